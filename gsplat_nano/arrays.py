@@ -1,0 +1,53 @@
+"""Turns what callers pass into checked numbers and arrays."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .errors import SplatError
+
+Array = np.ndarray
+ArrayLike = Any
+
+_Array = TypeVar("_Array", bound=Array)
+
+
+def finite_array(
+    name: str, values: ArrayLike, shape: tuple[int | None, ...], dtype: type = np.float32
+) -> Array:
+    """A private copy of `values`, of the given shape (None is any length) and all finite."""
+    wanted = "(" + ", ".join("N" if side is None else str(side) for side in shape) + ")"
+    try:
+        with np.errstate(over="ignore"):  # what overflows is refused below
+            array: Array = np.array(values, dtype=dtype, order="C")
+    except (TypeError, ValueError, OverflowError) as error:
+        raise SplatError(f"{name} must be numbers of shape {wanted}: {error}") from None
+    if array.shape == (0,) and not shape[0]:
+        return array.reshape([0] + [side or 1 for side in shape[1:]])
+    if array.ndim != len(shape) or any(s not in (None, n) for s, n in zip(shape, array.shape)):
+        raise SplatError(f"{name} must have shape {wanted}, not {array.shape}.")
+    if not np.isfinite(array).all():
+        raise SplatError(f"{name} holds NaN or infinity. Remove or replace those values.")
+    return array
+
+
+def finite_number(name: str, value: object) -> float:
+    if not isinstance(value, numbers.Real) or not math.isfinite(value):
+        raise SplatError(f"{name} must be a finite number, not {value!r}.")
+    return float(value)
+
+
+def positive_number(name: str, value: object) -> float:
+    number = finite_number(name, value)
+    if number <= 0:
+        raise SplatError(f"{name} must be above zero, not {value!r}.")
+    return number
+
+
+def read_only(array: _Array) -> _Array:
+    array.setflags(write=False)
+    return array

@@ -1,0 +1,1 @@
+"""The two ways to draw one picture: numpy and CUDA."""

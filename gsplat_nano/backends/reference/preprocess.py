@@ -1,0 +1,98 @@
+"""Stage 1: projects each splat to an ellipse on the screen."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ... import spec
+from ...arrays import Array
+from ...camera import Camera
+from ...rotations import rotation_matrices
+from ...scene import Scene
+from ...sh import colors_seen_along
+from ..settings import Settings, local_pose
+
+_SPLATS_AT_ONCE = 1 << 15
+
+
+class Ellipses(NamedTuple):
+    """The visible splats, in the scene's order.
+
+    At offset (dx, dy) from the centre, alpha = opacity × exp(-(a dx + b dy)² - (c dy)²).
+    """
+
+    splat: Array  # index in the scene
+    depth: Array  # float32
+    centre: Array  # (N, 2), in pixels
+    falloff: Array  # (N, 3): a, b, c
+    opacity: Array
+    color: Array  # (N, 3)
+    box: Array  # (N, 4): the first column and row that it can reach, then the last
+
+    def take(self, rows: Array) -> Ellipses:
+        return Ellipses(*(field[rows] for field in self))
+
+
+def preprocess(scene: Scene, camera: Camera, settings: Settings) -> Ellipses:
+    pose = local_pose(camera, scene.origin)
+    with np.errstate(all="ignore"):  # a splat that degenerates fails the visibility test
+        depth = _depths(scene.local_means, pose)
+        in_front = (depth > np.float32(settings.near)) & np.isfinite(depth)
+        splats = np.flatnonzero(in_front & (scene.opacities >= np.float32(spec.MIN_ALPHA)))
+        batches = [
+            _project(scene, batch, depth[batch], camera, pose, settings)
+            for batch in np.array_split(splats, len(splats) // _SPLATS_AT_ONCE + 1)
+        ]
+    return Ellipses(*(np.concatenate(field) for field in zip(*batches)))
+
+
+def _depths(means: Array, pose: Array) -> Array:
+    """Rounded step by step as the kernels round it, so that both sort alike."""
+    w = pose[2].astype(np.float32)
+    return w[0] * means[:, 0] + w[1] * means[:, 1] + w[2] * means[:, 2] + w[3]
+
+
+def _project(
+    scene: Scene, splats: Array, depth: Array, camera: Camera, pose: Array, settings: Settings
+) -> Ellipses:
+    size = np.array([camera.width, camera.height])
+    focal, principal = np.array([camera.fx, camera.fy]), np.array([camera.cx, camera.cy])
+    rotation = pose[:, :3]
+    position = scene.local_means[splats] @ rotation.T + pose[:, 3]
+    z = position[:, 2:]
+    centre = focal * position[:, :2] / z + principal
+
+    margin = spec.FRUSTUM_MARGIN * size
+    slope = (np.clip(centre, -margin, size + margin) - principal) / focal
+    world_to_screen = (focal / z)[:, :, None] * (rotation[:2] - slope[:, :, None] * rotation[2])
+    axes = rotation_matrices(scene.quats[splats]) * scene.scales[splats, None, :]
+    along_x, along_y = (world_to_screen @ axes).transpose(1, 0, 2)
+
+    xx, xy, yy = (along_x**2).sum(1), (along_x * along_y).sum(1), (along_y**2).sum(1)
+    # xx yy - xy² would cancel for long thin splats.
+    sharp_det = (np.cross(along_x, along_y) ** 2).sum(1)
+    det = sharp_det + settings.dilation * (xx + yy + settings.dilation)
+    xx, yy = xx + settings.dilation, yy + settings.dilation
+    opacity = scene.opacities[splats] * (np.sqrt(sharp_det / det) if settings.antialiased else 1.0)
+    a = np.sqrt(yy / (2 * det))
+    falloff = np.stack([a, -a * xy / yy, np.sqrt(1 / (2 * yy))], axis=1)
+
+    log_headroom = np.maximum(0, np.log(opacity / spec.MIN_ALPHA))
+    reach = np.sqrt(2 * log_headroom[:, None] * np.stack([xx, yy], axis=1))
+    first = np.maximum(np.ceil(centre - reach - 0.5), 0)
+    last = np.minimum(np.floor(centre + reach - 0.5), size - 1)
+    visible = (first <= last).all(1) & np.isfinite(falloff).all(1) & (opacity >= spec.MIN_ALPHA)
+
+    color = _colors(scene, splats[visible], position[visible] @ rotation)
+    box = np.hstack([first, last])[visible].astype(np.int32)
+    geometry = (field[visible] for field in (splats, depth, centre, falloff, opacity))
+    return Ellipses._make([*geometry, color, box])
+
+
+def _colors(scene: Scene, splats: Array, from_camera: Array) -> Array:
+    if not scene.has_sh:
+        return scene.colors[splats]
+    directions = from_camera / np.linalg.norm(from_camera, axis=1, keepdims=True)
+    return colors_seen_along(directions, scene.sh[splats], scene.sh_degree).astype(np.float32)

@@ -1,0 +1,155 @@
+"""A pinhole camera in OpenCV axes: x right, y down, z forward."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from . import spec
+from .arrays import Array, ArrayLike, finite_array, finite_number, positive_number, read_only
+from .errors import SplatError
+
+# Poses in files are often rounded to a few digits.
+_ROTATION_TOLERANCE = 1e-2
+
+
+@dataclass(frozen=True, init=False, eq=False)
+class Camera:
+    """Pixel (column i, row j) is sampled at (i + 0.5, j + 0.5). Centred by default."""
+
+    width: int
+    height: int
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+    world_to_camera: Array
+    name: str | None
+    distortion: tuple[float, ...] | None  # OpenCV's order; kept for photographs, never drawn
+    image_path: Path | None
+
+    def __init__(
+        self,
+        width: int,
+        height: int,
+        fx: float,
+        fy: float,
+        cx: float | None = None,
+        cy: float | None = None,
+        world_to_camera: ArrayLike = None,
+        *,
+        name: str | None = None,
+        distortion: tuple[float, ...] | None = None,
+        image_path: Path | None = None,
+    ) -> None:
+        width, height = _image_side("width", width), _image_side("height", height)
+        if width * height > spec.MAX_IMAGE_PIXELS:
+            raise SplatError(
+                f"A {width}x{height} image is over the limit of {spec.MAX_IMAGE_PIXELS:,} pixels."
+            )
+        pose = np.eye(4) if world_to_camera is None else world_to_camera
+        self.__setstate__(
+            {
+                "width": width,
+                "height": height,
+                "fx": positive_number("fx", fx),
+                "fy": positive_number("fy", fy),
+                "cx": width / 2 if cx is None else finite_number("cx", cx),
+                "cy": height / 2 if cy is None else finite_number("cy", cy),
+                "world_to_camera": _rigid_pose("world_to_camera", pose),
+                "name": name,
+                "distortion": distortion,
+                "image_path": image_path,
+            }
+        )
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        vars(self).update(fields)
+        read_only(self.world_to_camera)
+
+    def __repr__(self) -> str:
+        name = "" if self.name is None else f" {self.name!r}"
+        position = ", ".join(f"{value:.4g}" for value in self.position)
+        return f"<Camera{name}: {self.width}x{self.height}, fx {self.fx:.4g}, at ({position})>"
+
+    @classmethod
+    def look_at(
+        cls, eye: ArrayLike, target: ArrayLike, up: ArrayLike, width: int, height: int, fov_x: float
+    ) -> Camera:
+        """A camera at `eye` that faces `target`, `fov_x` degrees wide."""
+        if not 0 < finite_number("fov_x", fov_x) < 180:
+            raise SplatError(f"fov_x must be between 0 and 180 degrees, not {fov_x}.")
+        eye = finite_array("eye", eye, (3,), np.float64)
+        forward = finite_array("target", target, (3,), np.float64) - eye
+        right = np.cross(forward, finite_array("up", up, (3,), np.float64))
+        if not right.any():
+            raise SplatError("look_at needs a target away from the eye, and an up off that line.")
+        axes = np.stack([right, np.cross(forward, right), forward], axis=1)
+        camera_to_world = np.eye(4)
+        camera_to_world[:3] = np.column_stack([axes / np.linalg.norm(axes, axis=0), eye])
+        focal = _image_side("width", width) / (2 * math.tan(math.radians(fov_x) / 2))
+        return cls(width, height, focal, focal).with_pose(camera_to_world)
+
+    @classmethod
+    def from_opencv(
+        cls, K: ArrayLike, width: int, height: int, camera_to_world: ArrayLike
+    ) -> Camera:
+        """From an OpenCV or ROS calibration, which puts the first pixel's centre at (0, 0)."""
+        (fx, skew, cx), (_, fy, cy), last_row = finite_array("K", K, (3, 3), np.float64)
+        if skew or not np.allclose(last_row, (0, 0, 1)):
+            raise SplatError("K must be [[fx, 0, cx], [0, fy, cy], [0, 0, 1]].")
+        return cls(width, height, fx, fy, cx + 0.5, cy + 0.5).with_pose(camera_to_world)
+
+    @property
+    def camera_to_world(self) -> Array:
+        return _inverse(self.world_to_camera)
+
+    @property
+    def position(self) -> Array:
+        return self.camera_to_world[:3, 3]
+
+    def with_pose(self, camera_to_world: ArrayLike) -> Camera:
+        pose = _rigid_pose("camera_to_world", camera_to_world)
+        return replace(self, world_to_camera=_inverse(pose))
+
+    def resized(self, width: int | None = None, height: int | None = None) -> Camera:
+        """The same view at another size. One size alone keeps the aspect."""
+        scale = 1.0
+        if width is not None:
+            scale = _image_side("width", width) / self.width
+        elif height is not None:
+            scale = _image_side("height", height) / self.height
+        width = max(1, round(self.width * scale)) if width is None else width
+        height = max(1, round(self.height * scale)) if height is None else height
+        sx, sy = width / self.width, _image_side("height", height) / self.height
+        fx, fy, cx, cy = self.fx * sx, self.fy * sy, self.cx * sx, self.cy * sy
+        return replace(self, width=width, height=height, fx=fx, fy=fy, cx=cx, cy=cy)
+
+
+def _image_side(name: str, value: object) -> int:
+    side = finite_number(name, value)
+    if not (side.is_integer() and 1 <= side <= spec.MAX_IMAGE_SIDE):
+        raise SplatError(
+            f"{name} must be a whole number from 1 to {spec.MAX_IMAGE_SIDE}, not {value!r}."
+        )
+    return int(side)
+
+
+def _rigid_pose(name: str, values: ArrayLike) -> Array:
+    pose = finite_array(name, values, (4, 4), np.float64)
+    if np.abs(pose[3] - (0, 0, 0, 1)).max() > 1e-6:
+        raise SplatError(f"{name} must end in the row (0, 0, 0, 1). Is it transposed?")
+    rotation = pose[:3, :3]
+    if np.abs(rotation @ rotation.T - np.eye(3)).max() > _ROTATION_TOLERANCE:
+        raise SplatError(f"{name} must be a rotation and a translation, with no scale or shear.")
+    return pose
+
+
+def _inverse(pose: Array) -> Array:
+    inverse = np.eye(4)
+    inverse[:3] = np.linalg.inv(pose)[:3]
+    return inverse

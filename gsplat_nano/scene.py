@@ -1,0 +1,163 @@
+"""An immutable set of 3D Gaussians."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from . import spec
+from .arrays import Array, ArrayLike, finite_array, read_only
+from .errors import SplatError
+from .provenance import Provenance
+from .rotations import normalised
+from .sh import coefficient_count, color_of_dc, dc_of_color
+
+# A scene gets an origin of its own when it is this far from zero, in units and in radii.
+_FAR_DISTANCE = 1024
+_FAR_RADII = 16
+
+
+class Scene:
+    """Splats with activated values: linear scales, wxyz quaternions and linear opacities.
+
+    Give either RGB `colors` (N, 3), which are drawn unclamped, or `sh` (N, (degree + 1)², 3).
+    `antialiased` and `dilation` say how the scene was trained; a Renderer follows them.
+    """
+
+    origin: Array  # float64; zero unless the scene is far from zero
+    local_means: Array  # float32 centres, relative to `origin`
+    scales: Array
+    quats: Array
+    opacities: Array
+    appearance: Array  # whichever of `colors` and `sh` was given
+    antialiased: bool
+    dilation: float
+    up: Array | None
+    provenance: Provenance
+
+    def __init__(
+        self,
+        means: ArrayLike,
+        scales: ArrayLike,
+        quats: ArrayLike,
+        opacities: ArrayLike,
+        colors: ArrayLike = None,
+        sh: ArrayLike = None,
+        *,
+        antialiased: bool = False,
+        dilation: float = spec.DILATION,
+        up: ArrayLike = None,
+        provenance: Provenance | None = None,
+    ) -> None:
+        means = finite_array("means", means, (None, 3), np.float64)
+        count = len(means)
+        if count > spec.MAX_SPLATS:
+            raise SplatError(f"A scene holds at most {spec.MAX_SPLATS:,} splats, not {count:,}.")
+        scales = finite_array("scales", scales, (count, 3))
+        opacities = finite_array("opacities", opacities, (count,))
+        for name, values in (("scales", scales), ("opacities", opacities)):
+            if (values < 0).any():
+                raise SplatError(f"{name} holds negative values. Give linear ones, not logarithms.")
+        origin, local_means = split_origin(means, scales)
+        self.__setstate__(
+            {
+                "origin": origin,
+                "local_means": local_means,
+                "scales": scales,
+                "quats": normalised(finite_array("quats", quats, (count, 4))),
+                "opacities": opacities,
+                "appearance": _checked_appearance(colors, sh, count),
+                "antialiased": bool(antialiased),
+                "dilation": dilation,
+                "up": None if up is None else finite_array("up", up, (3,), np.float64),
+                "provenance": provenance or Provenance(),
+            }
+        )
+
+    @classmethod
+    def _adopt(cls, **fields: Any) -> Scene:
+        """Wraps arrays that are already valid and that nobody else holds, without a copy."""
+        scene = cls.__new__(cls)
+        scene.__setstate__(fields)
+        return scene
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in Scene.__annotations__}
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        for name, value in fields.items():
+            vars(self)[name] = read_only(value) if isinstance(value, np.ndarray) else value
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError("A Scene is immutable. Build a new one.")
+
+    def __len__(self) -> int:
+        return len(self.local_means)
+
+    def __repr__(self) -> str:
+        color = f"SH degree {self.sh_degree}" if self.has_sh else "RGB"
+        return f"<Scene: {len(self):,} splats, {color}{', antialiased' * self.antialiased}>"
+
+    @property
+    def means(self) -> Array:
+        """World centres: float32, or float64 for a scene far from zero."""
+        return read_only(self.origin + self.local_means) if self.origin.any() else self.local_means
+
+    @property
+    def has_sh(self) -> bool:
+        return self.appearance.ndim == 3
+
+    @property
+    def colors(self) -> Array:
+        """The base colour, without the part that depends on the view."""
+        return read_only(color_of_dc(self.appearance[:, 0])) if self.has_sh else self.appearance
+
+    @property
+    def sh(self) -> Array:
+        return self.appearance if self.has_sh else read_only(dc_of_color(self.appearance)[:, None])
+
+    @property
+    def sh_degree(self) -> int:
+        return math.isqrt(self.appearance.shape[1]) - 1 if self.has_sh else 0
+
+    @property
+    def dynamic(self) -> bool:
+        return False
+
+    @cached_property
+    def radius(self) -> float:
+        """How far from the median centre nine splats in ten reach."""
+        return _radius(self.local_means, self.scales) if len(self) else 0.0
+
+
+def split_origin(means: Array, scales: Array) -> tuple[Array, Array]:
+    """A float64 origin and float32 centres around it, so that surveyed coordinates keep detail."""
+    origin = np.zeros(3)
+    if len(means) and max(means.max(), -means.min()) > _FAR_DISTANCE:
+        median = np.median(means, axis=0).astype(np.float64)
+        if np.abs(median).max() > max(_FAR_DISTANCE, _FAR_RADII * _radius(means, scales)):
+            origin, means = median, means - median
+    if len(means) and max(means.max(), -means.min()) > np.finfo(np.float32).max:
+        raise SplatError("means holds values too large for float32. Remove those splats.")
+    return origin, means.astype(np.float32, copy=False)
+
+
+def _radius(means: Array, scales: Array) -> float:
+    offsets = means - np.median(means, axis=0)
+    distances = np.sqrt(np.einsum("ni,ni->n", offsets, offsets, dtype=np.float64))
+    return float(np.percentile(distances + 3.0 * scales.max(axis=1).astype(np.float64), 90))
+
+
+def _checked_appearance(colors: ArrayLike, sh: ArrayLike, count: int) -> Array:
+    if (colors is None) == (sh is None):
+        raise SplatError("Give a Scene either colors (N, 3) or sh (N, (degree + 1)², 3).")
+    if sh is None:
+        return finite_array("colors", colors, (count, 3))
+    sh = finite_array("sh", sh, (count, None, 3))
+    counts = [coefficient_count(degree) for degree in range(spec.MAX_SH_DEGREE + 1)]
+    if sh.shape[1] not in counts:
+        raise SplatError(f"sh must hold one of {counts} coefficients a splat, not {sh.shape[1]}.")
+    return sh

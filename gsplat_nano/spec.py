@@ -1,0 +1,29 @@
+"""The constants that define the picture. Both back ends read them from here."""
+
+MIN_ALPHA = 1 / 255  # a splat is skipped at pixels where it is fainter
+MAX_ALPHA = 0.99
+DILATION = 0.3  # px², added to every projected covariance
+FRUSTUM_MARGIN = 0.15  # of the image size; the projection's slope is held constant beyond it
+
+# A pixel may stop once its transmittance is below this.
+REFERENCE_MIN_TRANSMITTANCE = 1e-4
+GPU_MIN_TRANSMITTANCE = 1 / 512
+
+MAX_DEFAULT_NEAR = 0.2  # what trainers use
+RADIUS_PER_NEAR = 20  # a small scene's near plane is its radius over this
+
+MAX_IMAGE_SIDE = 16384
+MAX_IMAGE_PIXELS = 8192 * 8192
+MAX_SPLATS = 100_000_000
+
+MAX_SH_DEGREE = 3
+SH_C0 = 0.28209479177387814
+SH_C1 = 0.4886025119029199
+SH_C2 = (1.0925484305920792, 0.31539156525252005, 0.5462742152960396)
+SH_C3 = (
+    0.5900435899266435,
+    2.890611442640554,
+    0.4570457994644658,
+    0.3731763325901154,
+    1.445305721320277,
+)
