@@ -1,0 +1,73 @@
+"""The Nano's CUDA compiler, run on x86-64. `.ci/install-toolchain` installs it."""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Dict, NamedTuple, Sequence
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gsplat-nano"
+TOOLCHAIN = CACHE / "toolchain"
+LIBRARIES = TOOLCHAIN / "cuda" / "lib"
+PROGRAMS = TOOLCHAIN / "sass" / "bin"
+
+# The x86 build of NVRTC 10.2 lacks compute_53, so it compiles for compute_52 in disguise.
+AS_SM_53 = "#undef __CUDA_ARCH__\n#define __CUDA_ARCH__ 530\n#line 1\n"
+
+
+class CompileError(Exception):
+    """Holds the compiler's log."""
+
+
+class Kernel(NamedTuple):
+    registers: int  # of one thread
+    spill_bytes: int  # stores and loads
+    stack_bytes: int  # spills, and local arrays that could not live in registers
+    shared_bytes: int
+
+
+class Assembly(NamedTuple):
+    kernels: Dict[str, Kernel]
+    cubin: bytes
+
+
+def _run(*command, **keywords):
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", **keywords)
+    if done.returncode:
+        raise CompileError(done.stderr)
+    return done
+
+
+def board_ptx(source: str, options: Sequence[str]) -> str:
+    """The PTX that CuPy 12.3 would get from this source on the board."""
+    nvrtc = (sys.executable, "-I", Path(__file__).with_name("nvrtc.py"))
+    done = _run(
+        *(*nvrtc, *options, "-ftz=true", "-arch=compute_52"),
+        input=AS_SM_53 + source,
+        env={**os.environ, "LD_LIBRARY_PATH": str(LIBRARIES)},
+    )
+    return done.stdout.replace(".target sm_52", ".target sm_53")
+
+
+def _parse_kernel(report):
+    units = ("registers", "bytes spill", "bytes stack frame", "bytes smem")
+    return Kernel(*(sum(map(int, re.findall(rf"(\d+) {unit}", report))) for unit in units))
+
+
+def assemble(ptx: str) -> Assembly:
+    """Machine code for sm_53, and what each kernel in it needs."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "main.ptx").write_text(ptx)
+        done = _run(PROGRAMS / "ptxas", "-v", "-arch=sm_53", "main.ptx", "-o", "cubin", cwd=folder)
+        cubin = Path(folder, "cubin").read_bytes()
+    _, *parts = re.split(r"Compiling entry function '(\w+)'", done.stderr)
+    return Assembly(dict(zip(parts[::2], map(_parse_kernel, parts[1::2]))), cubin)
+
+
+def disassemble(cubin: bytes) -> str:
+    """The SASS of every kernel."""
+    with tempfile.NamedTemporaryFile() as file:
+        Path(file.name).write_bytes(cubin)
+        return _run(PROGRAMS / "nvdisasm", "--print-code", file.name).stdout
