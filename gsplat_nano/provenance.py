@@ -7,9 +7,10 @@ from dataclasses import dataclass, field, replace
 
 @dataclass(frozen=True)
 class Provenance:
-    source: str | None = None
+    source: str | None = None  # never holds a URL's credentials or query
     format: str | None = None
-    representation: str = "3dgs"
+    representation: str = "3dgs"  # or "2dgs", or "stg-lite"
+    original: str | None = None  # the first file in the chain, if `source` was saved from another
     comments: tuple[str, ...] = ()
     dropped: dict[str, int] = field(default_factory=dict)  # rows, by reason
     steps: tuple[str, ...] = ()

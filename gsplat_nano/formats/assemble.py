@@ -1,0 +1,111 @@
+"""Gathers a reader's batches into a Scene, leaving out the rows that cannot be drawn."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import Array
+from ..rotations import normalised
+from ..scene import Scene, split_origin
+from ..sh import coefficient_count
+from . import comments, memory
+from .stored import Batch, Stored, Unreadable
+
+# No capture comes near these, and not far past them the projection overflows float32.
+_MAX_VALUE = np.float32(1e15)
+_MAX_SCALE = np.float32(1e9)
+_ZERO = np.float32(0)
+_VALID_RANGES = {
+    "means": ("position", -_MAX_VALUE, _MAX_VALUE),
+    "scales": ("scale", _ZERO, _MAX_SCALE),
+    "quats": ("rotation", -_MAX_VALUE, _MAX_VALUE),
+    "opacities": ("opacity", _ZERO, _MAX_VALUE),
+    "appearance": ("colour", -_MAX_VALUE, _MAX_VALUE),
+}
+
+
+def assemble(stored: Stored, source: str, max_degree: int) -> tuple[Scene, dict[str, int]]:
+    """The scene, and how many rows were dropped from it for each reason."""
+    degree = min(stored.sh_degree or 0, max_degree)
+    arrays = _allocate(stored, degree)
+    dropped: Counter[str] = Counter()
+    count = 0
+    with np.errstate(all="ignore"):  # what overflows is dropped
+        for batch in stored.batches(degree):
+            columns = _usable_rows(batch, dropped)
+            columns["quats"] = normalised(columns["quats"])
+            end = count + len(columns["means"])
+            for name, values in columns.items():
+                arrays[name][count:end] = values
+            count = end
+    if not count:
+        raise Unreadable(f"has no usable splat: {describe_dropped(dropped)}. Export it again.")
+
+    arrays = {name: values[:count] for name, values in arrays.items()}
+    origin, local_means = split_origin(arrays.pop("means"), arrays["scales"])
+    tags = comments.parse(stored.comments)
+    provenance = replace(
+        tags.provenance,
+        source=source,
+        format=stored.format,
+        representation="2dgs" if tags.mode == "2dgs" else stored.representation,
+        dropped=dict(Counter(tags.provenance.dropped) + dropped),
+    )
+    if degree < (stored.sh_degree or 0):
+        provenance = provenance.after(f"lowered SH degree {stored.sh_degree} to {degree}")
+    scene = Scene._adopt(
+        **arrays,
+        origin=origin,
+        local_means=local_means,
+        antialiased=stored.antialiased or tags.mode == "mip",
+        dilation=tags.dilation,
+        up=tags.up,
+        provenance=provenance,
+    )
+    return scene, dict(dropped)
+
+
+def describe_dropped(dropped: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} with {reason}" for reason, count in dropped.items())
+
+
+def _allocate(stored: Stored, degree: int) -> dict[str, Array]:
+    layouts = {
+        "means": np.dtype((stored.position_type, 3)),
+        "scales": np.dtype((np.float32, 3)),
+        "quats": np.dtype((np.float32, 4)),
+        "opacities": np.dtype(np.float32),
+        "appearance": np.dtype(
+            (np.float32, 3 if stored.sh_degree is None else (coefficient_count(degree), 3))
+        ),
+    }
+    row_bytes = stored.working_bytes + sum(layout.itemsize for layout in layouts.values())
+    needed, free = stored.count * row_bytes, memory.free_bytes()
+    if needed > free:
+        remedy = "Load it with sh_degree=0 (--sh-degree 0), or shrink" if degree else "Shrink"
+        raise Unreadable(
+            f"needs {needed / 1e6:,.0f} MB of memory, and {free / 1e6:,.0f} MB is free. "
+            f"{remedy} it on a larger machine."
+        )
+    return {name: np.empty(stored.count, layout) for name, layout in layouts.items()}
+
+
+def _usable_rows(batch: Batch, dropped: Counter[str]) -> dict[str, Array]:
+    columns = {name: getattr(batch, name) for name in _VALID_RANGES}
+
+    def drop(faulty: Array, reason: str) -> None:
+        if faulty.any():
+            dropped[reason] += int(faulty.sum())
+            columns.update({name: values[~faulty] for name, values in columns.items()})
+
+    if batch.blank is not None:
+        drop(batch.blank, "all values zero")
+    for name, (meaning, low, high) in _VALID_RANGES.items():
+        values = columns[name]
+        if len(values) and not low <= values.min() <= values.max() <= high:  # NaN fails too
+            valid = ((values >= low) & (values <= high)).reshape(len(values), -1).all(axis=1)
+            drop(~valid, f"an invalid {meaning}")
+    return columns

@@ -1,0 +1,24 @@
+"""How much memory a load may count on."""
+
+from __future__ import annotations
+
+import math
+import re
+from contextlib import suppress
+from pathlib import Path
+
+# Each is a file, the number in it, and that number's unit. The last two are a container's limit.
+_LIMITS = (
+    ("/proc/meminfo", r"MemAvailable:\s*(\d+)", 1024),
+    ("/sys/fs/cgroup/memory.max", r"(\d+)", 1),
+    ("/sys/fs/cgroup/memory/memory.limit_in_bytes", r"(\d+)", 1),
+)
+
+
+def free_bytes() -> float:
+    """Infinite where the system does not say. Linux grants more than it has, then kills."""
+    limits = [math.inf]
+    for path, pattern, unit in _LIMITS:
+        with suppress(OSError):
+            limits += [int(number) * unit for number in re.findall(pattern, Path(path).read_text())]
+    return min(limits)
