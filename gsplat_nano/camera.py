@@ -43,14 +43,16 @@ class Camera:
         world_to_camera: ArrayLike = None,
         *,
         name: str | None = None,
-        distortion: tuple[float, ...] | None = None,
-        image_path: Path | None = None,
+        distortion: ArrayLike = None,
+        image_path: str | Path | None = None,
     ) -> None:
         width, height = _image_side("width", width), _image_side("height", height)
         if width * height > spec.MAX_IMAGE_PIXELS:
             raise SplatError(
                 f"A {width}x{height} image is over the limit of {spec.MAX_IMAGE_PIXELS:,} pixels."
             )
+        if not (name is None or isinstance(name, str)):
+            raise SplatError(f"name must be text, not {name!r}.")
         pose = np.eye(4) if world_to_camera is None else world_to_camera
         self.__setstate__(
             {
@@ -62,8 +64,8 @@ class Camera:
                 "cy": height / 2 if cy is None else finite_number("cy", cy),
                 "world_to_camera": _rigid_pose("world_to_camera", pose),
                 "name": name,
-                "distortion": distortion,
-                "image_path": image_path,
+                "distortion": None if distortion is None else _coefficients(distortion),
+                "image_path": None if image_path is None else Path(image_path),
             }
         )
 
@@ -81,17 +83,17 @@ class Camera:
         cls, eye: ArrayLike, target: ArrayLike, up: ArrayLike, width: int, height: int, fov_x: float
     ) -> Camera:
         """A camera at `eye` that faces `target`, `fov_x` degrees wide."""
-        if not 0 < finite_number("fov_x", fov_x) < 180:
-            raise SplatError(f"fov_x must be between 0 and 180 degrees, not {fov_x}.")
+        focal = focal_length("fov_x", fov_x, _image_side("width", width))
         eye = finite_array("eye", eye, (3,), np.float64)
         forward = finite_array("target", target, (3,), np.float64) - eye
-        right = np.cross(forward, finite_array("up", up, (3,), np.float64))
-        if not right.any():
+        up = finite_array("up", up, (3,), np.float64)
+        right = np.cross(forward, up)
+        # Nearer to parallel than this, rounding would choose the roll.
+        if np.linalg.norm(right) <= 1e-12 * np.linalg.norm(forward) * np.linalg.norm(up):
             raise SplatError("look_at needs a target away from the eye, and an up off that line.")
         axes = np.stack([right, np.cross(forward, right), forward], axis=1)
         camera_to_world = np.eye(4)
         camera_to_world[:3] = np.column_stack([axes / np.linalg.norm(axes, axis=0), eye])
-        focal = _image_side("width", width) / (2 * math.tan(math.radians(fov_x) / 2))
         return cls(width, height, focal, focal).with_pose(camera_to_world)
 
     @classmethod
@@ -130,6 +132,27 @@ class Camera:
         return replace(self, width=width, height=height, fx=fx, fy=fy, cx=cx, cy=cy)
 
 
+def focal_length(name: str, degrees: float, side: float) -> float:
+    """In pixels, for a field of view that spans `side` pixels."""
+    if not 1e-9 < finite_number(name, degrees) < 180:
+        raise SplatError(f"{name} must be between 0 and 180 degrees, not {degrees}.")
+    return side / (2 * math.tan(math.radians(degrees) / 2))
+
+
+def is_orthonormal(axes: Array) -> bool:
+    with np.errstate(all="ignore"):
+        return bool(np.abs(axes @ axes.T - np.eye(3)).max() <= _ROTATION_TOLERANCE)
+
+
+def _coefficients(distortion: ArrayLike) -> tuple[float, ...] | None:
+    """Padded to the shortest length that OpenCV takes, and None for a lens with no distortion."""
+    values = np.trim_zeros(finite_array("distortion", distortion, (None,), np.float64), "b")
+    length = next((length for length in (4, 5, 8, 12, 14) if length >= len(values)), None)
+    if length is None:
+        raise SplatError(f"distortion holds at most OpenCV's 14 values, not {len(values)}.")
+    return (*values.tolist(), *[0.0] * (length - len(values))) if len(values) else None
+
+
 def _image_side(name: str, value: object) -> int:
     side = finite_number(name, value)
     if not (side.is_integer() and 1 <= side <= spec.MAX_IMAGE_SIDE):
@@ -143,8 +166,7 @@ def _rigid_pose(name: str, values: ArrayLike) -> Array:
     pose = finite_array(name, values, (4, 4), np.float64)
     if np.abs(pose[3] - (0, 0, 0, 1)).max() > 1e-6:
         raise SplatError(f"{name} must end in the row (0, 0, 0, 1). Is it transposed?")
-    rotation = pose[:3, :3]
-    if np.abs(rotation @ rotation.T - np.eye(3)).max() > _ROTATION_TOLERANCE:
+    if not is_orthonormal(pose[:3, :3]):
         raise SplatError(f"{name} must be a rotation and a translation, with no scale or shear.")
     return pose
 
