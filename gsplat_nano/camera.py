@@ -131,6 +131,17 @@ class Camera:
         fx, fy, cx, cy = self.fx * sx, self.fy * sy, self.cx * sx, self.cy * sy
         return replace(self, width=width, height=height, fx=fx, fy=fy, cx=cx, cy=cy)
 
+    def fitted(self, width: int | None = None, height: int | None = None) -> Camera:
+        """Like `resized`, but another aspect shows more at the edges instead of stretching."""
+        if width is None or height is None:
+            return self.resized(width, height)
+        width, height = _image_side("width", width), _image_side("height", height)
+        scale = min(width / self.width, height / self.height)
+        fx, fy = self.fx * scale, self.fy * scale
+        cx = width / 2 + (self.cx - self.width / 2) * scale
+        cy = height / 2 + (self.cy - self.height / 2) * scale
+        return replace(self, width=width, height=height, fx=fx, fy=fy, cx=cx, cy=cy)
+
 
 def focal_length(name: str, degrees: float, side: float) -> float:
     """In pixels, for a field of view that spans `side` pixels."""

@@ -88,7 +88,7 @@ def rigid(source: Source, pose: Array) -> Array:
         pose = np.vstack([pose, (0, 0, 0, 1)])
     if not is_orthonormal(pose[:3, :3]):
         u, stretch, vt = np.linalg.svd(pose[:3, :3])
-        if not stretch[2] > stretch[0] / 2:
+        if not stretch[2] > stretch[0] / 4:
             raise SplatError("the pose is far from any rotation.")
         if stretch[2] < 0.99 * stretch[0]:
             message = f"{source.name} has sheared poses. Using the nearest rotations."

@@ -1,0 +1,59 @@
+"""Options that several commands take."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+_AXES = {"x": (1.0, 0.0, 0.0), "y": (0.0, 1.0, 0.0), "z": (0.0, 0.0, 1.0)}
+
+
+def _three_numbers(text: str) -> tuple[float, ...]:
+    x, y, z = map(float, text.replace(",", " ").split())
+    return x, y, z
+
+
+def _parse_color(ctx: click.Context, option: click.Parameter, text: str) -> tuple[float, ...]:
+    try:
+        if text.lstrip(" +-.")[:1].isdigit():
+            return _three_numbers(text)
+        from PIL import ImageColor
+
+        return tuple(level / 255 for level in ImageColor.getrgb(text)[:3])
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not a colour name, #rrggbb or R,G,B.") from None
+
+
+def _parse_direction(ctx: click.Context, option: click.Parameter, text: str | None) -> Any:
+    if text is None:
+        return None
+    if axis := _AXES.get(text.lower().lstrip("+-")):
+        return tuple(-value for value in axis) if text.startswith("-") else axis
+    try:
+        return _three_numbers(text)
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not an axis such as z or -y, or X,Y,Z.") from None
+
+
+backend = click.option(
+    "--backend",
+    type=click.Choice(["auto", "cuda", "numpy"]),
+    default="auto",
+    help="auto, the default, uses the GPU if it can.",
+)
+background = click.option(
+    "--background",
+    metavar="COLOUR",
+    default="0,0,0",
+    callback=_parse_color,
+    help="A name, #rrggbb, or R,G,B in 0..1. Black by default.",
+)
+width = click.option("--width", type=int, help="In pixels. Alone, it keeps the aspect.")
+height = click.option("--height", type=int, help="In pixels. Alone, it keeps the aspect.")
+up = click.option(
+    "--up",
+    metavar="AXIS",
+    callback=_parse_direction,
+    help="Which way is up when views are found for you: z, -y and so on, or X,Y,Z.",
+)

@@ -1,0 +1,63 @@
+"""Draws views into image files, encoding earlier frames while later ones are drawn."""
+
+from __future__ import annotations
+
+import os
+import re
+import zlib
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path, PureWindowsPath
+from typing import TYPE_CHECKING, Any, Iterable
+
+from ..errors import SplatError
+from ..files import atomic_write
+
+if TYPE_CHECKING:
+    from ..arrays import Array
+    from ..camera import Camera
+
+_JPEG = {"format": "JPEG", "quality": 95, "subsampling": 0}
+_ENCODINGS: dict[str, dict[str, Any]] = {
+    # Searching for matches finds little in a photograph, and takes most of the time.
+    ".png": {"format": "PNG", "compress_type": zlib.Z_RLE},
+    ".jpg": _JPEG,
+    ".jpeg": _JPEG,
+}
+_MAX_ENCODERS = 8  # each holds a frame
+
+
+def picture_path(output: str) -> Path:
+    path = Path(output)
+    if path.suffix.lower() not in _ENCODINGS or path.is_dir():
+        raise SplatError(f"{output}: a picture's name must end in .png or .jpg.")
+    return path
+
+
+def frame_name(index: int, count: int, camera: Camera, suffix: str) -> str:
+    """The index keeps frames apart, in order, and off the photographs whose names they bear."""
+    stem = PureWindowsPath(camera.name or "").stem
+    label = re.sub(r"[^\w-]+", "_", stem, flags=re.ASCII).strip("_")[:100]
+    return f"{index:0{max(4, len(str(count - 1)))}d}{'_' if label else ''}{label}.{suffix}"
+
+
+def write_pictures(images: Iterable[Array], paths: list[Path]) -> None:
+    from tqdm import tqdm
+
+    encoders = min(os.cpu_count() or 1, _MAX_ENCODERS)
+    pending: deque[Future[None]] = deque()
+    with ThreadPoolExecutor(encoders) as pool:
+        for image, path in zip(images, tqdm(paths, unit="frame", disable=None, delay=0.5)):
+            pending.append(pool.submit(write_picture, image, path))
+            if len(pending) > encoders:
+                pending.popleft().result()
+        for write in pending:
+            write.result()
+
+
+def write_picture(image: Array, path: Path) -> None:
+    from PIL import Image
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with atomic_write(path) as file:
+        Image.fromarray(image).save(file, **_ENCODINGS[path.suffix.lower()])
