@@ -9,15 +9,22 @@ from typing import Any
 import numpy as np
 
 from . import spec
-from .arrays import Array, ArrayLike, finite_array, read_only
+from .arrays import Array, ArrayLike, finite_array, finite_number, read_only
 from .errors import SplatError
 from .provenance import Provenance
 from .rotations import normalised
-from .sh import coefficient_count, color_of_dc, dc_of_color
+from .sh import coefficient_count, color_of_dc, dc_of_color, turned
+from .similarity import Similarity
 
 # A scene gets an origin of its own when it is this far from zero, in units and in radii.
 _FAR_DISTANCE = 1024
 _FAR_RADII = 16
+
+_PER_SPLAT = ("local_means", "scales", "quats", "opacities", "appearance")
+
+
+class _BadIndex(SplatError, IndexError):
+    """Both what the library promises and what Python's sequences raise."""
 
 
 class Scene:
@@ -71,7 +78,7 @@ class Scene:
                 "opacities": opacities,
                 "appearance": _checked_appearance(colors, sh, count),
                 "antialiased": bool(antialiased),
-                "dilation": dilation,
+                "dilation": finite_number("dilation", dilation),
                 "up": None if up is None else finite_array("up", up, (3,), np.float64),
                 "provenance": provenance or Provenance(),
             }
@@ -83,6 +90,11 @@ class Scene:
         scene = cls.__new__(cls)
         scene.__setstate__(fields)
         return scene
+
+    def _derive(self, step: str, **changes: Any) -> Scene:
+        """This scene with some fields replaced, and `step` added to its provenance."""
+        provenance = self.provenance.after(step)
+        return self._adopt(**{**self.__getstate__(), "provenance": provenance, **changes})
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in Scene.__annotations__}
@@ -96,6 +108,12 @@ class Scene:
 
     def __len__(self) -> int:
         return len(self.local_means)
+
+    def __getitem__(self, indices: ArrayLike) -> Scene:
+        """The splats that a slice, a list of indices or a boolean mask picks, in that order."""
+        rows = _picked_rows(indices, len(self))
+        picked = {name: getattr(self, name).take(rows, axis=0) for name in _PER_SPLAT}
+        return self._derive(f"kept {len(rows):,} of {len(self):,} splats", **picked)
 
     def __repr__(self) -> str:
         color = f"SH degree {self.sh_degree}" if self.has_sh else "RGB"
@@ -127,10 +145,57 @@ class Scene:
     def dynamic(self) -> bool:
         return False
 
+    @property
+    def nbytes(self) -> int:
+        """The memory that its arrays take."""
+        return sum(getattr(self, name).nbytes for name in _PER_SPLAT)
+
     @cached_property
     def radius(self) -> float:
         """How far from the median centre nine splats in ten reach."""
         return _radius(self.local_means, self.scales) if len(self) else 0.0
+
+    def transformed(self, matrix: ArrayLike) -> Scene:
+        """The scene moved by a 4x4 similarity. View-dependent colour and `up` turn with it."""
+        move = Similarity(matrix)
+        with np.errstate(over="ignore", invalid="ignore"):
+            means = self.local_means @ move.linear.T
+            means += move.linear @ self.origin + move.translation
+            scales = self.scales * np.float32(move.scale)
+        if not (np.isfinite(means).all() and np.isfinite(scales).all()):
+            raise SplatError("matrix makes the scene too large for float32. Use a smaller scale.")
+        origin, local_means = split_origin(means, scales)
+        rows = np.column_stack([move.linear, move.translation]) + 0.0  # no negative zeros
+        return self._derive(
+            "transformed by " + "; ".join(" ".join(f"{x:.12g}" for x in row) for row in rows),
+            origin=origin,
+            local_means=local_means,
+            scales=scales,
+            quats=normalised(move.turn_quats(self.quats)),
+            appearance=turned(self.sh, move.turn, self.sh_degree)
+            if self.sh_degree
+            else self.appearance,
+            up=None if self.up is None else move.turn @ self.up,
+        )
+
+
+def _picked_rows(indices: ArrayLike, count: int) -> Array:
+    try:
+        if isinstance(indices, slice):
+            return np.arange(*indices.indices(count))
+        rows = np.atleast_1d(indices)
+    except (TypeError, ValueError) as error:
+        raise _BadIndex(f"indices cannot pick splats: {error}") from None
+    if rows.dtype == bool and rows.shape == (count,):
+        return np.flatnonzero(rows)
+    if rows.ndim != 1 or (len(rows) and rows.dtype.kind not in "iu"):
+        raise _BadIndex(
+            f"indices must be a slice, integers, or a mask of {count:,} booleans, "
+            f"not {rows.dtype} of shape {rows.shape}."
+        )
+    if len(rows) and not -count <= int(rows.min()) <= int(rows.max()) < count:
+        raise _BadIndex(f"indices reach past the scene's {count:,} splats.")
+    return rows.astype(np.intp, copy=False)
 
 
 def split_origin(means: Array, scales: Array) -> tuple[Array, Array]:

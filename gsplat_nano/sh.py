@@ -51,3 +51,14 @@ def basis(directions: Array, degree: int) -> Array:
 def colors_seen_along(directions: Array, sh: Array, degree: int) -> Array:
     """(N, 3) colours of splats with coefficients `sh`, each seen along its unit direction."""
     return np.maximum(0, 0.5 + np.einsum("nk,nkc->nc", basis(directions, degree), sh))
+
+
+def turned(sh: Array, turn: Array, degree: int) -> Array:
+    """The coefficients that show along `turn @ d` the colour that `sh` shows along d."""
+    # Turning maps each band onto itself, so a fit at enough directions is exact.
+    directions = np.random.default_rng(0).normal(size=(64, 3))
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    before, after = basis(directions, degree), basis(directions @ turn.T, degree)
+    mixing = np.linalg.lstsq(after, before, rcond=None)[0].round(12)
+    each_channel = np.kron(mixing.T, np.eye(3)).astype(np.float32)
+    return (sh.reshape(-1, len(each_channel)) @ each_channel).reshape(sh.shape)

@@ -27,10 +27,15 @@ _VALID_RANGES = {
 }
 
 
-def assemble(stored: Stored, source: str, max_degree: int) -> tuple[Scene, dict[str, int]]:
-    """The scene, and how many rows were dropped from it for each reason."""
+def assemble(
+    stored: Stored, source: str, max_degree: int, copies: int
+) -> tuple[Scene, dict[str, int]]:
+    """The scene, and how many rows were dropped from it for each reason.
+
+    `copies` is how many of the scene the caller needs room for.
+    """
     degree = min(stored.sh_degree or 0, max_degree)
-    arrays = _allocate(stored, degree)
+    arrays = _allocate(stored, degree, copies)
     dropped: Counter[str] = Counter()
     count = 0
     with np.errstate(all="ignore"):  # what overflows is dropped
@@ -72,7 +77,7 @@ def describe_dropped(dropped: dict[str, int]) -> str:
     return ", ".join(f"{count:,} with {reason}" for reason, count in dropped.items())
 
 
-def _allocate(stored: Stored, degree: int) -> dict[str, Array]:
+def _allocate(stored: Stored, degree: int, copies: int) -> dict[str, Array]:
     layouts = {
         "means": np.dtype((stored.position_type, 3)),
         "scales": np.dtype((np.float32, 3)),
@@ -82,7 +87,7 @@ def _allocate(stored: Stored, degree: int) -> dict[str, Array]:
             (np.float32, 3 if stored.sh_degree is None else (coefficient_count(degree), 3))
         ),
     }
-    row_bytes = stored.working_bytes + sum(layout.itemsize for layout in layouts.values())
+    row_bytes = stored.working_bytes + copies * sum(layout.itemsize for layout in layouts.values())
     needed, free = stored.count * row_bytes, memory.free_bytes()
     if needed > free:
         remedy = "Load it with sh_degree=0 (--sh-degree 0), or shrink" if degree else "Shrink"

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Iterator, Sequence
+from typing import BinaryIO, Iterator, Sequence
 
 import numpy as np
 
 from ..arrays import Array
+from ..scene import Scene
 from ..sh import coefficient_count, dc_of_color
-from .ply_container import PlyFile, take
-from .stored import Batch, Stored, Unreadable, blank_rows, check_count
+from . import comments, losses
+from .ply_container import PlyFile, take, write_header
+from .stored import Batch, Stored, Unreadable, blank_rows, row_slices
 
 
 def numbered(prefix: str, count: int) -> list[str]:
@@ -23,7 +25,7 @@ SCALE = numbered("scale", 3)
 ROTATION = numbered("rot", 4)
 _RGB = ["red", "green", "blue"]
 
-_MAX_STORED_DEGREE = 4
+MAX_STORED_DEGREE = 4
 # Thin enough to look flat, while volumes and logarithms of a 2DGS disc stay meaningful.
 _DISC_THICKNESS = 1e-3
 
@@ -31,7 +33,6 @@ _DISC_THICKNESS = 1e-3
 def read(ply: PlyFile) -> Stored:
     columns = ply.columns("vertex")
     _check_columns(columns, is_mesh=ply.counts.get("face", 0) > 0)
-    check_count(ply.counts["vertex"], ply.size)
     has_dc, is_flat = DC[0] in columns, SCALE[2] not in columns
     stored_degree = stored_sh_degree(columns) if has_dc else 0
     is_double = any(ply.dtype("vertex")[name].itemsize > 4 for name in POSITION)
@@ -85,7 +86,7 @@ def require(columns: Sequence[str], names: Sequence[str]) -> None:
 
 def stored_sh_degree(columns: Sequence[str]) -> int:
     count = sum(name.startswith("f_rest_") for name in columns)
-    counts = [3 * coefficient_count(degree) - 3 for degree in range(_MAX_STORED_DEGREE + 1)]
+    counts = [3 * coefficient_count(degree) - 3 for degree in range(MAX_STORED_DEGREE + 1)]
     if count not in counts:
         raise Unreadable(f"has {count} f_rest columns, where an SH degree gives one of {counts}.")
     require(columns, numbered("f_rest", count))
@@ -102,6 +103,17 @@ def sigmoid(logits: Array) -> Array:
     return 1 / (1 + np.exp(-logits.astype(np.float32)))
 
 
+def logit(opacities: Array) -> Array:
+    """Finite, and within 1e-7 of the opacity once activated."""
+    clipped = np.clip(opacities.astype(np.float64), 1e-30, 1 - 1e-8)
+    return np.log(clipped / (1 - clipped))
+
+
+def log(scales: Array) -> Array:
+    """Finite even for a scale of zero."""
+    return np.log(np.maximum(scales, np.float32(1e-30)), dtype=np.float64)
+
+
 def _rgb(records: Array) -> Array:
     kind = records.dtype[_RGB[0]]
     return take(records, _RGB) / (1 if kind.kind == "f" else 65535 if kind.char == "H" else 255)
@@ -110,3 +122,33 @@ def _rgb(records: Array) -> Array:
 def _disc_scales(records: Array) -> Array:
     radii = np.exp(take(records, SCALE[:2]))
     return np.column_stack([radii, _DISC_THICKNESS * np.minimum(*radii.T)])
+
+
+def write(scene: Scene, file: BinaryIO) -> list[str]:
+    """Writes Inria's columns in Inria's order, which strict importers need."""
+    rest = numbered("f_rest", 3 * coefficient_count(scene.sh_degree) - 3)
+    # No logit means more than 1, so such opacities also get the column that splat-transform uses.
+    overfull = list(losses.opacity_above_one(scene))
+    names = [*NORMAL, *DC, *rest, "opacity", *SCALE, *ROTATION, *["opacity_linear"] * len(overfull)]
+    needs_doubles = scene.origin.any() and (scene.means.astype("f4") != scene.means).any()
+    position_type = "<f8" if needs_doubles else "<f4"
+    columns = [(name, position_type) for name in POSITION] + [(name, "<f4") for name in names]
+    write_header(file, comments.compose(scene), {"vertex": (np.dtype(columns), len(scene))})
+    for rows in row_slices(len(scene)):
+        part = scene[rows]
+        records = np.zeros(len(part), [("xyz", position_type, 3), ("others", "<f4", len(names))])
+        records["xyz"] = part.means
+        values = [
+            part.sh[:, 0],
+            *part.sh[:, 1:].transpose(2, 0, 1),
+            logit(part.opacities)[:, None],
+            log(part.scales),
+            part.quats,
+            *[part.opacities[:, None]] * len(overfull),
+        ]
+        np.concatenate(values, axis=1, out=records["others"][:, len(NORMAL) :])
+        file.write(records.data)
+    return [
+        *losses.negative_colors(scene),
+        *(f"{loss} for viewers that ignore its opacity_linear column" for loss in overfull),
+    ]

@@ -10,13 +10,13 @@ import io
 import re
 from functools import lru_cache
 from itertools import islice
-from typing import BinaryIO, Iterable, Iterator, Sequence
+from typing import Any, BinaryIO, Iterable, Iterator, Sequence
 
 import numpy as np
 import plyfile
 
 from ..arrays import Array
-from .stored import CUT_OFF, Unreadable, row_slices
+from .stored import CUT_OFF, Unreadable, read_records, row_slices
 
 MAGIC = re.compile(rb"(\xef\xbb\xbf)?ply[ \t]*[\r\n]")
 _MAX_HEADER_BYTES = 1 << 20
@@ -61,22 +61,21 @@ class PlyFile:
         for rows in row_slices(self.counts[element]):
             self._file.seek(position)
             count = rows.stop - rows.start
-            records = self._text_rows(dtype, count) if self.is_text else self._rows(dtype, count)
-            if len(records) < count:
-                raise Unreadable(f"ends before its last {element} row. {CUT_OFF}")
+            if self.is_text:
+                records = self._text_rows(dtype, count)
+            else:
+                records = read_records(self._file, dtype, count)
             position = self._file.tell()
             yield records
 
-    def _rows(self, dtype: np.dtype, count: int) -> Array:
-        data = self._file.read(count * dtype.itemsize)
-        return np.frombuffer(data, dtype, len(data) // dtype.itemsize)
-
     def _text_rows(self, dtype: np.dtype, count: int) -> Array:
-        lines = list(islice(self._lines(len(dtype)), count))
+        lines = list(islice(self._lines(len(dtype.descr)), count))
+        if len(lines) < count:
+            raise Unreadable(f"ends before its last splat. {CUT_OFF}")
         try:
-            return np.loadtxt(lines, dtype, comments=None, ndmin=1) if lines else np.empty(0, dtype)
+            return np.loadtxt([line.decode("ascii") for line in lines], dtype, None, ndmin=1)
         except ValueError as error:
-            cause = re.split(r" at row|;", str(error))[0]  # numpy counts rows within the batch
+            cause = re.split(r" at row|;", str(error))[0][:200]  # numpy's row is within the batch
             raise Unreadable(
                 f"has a row that does not fit its header: {cause}. {CUT_OFF}"
             ) from None
@@ -150,20 +149,20 @@ def _parse_header(lines: list[str]) -> tuple[plyfile.PlyData, dict[str, int]]:
 
 def take(records: Array, names: Sequence[str], dtype: type = np.float32) -> Array:
     """The named columns side by side."""
-    fields = records.dtype
-    if fields.itemsize % 4 == 0 and dtype is np.float32:
-        indices = _float_indices(fields, tuple(names))
-        if indices is not None:
-            return records.view(np.float32).reshape(len(records), -1).take(indices, 1, mode="wrap")
-    return np.stack([records[name] for name in names], axis=1).astype(dtype, copy=False)
+    indices = _table_indices(records.dtype, tuple(names), np.dtype(dtype))
+    if indices is None:
+        return np.stack([records[name] for name in names], axis=1).astype(dtype, copy=False)
+    return records.view(dtype).reshape(len(records), -1).take(indices, axis=1, mode="wrap")
 
 
 @lru_cache(maxsize=32)
-def _float_indices(fields: np.dtype, names: tuple[str, ...]) -> Array | None:
-    """Where the columns lie in a row seen as plain floats, which is far quicker to gather from."""
-    types, offsets = zip(*((fields.fields or {})[name][:2] for name in names))
-    is_plain = all(kind == np.float32 for kind in types) and not np.any(np.mod(offsets, 4))
-    return np.array(offsets) // 4 if is_plain else None
+def _table_indices(record: np.dtype, names: tuple[str, ...], cell: np.dtype) -> Array | None:
+    """Where the columns lie in a row seen as plain cells, which is far quicker to gather from."""
+    fields: Any = record.fields
+    types, offsets = zip(*(fields[name][:2] for name in names))
+    if set(types) != {cell} or np.mod([*offsets, record.itemsize], cell.itemsize).any():
+        return None
+    return np.array(offsets) // cell.itemsize
 
 
 def write_header(

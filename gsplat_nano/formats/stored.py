@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Callable, Iterator, NamedTuple
+from typing import IO, Callable, Iterator, NamedTuple
 
 import numpy as np
 
@@ -63,6 +64,25 @@ def check_count(count: int, file_size: int) -> None:
         raise Unreadable(
             f"holds {count:,} splats, and the limit is {spec.MAX_SPLATS:,}. Export it in parts."
         )
+
+
+@contextmanager
+def damaged_if(*errors: type[Exception]) -> Iterator[None]:
+    """Turns what a decoding library raises into a refusal."""
+    try:
+        yield
+    except (Unreadable, MemoryError):
+        raise
+    except errors as error:
+        cause = " ".join(str(error).split())[:100] or type(error).__name__
+        raise Unreadable(f"cannot be decoded ({cause}). {CUT_OFF}") from None
+
+
+def read_records(stream: IO[bytes], dtype: np.dtype, count: int) -> Array:
+    data = stream.read(count * dtype.itemsize)
+    if len(data) < count * dtype.itemsize:
+        raise Unreadable(f"ends before its last splat. {CUT_OFF}")
+    return np.frombuffer(data, dtype)
 
 
 def blank_rows(records: Array) -> Array:

@@ -1,0 +1,57 @@
+"""From whatever a user points at to a Scene."""
+
+from __future__ import annotations
+
+import numbers
+import warnings
+
+from .. import spec
+from ..errors import SplatError, SplatWarning
+from ..scene import Scene
+from .assemble import assemble, describe_dropped
+from .axes import PLY_AXES, to_ply_axes
+from .folders import find_scene_file
+from .identify import open_scene
+from .sources import SourceLike
+from .stored import Unreadable
+
+
+def load(source: SourceLike, sh_degree: int | None = None, axes: str | None = None) -> Scene:
+    """Reads a scene from a path, a trainer's output folder, a URL or `archive.zip::member`.
+
+    `sh_degree` is an upper bound. `axes` names where the stored x, y and z point, such as "rub",
+    and the scene is turned from those to right, down, forward. Without it, and unless the file
+    names its axes, coordinates stay as stored.
+    """
+    if sh_degree is not None and not (isinstance(sh_degree, numbers.Integral) and sh_degree >= 0):
+        raise SplatError(f"sh_degree must be 0, 1, 2 or 3, not {sh_degree!r}.")
+    if axes is not None:
+        to_ply_axes(axes)  # refuses a wrong name before any download
+    wanted_degree = spec.MAX_SH_DEGREE + 1 if sh_degree is None else int(sh_degree)
+    found = find_scene_file(source)
+    try:
+        if not found.path.is_file():
+            raise Unreadable("is a pipe or a device. Save it to a file first.")
+        with found.path.open("rb") as file:
+            stored = open_scene(file, found)
+            axes = (axes or stored.axes or "").lower() or None
+            is_turned = axes not in (None, PLY_AXES)
+            degree = min(wanted_degree, spec.MAX_SH_DEGREE)
+            scene, dropped = assemble(stored, found.name, degree, copies=1 + is_turned)
+        if axes:
+            turned = scene.transformed(to_ply_axes(axes)) if is_turned else scene
+            step = f"read the stored axes as {axes}"
+            scene = turned._derive(step, provenance=scene.provenance.after(step))
+    except Unreadable as error:
+        raise SplatError(f"{found.name} {error}") from None
+    except MemoryError:
+        raise SplatError(
+            f"{found.name} does not fit in the free memory. Try sh_degree=0 (--sh-degree 0)."
+        ) from None
+
+    left_out = [f"rows: {describe_dropped(dropped)}"] if dropped else []
+    if min(wanted_degree, stored.sh_degree or 0) > spec.MAX_SH_DEGREE:
+        left_out.append("the fourth SH band, which is not drawn")
+    if left_out:
+        warnings.warn(f"{found.name}: dropped {'; '.join(left_out)}.", SplatWarning, stacklevel=2)
+    return scene
