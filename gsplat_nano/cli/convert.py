@@ -1,0 +1,108 @@
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ..errors import SplatError
+from .outputs import refuse_to_overwrite
+
+if TYPE_CHECKING:
+    from ..arrays import Array
+    from ..scene import Scene
+
+
+@click.command()
+@click.argument("source", metavar="SCENE")
+@click.argument("output", type=click.Path(dir_okay=False, readable=False, path_type=Path))
+@click.option("--sh-degree", type=click.IntRange(0), help="Keep no higher SH degree than this.")
+@click.option("--axes", help="Where the stored x, y and z point, such as rub (right, up, back).")
+@click.option(
+    "--crop",
+    type=float,
+    nargs=6,
+    metavar="X0 Y0 Z0 X1 Y1 Z1",
+    help="Keep the splats whose centres are in the box with these corners.",
+)
+@click.option("--scale", type=click.FloatRange(0, min_open=True), help="Scale about the origin.")
+@click.option("--rotate", type=float, nargs=3, metavar="X Y Z", help="Degrees about x, y, then z.")
+@click.option("--translate", type=float, nargs=3, metavar="X Y Z", help="Move by this much.")
+@click.option("--transform", metavar="MATRIX", help="A 4x4 similarity: 16 numbers, row by row.")
+def convert(
+    source: str,
+    output: Path,
+    sh_degree: int | None,
+    axes: str | None,
+    crop: tuple[float, ...] | None,
+    scale: float | None,
+    rotate: tuple[float, ...] | None,
+    translate: tuple[float, ...] | None,
+    transform: str | None,
+) -> None:
+    """Writes a scene as .ply, .compressed.ply, .splat or .spz.
+
+    The options apply in the order in which they are listed below.
+
+    \b
+    Examples:
+      gsplat-nano convert scene.ply scene.spz
+      gsplat-nano convert scene.sog small.ply --sh-degree 0 --crop -1 -1 -1 1 1 1
+      gsplat-nano convert scene.spz upright.ply --axes rub
+      gsplat-nano convert scene.ply metres.ply --scale 0.01 --rotate 90 0 0
+    """
+    from ..formats import load, save
+    from ..formats.writing import writer_for
+
+    # Mistakes show before the long read.
+    writer_for(output)
+    refuse_to_overwrite(output, source)
+    matrix = _matrix(scale, rotate, translate, transform)
+
+    scene = load(source, sh_degree, axes)
+    if crop:
+        scene = _cropped(scene, crop)
+    if matrix is not None:
+        scene = scene.transformed(matrix)
+    save(scene, output)
+    click.echo(f"Wrote {output}: {len(scene):,} splats, {output.stat().st_size / 1e6:,.1f} MB.")
+
+
+def _cropped(scene: Scene, corners: tuple[float, ...]) -> Scene:
+    import numpy as np
+
+    low, high = np.sort(np.reshape(corners, (2, 3)), axis=0)
+    inside = ((scene.means >= low) & (scene.means <= high)).all(axis=1)
+    if not inside.any():
+        raise SplatError("--crop keeps no splat. `gsplat-nano info` shows the scene's extent.")
+    return scene[inside]
+
+
+def _matrix(
+    scale: float | None,
+    rotate: tuple[float, ...] | None,
+    translate: tuple[float, ...] | None,
+    transform: str | None,
+) -> Array | None:
+    import numpy as np
+
+    from ..arrays import finite_array, finite_number
+    from ..similarity import Similarity
+
+    if scale is None and not (rotate or translate) and transform is None:
+        return None
+    matrix = np.eye(4)
+    if rotate:
+        from scipy.spatial.transform import Rotation
+
+        degrees = finite_array("--rotate", rotate, (3,), np.float64)
+        matrix[:3, :3] = Rotation.from_euler("xyz", degrees, degrees=True).as_matrix().round(15)
+    if scale is not None:
+        matrix[:3, :3] *= finite_number("--scale", scale)
+    if translate:
+        matrix[:3, 3] = finite_array("--translate", translate, (3,), np.float64)
+    if transform is not None:
+        words = transform.translate(str.maketrans(",;[]", "    ")).split()
+        matrix = finite_array("--transform", words, (16,), np.float64).reshape(4, 4) @ matrix
+    Similarity(matrix)
+    return matrix

@@ -1,0 +1,90 @@
+from __future__ import annotations
+
+import json
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any, Iterator
+
+import click
+
+from . import _one_line
+
+if TYPE_CHECKING:
+    from ..scene import Scene
+
+_HAZE_OPACITY = 0.1
+_CORE_PERCENTILES = (5, 95)
+
+
+@click.command()
+@click.argument("source", metavar="SCENE")
+@click.option("--sh-degree", type=click.IntRange(0), help="Load no higher SH degree than this.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def info(source: str, sh_degree: int | None, as_json: bool) -> None:
+    """Describes a scene, or lists the members of a zip archive.
+
+    \b
+    Examples:
+      gsplat-nano info scene.ply
+      gsplat-nano info output/garden --json
+      gsplat-nano info https://example.org/models.zip
+    """
+    from ..formats import load
+    from ..formats.sources import archive_members, is_archive
+
+    if is_archive(source):
+        members = archive_members(source)
+        report: dict[str, Any] = {"members": members}
+        lines = [f"{size:>15,}  {name}" for name, size in members.items()]
+    else:
+        report = _report(load(source, sh_degree))
+        lines = [f"{label:<11} {text}" for label, text in _rows(report)]
+    click.echo(json.dumps(report, indent=2) if as_json else "\n".join(map(_one_line, lines)))
+
+
+def _report(scene: Scene) -> dict[str, Any]:
+    import numpy as np
+
+    by_axis = np.ascontiguousarray(scene.means.T)
+    low, high = np.percentile(by_axis, _CORE_PERCENTILES, axis=1).tolist()
+    return {
+        "count": len(scene),
+        "sh_degree": scene.sh_degree,
+        "dynamic": scene.dynamic,
+        "antialiased": scene.antialiased,
+        "dilation": scene.dilation,
+        "up": None if scene.up is None else scene.up.tolist(),
+        "extent": {"min": by_axis.min(axis=1).tolist(), "max": by_axis.max(axis=1).tolist()},
+        "core_extent": {"min": low, "max": high},
+        "haze": float(np.mean(scene.opacities < _HAZE_OPACITY)),
+        "memory_bytes": scene.nbytes,
+        "provenance": asdict(scene.provenance),
+    }
+
+
+def _rows(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    provenance = report["provenance"]
+    yield "Source", provenance["source"]
+    yield "Format", f"{provenance['format']}, {provenance['representation']}"
+    yield "Splats", f"{report['count']:,}{', moving over time 0 to 1' * report['dynamic']}"
+    yield "SH degree", str(report["sh_degree"])
+    yield "Filter", f"{'antialiased, ' * report['antialiased']}dilation {report['dilation']}"
+    yield "Extent", _box(report["extent"])
+    yield "Core", _box(report["core_extent"]) + " (percentiles {} to {})".format(*_CORE_PERCENTILES)
+    yield "Haze", f"{report['haze']:.0%} of the splats have opacity below {_HAZE_OPACITY}"
+    yield "Memory", f"{report['memory_bytes'] / 1e6:,.1f} MB once loaded"
+    yield "Up", _point(report["up"]) if report["up"] else "not stored"
+    if provenance["format"].startswith("SPZ") and not any("axes" in s for s in provenance["steps"]):
+        yield "Axes", "as stored; SPZ writers disagree. If it is upside down, convert --axes rub"
+    if provenance["original"]:
+        yield "Original", provenance["original"]
+    yield from (("Dropped", f"{n:,} with {reason}") for reason, n in provenance["dropped"].items())
+    yield from (("Step", step) for step in provenance["steps"])
+    yield from (("Comment", comment) for comment in provenance["comments"])
+
+
+def _box(box: dict[str, list[float]]) -> str:
+    return f"{_point(box['min'])} to {_point(box['max'])}"
+
+
+def _point(values: list[float]) -> str:
+    return " ".join(f"{value:.2f}" if abs(value) >= 100 else f"{value:.4g}" for value in values)
