@@ -7,10 +7,14 @@ import numpy as np
 from .arrays import Array
 
 
+def lengths(quats: Array) -> Array:
+    # In float64, where the square of no float32 overflows or vanishes.
+    return np.sqrt(np.einsum("ni,ni->n", quats, quats, dtype=np.float64))
+
+
 def normalised(quats: Array) -> Array:
     """Unit quaternions, as float32. A zero quaternion becomes the identity."""
-    # In float64, where the square of no float32 overflows or vanishes.
-    length = np.sqrt(np.einsum("ni,ni->n", quats, quats, dtype=np.float64))
+    length = lengths(quats)
     is_zero = length == 0
     length[is_zero] = 1
     unit = np.divide(quats, length[:, None], out=np.empty(quats.shape, np.float32))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 from . import spec
 from .arrays import Array, ArrayLike, finite_array, finite_number, read_only
 from .errors import SplatError
+from .motion import Motion
 from .provenance import Provenance
 from .rotations import normalised
 from .sh import coefficient_count, color_of_dc, dc_of_color, turned
@@ -40,6 +42,7 @@ class Scene:
     quats: Array
     opacities: Array
     appearance: Array  # whichever of `colors` and `sh` was given
+    motion: Motion | None  # if there is any, the arrays above hold each splat at its peak time
     antialiased: bool
     dilation: float
     up: Array | None
@@ -54,6 +57,7 @@ class Scene:
         colors: ArrayLike = None,
         sh: ArrayLike = None,
         *,
+        motion: Motion | None = None,
         antialiased: bool = False,
         dilation: float = spec.DILATION,
         up: ArrayLike = None,
@@ -77,6 +81,7 @@ class Scene:
                 "quats": normalised(finite_array("quats", quats, (count, 4))),
                 "opacities": opacities,
                 "appearance": _checked_appearance(colors, sh, count),
+                "motion": None if motion is None else motion.checked(count),
                 "antialiased": bool(antialiased),
                 "dilation": finite_number("dilation", dilation),
                 "up": None if up is None else finite_array("up", up, (3,), np.float64),
@@ -93,8 +98,9 @@ class Scene:
 
     def _derive(self, step: str, **changes: Any) -> Scene:
         """This scene with some fields replaced, and `step` added to its provenance."""
-        provenance = self.provenance.after(step)
-        return self._adopt(**{**self.__getstate__(), "provenance": provenance, **changes})
+        fields = {**self.__getstate__(), **changes}
+        fields["provenance"] = fields["provenance"].after(step)
+        return self._adopt(**fields)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in Scene.__annotations__}
@@ -102,6 +108,8 @@ class Scene:
     def __setstate__(self, fields: dict[str, Any]) -> None:
         for name, value in fields.items():
             vars(self)[name] = read_only(value) if isinstance(value, np.ndarray) else value
+        for values in self.motion or ():
+            read_only(values)
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("A Scene is immutable. Build a new one.")
@@ -113,11 +121,13 @@ class Scene:
         """The splats that a slice, a list of indices or a boolean mask picks, in that order."""
         rows = _picked_rows(indices, len(self))
         picked = {name: getattr(self, name).take(rows, axis=0) for name in _PER_SPLAT}
-        return self._derive(f"kept {len(rows):,} of {len(self):,} splats", **picked)
+        motion = self.motion and Motion(*(values.take(rows, axis=0) for values in self.motion))
+        return self._derive(f"kept {len(rows):,} of {len(self):,} splats", motion=motion, **picked)
 
     def __repr__(self) -> str:
         color = f"SH degree {self.sh_degree}" if self.has_sh else "RGB"
-        return f"<Scene: {len(self):,} splats, {color}{', antialiased' * self.antialiased}>"
+        traits = ", dynamic" * self.dynamic + ", antialiased" * self.antialiased
+        return f"<Scene: {len(self):,} splats, {color}{traits}>"
 
     @property
     def means(self) -> Array:
@@ -143,26 +153,48 @@ class Scene:
 
     @property
     def dynamic(self) -> bool:
-        return False
+        return self.motion is not None
 
     @property
     def nbytes(self) -> int:
         """The memory that its arrays take."""
-        return sum(getattr(self, name).nbytes for name in _PER_SPLAT)
+        arrays = [*(getattr(self, name) for name in _PER_SPLAT), *(self.motion or ())]
+        return sum(values.nbytes for values in arrays)
 
     @cached_property
     def radius(self) -> float:
         """How far from the median centre nine splats in ten reach."""
         return _radius(self.local_means, self.scales) if len(self) else 0.0
 
+    def at(self, time: float) -> Scene:
+        """One instant as a static scene, row for row. A clip runs from time 0 to 1."""
+        time = finite_number("time", time)
+        if self.motion is None:
+            return self
+        with np.errstate(all="ignore"):
+            means, quats, opacities = self.motion.advance(
+                time, self.local_means, self.quats, self.opacities
+            )
+        if not (np.isfinite(means).all() and np.isfinite(quats).all()):
+            raise SplatError(f"The motion overflows at time {time:g}. A clip runs from 0 to 1.")
+        return self._derive(
+            f"took the instant at time {time:g}",
+            local_means=means,
+            quats=normalised(quats),
+            opacities=opacities,
+            motion=None,
+            provenance=replace(self.provenance, representation="3dgs"),
+        )
+
     def transformed(self, matrix: ArrayLike) -> Scene:
-        """The scene moved by a 4x4 similarity. View-dependent colour and `up` turn with it."""
+        """The scene moved by a 4x4 similarity. SH, motion and `up` turn with it."""
         move = Similarity(matrix)
         with np.errstate(over="ignore", invalid="ignore"):
             means = self.local_means @ move.linear.T
             means += move.linear @ self.origin + move.translation
             scales = self.scales * np.float32(move.scale)
-        if not (np.isfinite(means).all() and np.isfinite(scales).all()):
+            motion = self.motion and self.motion.transformed(move)
+        if not all(np.isfinite(values).all() for values in (means, scales, *(motion or ()))):
             raise SplatError("matrix makes the scene too large for float32. Use a smaller scale.")
         origin, local_means = split_origin(means, scales)
         rows = np.column_stack([move.linear, move.translation]) + 0.0  # no negative zeros
@@ -175,6 +207,7 @@ class Scene:
             appearance=turned(self.sh, move.turn, self.sh_degree)
             if self.sh_degree
             else self.appearance,
+            motion=motion,
             up=None if self.up is None else move.turn @ self.up,
         )
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 @click.argument("output", type=click.Path(dir_okay=False, readable=False, path_type=Path))
 @click.option("--sh-degree", type=click.IntRange(0), help="Keep no higher SH degree than this.")
 @click.option("--axes", help="Where the stored x, y and z point, such as rub (right, up, back).")
+@click.option("--time", type=float, help="Keep one instant of a dynamic scene, from 0 to 1.")
 @click.option(
     "--crop",
     type=float,
@@ -34,6 +35,7 @@ def convert(
     output: Path,
     sh_degree: int | None,
     axes: str | None,
+    time: float | None,
     crop: tuple[float, ...] | None,
     scale: float | None,
     rotate: tuple[float, ...] | None,
@@ -49,6 +51,7 @@ def convert(
       gsplat-nano convert scene.ply scene.spz
       gsplat-nano convert scene.sog small.ply --sh-degree 0 --crop -1 -1 -1 1 1 1
       gsplat-nano convert scene.spz upright.ply --axes rub
+      gsplat-nano convert clip.ply instant.ply --time 0.3
       gsplat-nano convert scene.ply metres.ply --scale 0.01 --rotate 90 0 0
     """
     from ..formats import load, save
@@ -60,6 +63,8 @@ def convert(
     matrix = _matrix(scale, rotate, translate, transform)
 
     scene = load(source, sh_degree, axes)
+    if time is not None:
+        scene = scene.at(time)
     if crop:
         scene = _cropped(scene, crop)
     if matrix is not None:

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Array
+from ..motion import ROW_SHAPES, Motion
 from ..rotations import normalised
 from ..scene import Scene, split_origin
 from ..sh import coefficient_count
@@ -51,18 +52,20 @@ def assemble(
 
     arrays = {name: values[:count] for name, values in arrays.items()}
     origin, local_means = split_origin(arrays.pop("means"), arrays["scales"])
+    motion = Motion(*(arrays.pop(name) for name in ROW_SHAPES)) if "path" in arrays else None
     tags = comments.parse(stored.comments)
     provenance = replace(
         tags.provenance,
         source=source,
         format=stored.format,
-        representation="2dgs" if tags.mode == "2dgs" else stored.representation,
+        representation="2dgs" if tags.mode == "2dgs" and not motion else stored.representation,
         dropped=dict(Counter(tags.provenance.dropped) + dropped),
     )
     if degree < (stored.sh_degree or 0):
         provenance = provenance.after(f"lowered SH degree {stored.sh_degree} to {degree}")
     scene = Scene._adopt(
         **arrays,
+        motion=motion,
         origin=origin,
         local_means=local_means,
         antialiased=stored.antialiased or tags.mode == "mip",
@@ -87,6 +90,8 @@ def _allocate(stored: Stored, degree: int, copies: int) -> dict[str, Array]:
             (np.float32, 3 if stored.sh_degree is None else (coefficient_count(degree), 3))
         ),
     }
+    if stored.representation == "stg-lite":
+        layouts.update({name: np.dtype((np.float32, row)) for name, row in ROW_SHAPES.items()})
     row_bytes = stored.working_bytes + copies * sum(layout.itemsize for layout in layouts.values())
     needed, free = stored.count * row_bytes, memory.free_bytes()
     if needed > free:
@@ -100,6 +105,8 @@ def _allocate(stored: Stored, degree: int, copies: int) -> dict[str, Array]:
 
 def _usable_rows(batch: Batch, dropped: Counter[str]) -> dict[str, Array]:
     columns = {name: getattr(batch, name) for name in _VALID_RANGES}
+    if batch.motion:
+        columns.update(batch.motion._asdict())
 
     def drop(faulty: Array, reason: str) -> None:
         if faulty.any():

@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
-from . import compressed_ply, ply, ply_container, splat, spz, zip_container
+from . import compressed_ply, ply, ply_container, splat, spz, stg_ply, zip_container
 from .sources import Source
 from .stored import Stored, Unreadable, check_count
 
@@ -63,9 +63,7 @@ def _read_header(file: BinaryIO, size: int, source: Source) -> Stored:
 def _read_ply(file: ply_container.PlyFile) -> Stored:
     if compressed_ply.is_compressed(file):
         return compressed_ply.read(file)
-    if any(name.startswith("trbf_") for name in file.columns("vertex")):
-        raise Unreadable("is a dynamic scene (Spacetime Gaussians), which is not read.")
-    return ply.read(file)
+    return stg_ply.read(file) if stg_ply.is_dynamic(file) else ply.read(file)
 
 
 def _read_loose_sog(meta: BinaryIO, source: Source) -> Stored:

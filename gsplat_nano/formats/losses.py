@@ -17,6 +17,11 @@ def clipped(what: str, values: Array, low: float, high: float) -> Iterator[str]:
         yield f"{what} ({count:,} splats)"
 
 
+def view_dependence(scene: Scene) -> Iterator[str]:
+    if scene.sh_degree:
+        yield f"view-dependent colour (SH degree {scene.sh_degree})"
+
+
 def opacity_above_one(scene: Scene) -> Iterator[str]:
     return clipped("opacity above 1", scene.opacities, 0, 1)
 

@@ -30,16 +30,16 @@ class PlyFile:
         self._file = file
         self.size = file.seek(0, io.SEEK_END)
         file.seek(0)
-        lines, self._body_start = _header_lines(file.read(_MAX_HEADER_BYTES))
+        lines, self.body_start = _header_lines(file.read(_MAX_HEADER_BYTES))
         self.comments = tuple(line[8:].strip() for line in lines if line.startswith("comment"))
         self._header, self.counts = _parse_header(lines)
         self.is_text = self._header.text
-        self.declared_size = self._body_start + sum(
+        declared_size = self.body_start + sum(
             count * self._least_row_bytes(name) for name, count in self.counts.items()
         )
-        if self.declared_size > self.size + self.is_text:  # the last line may lack its newline
+        if declared_size > self.size + self.is_text:  # the last line may lack its newline
             raise Unreadable(
-                f"has {self.size:,} bytes, but its header declares {self.declared_size:,} "
+                f"has {self.size:,} bytes, but its header declares {declared_size:,} "
                 f"({self.counts.get('vertex', 0):,} vertices). {CUT_OFF}"
             )
 
@@ -95,7 +95,7 @@ class PlyFile:
         return sum(np.dtype(getattr(c, "len_dtype", c.val_dtype)).itemsize for c in columns)
 
     def _start_of(self, element: str) -> int:
-        self._file.seek(self._body_start)
+        self._file.seek(self.body_start)
         for name in list(self.counts)[: list(self.counts).index(element)]:
             if self.is_text and self.columns(name):
                 for _ in islice(self._lines(), self.counts[name]):

@@ -40,8 +40,7 @@ def load(source: SourceLike, sh_degree: int | None = None, axes: str | None = No
             scene, dropped = assemble(stored, found.name, degree, copies=1 + is_turned)
         if axes:
             turned = scene.transformed(to_ply_axes(axes)) if is_turned else scene
-            step = f"read the stored axes as {axes}"
-            scene = turned._derive(step, provenance=scene.provenance.after(step))
+            scene = turned._derive(f"read the stored axes as {axes}", provenance=scene.provenance)
     except Unreadable as error:
         raise SplatError(f"{found.name} {error}") from None
     except MemoryError:

@@ -45,7 +45,7 @@ def write(scene: Scene, file: BinaryIO) -> list[str]:
         records["quat"] = to_bytes(128 * part.quats + 128)
         file.write(records.data)
     return [
-        *[f"view-dependent colour (SH degree {scene.sh_degree})"] * (scene.sh_degree > 0),
+        *losses.view_dependence(scene),
         *["the antialiasing tag"] * scene.antialiased,
         *losses.clipped("colours above 1", scene.colors, -np.inf, 1 + 1 / 255),
         *losses.negative_colors(scene),

@@ -10,6 +10,7 @@ import numpy as np
 
 from .. import spec
 from ..arrays import Array
+from ..motion import Motion
 
 ROWS_AT_ONCE = 4096  # a batch stays in the processor's cache
 
@@ -33,6 +34,7 @@ class Batch(NamedTuple):
     opacities: Array
     appearance: Array  # (N, 3) RGB, or (N, coefficients, 3) SH
     blank: Array | None = None  # the rows whose stored bytes are all zero
+    motion: Motion | None = None
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import BinaryIO, Callable, List
 from ..errors import SplatError, SplatWarning
 from ..files import atomic_write
 from ..scene import Scene
-from . import compressed_ply, ply, splat, spz
+from . import compressed_ply, ply, splat, spz, stg_ply
 
 # Writes a scene, and returns what the file does not keep of it.
 Writer = Callable[[Scene, BinaryIO], List[str]]
@@ -31,8 +31,13 @@ def save(scene: Scene, path: str | os.PathLike[str]) -> None:
     write = writer_for(path)
     if not len(scene):
         raise SplatError(f"{path} was not written: the scene has no splats.")
+    lost = []
+    if scene.dynamic and write is ply.write:
+        write = stg_ply.write
+    elif scene.dynamic:
+        scene, lost = scene.at(0), ["motion (it holds the instant at time 0)"]
     with atomic_write(path) as file:
-        lost = write(scene, file)
+        lost += write(scene, file)
     if lost:
         warnings.warn(f"{path} does not keep {'; '.join(lost)}.", SplatWarning, stacklevel=2)
 
