@@ -12,6 +12,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gspl
 TOOLCHAIN = CACHE / "toolchain"
 LIBRARIES = TOOLCHAIN / "cuda" / "lib"
 PROGRAMS = TOOLCHAIN / "sass" / "bin"
+PYTHON = TOOLCHAIN / "python" / "bin" / "python"  # 3.8, with CuPy 12.3
 
 # The x86 build of NVRTC 10.2 lacks compute_53, so it compiles for compute_52 in disguise.
 AS_SM_53 = "#undef __CUDA_ARCH__\n#define __CUDA_ARCH__ 530\n#line 1\n"

@@ -1,0 +1,122 @@
+"""The renderer on the real CuPy 12.3, over a stand-in Nano. test_cupy12.py runs this file.
+
+Kernels do nothing and memory starts as zeros, so every picture must come back as zeros.
+"""
+
+import gc
+import json
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+import gsplat_nano as gn
+from gsplat_nano.cli import main
+from tests.nano import stand_in
+
+CAMERA = gn.Camera(863, 480, 500, 500)
+
+
+def splats(count):
+    ones = np.ones((count, 4))
+    means = np.random.default_rng(0).uniform(1, 2, (count, 3))
+    return gn.Scene(means, 0.01 * ones[:, :3], ones, ones[:, 0], colors=ones[:, :3])
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    return stand_in.install(tmp_path_factory.mktemp("driver"))
+
+
+@pytest.fixture(autouse=True)
+def nano(installed):
+    import cupy
+
+    assert cupy.__version__ == "12.3.0"
+    installed.can_capture = True
+    yield installed
+    gc.collect()
+    cupy.get_default_memory_pool().free_all_blocks()  # the next test's memory is zeroed again
+    faults, installed.faults = installed.faults, []
+    assert not faults, "\n".join(faults)  # the renderer may have taken one for a failed capture
+
+
+@pytest.fixture(params=["graphs", "capture fails"])
+def renderer(request, nano):
+    nano.can_capture = request.param == "graphs"
+    with gn.Renderer(splats(1000), "cuda") as renderer:
+        yield renderer
+
+
+def assert_blank(image, shape=(480, 863, 3), dtype=np.uint8):
+    assert (type(image), image.shape, image.dtype) == (np.ndarray, shape, dtype)
+    assert not image.any()
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
+def test_render(renderer, dtype):
+    assert_blank(renderer.render(CAMERA, dtype=dtype), dtype=dtype)
+    assert_blank(renderer.render(CAMERA, dtype=dtype, on_gpu=True).get(), dtype=dtype)
+
+
+def test_render_many(renderer):
+    first, second, third = renderer.render_many([CAMERA, CAMERA.resized(3840, 2160), CAMERA])
+    assert_blank(first)
+    assert_blank(second, (2160, 3840, 3))
+    assert_blank(third)
+
+
+def test_render_rgbd(renderer):
+    rgb, depth, alpha = renderer.render_rgbd(CAMERA)
+    assert_blank(rgb)
+    assert_blank(depth, (480, 863), np.float32)
+    assert_blank(alpha, (480, 863), np.float32)
+
+
+def test_stats_profile_and_probe(renderer):
+    renderer.render(CAMERA)
+    assert (renderer.stats.visible, renderer.stats.coverage) == (0, 0)
+    assert renderer.profile(CAMERA)["rasterize"] == stand_in.MS_BETWEEN_EVENTS
+    assert renderer.probe(CAMERA, 0, 0).background_weight == 1
+    assert renderer.device_name == "NVIDIA Tegra X1"
+
+
+def test_a_warm_frame_allocates_and_compiles_nothing(renderer, nano):
+    renderer.render(CAMERA)
+    nano.calls.clear()
+    renderer.render(CAMERA.with_pose(np.diag([-1, 1, -1, 1])))
+    assert not {"cudaMalloc", "cudaFree", "cudaHostAlloc", "cuModuleLoadData"} & set(nano.calls)
+    assert nano.calls["cudaGraphLaunch"] == nano.can_capture
+    assert nano.calls["cudaMemcpy"] + nano.calls["cudaMemcpyAsync"] == 1  # the picture
+
+
+@pytest.mark.parametrize("can_capture", [True, False])
+def test_all_kernels_run_on_the_callers_stream(nano, can_capture):
+    import cupy
+
+    nano.can_capture, stream = can_capture, cupy.cuda.Stream(non_blocking=True)
+    nano.launch_streams.clear()
+    with gn.Renderer(splats(1000), "cuda", stream=stream) as renderer:
+        assert_blank(renderer.render(CAMERA))
+        assert len(list(renderer.render_many([CAMERA] * 2))) == 2
+    assert set(nano.launch_streams) == {stream.ptr}
+
+
+@pytest.mark.parametrize("count", [0, 1, 750_000])
+def test_closing_gives_the_memory_back(nano, count):
+    before = nano.free_bytes()
+    renderer = gn.Renderer(splats(count), "cuda")
+    assert_blank(renderer.render(CAMERA.resized(1, 1)), (1, 1, 3))
+    assert before - nano.free_bytes() >= renderer.gpu_bytes > 0
+    renderer.close()
+    assert nano.free_bytes() == before
+
+
+def test_doctor_gets_as_far_as_the_blank_frame():
+    checks = json.loads(CliRunner().invoke(main, ["doctor", "--json"]).stdout)["checks"]
+    assert [(check["name"], check["status"]) for check in checks[-4:]] == [
+        ("CuPy", "ok"),
+        ("GPU", "ok"),
+        ("Kernels", "ok"),
+        ("Frame", "fail"),
+    ]

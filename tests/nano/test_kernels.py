@@ -1,0 +1,54 @@
+"""Every kernel builds with the board's compiler, and fits its GPU."""
+
+import pytest
+
+from gsplat_nano.backends.cuda.compile import OPTIONS, all_variants, block_size, source
+from tests.nano import sm_53
+from tests.nano.toolchain import CompileError, assemble, board_ptx
+
+# 80 values that are all live across a loop
+HUNGRY_KERNEL = """
+extern "C" __global__ void BOUNDS hungry(float* x, int rounds) {
+    float v[80];
+    #pragma unroll
+    for (int i = 0; i < 80; i++) v[i] = x[i];
+    while (rounds--) {
+        #pragma unroll
+        for (int i = 0; i < 80; i++) v[i] *= v[(i + 7) % 80];
+    }
+    #pragma unroll
+    for (int i = 0; i < 80; i++) x[i] = v[i];
+}
+"""
+
+
+def build(text, options=OPTIONS):
+    return assemble(board_ptx(text, options)).kernels
+
+
+@pytest.mark.parametrize("variant", list(all_variants()), ids=str)
+def test_kernels_launch_on_sm_53_without_spills(variant):
+    kernels = build(source(variant))
+    assert kernels
+    for name, kernel in kernels.items():
+        assert kernel.spill_bytes == 0, name
+        sm_53.assert_can_launch(kernel, block_size(name))
+
+
+def test_a_spill_is_noticed():
+    assert build(HUNGRY_KERNEL, ["-DBOUNDS=__launch_bounds__(1024)"])["hungry"].spill_bytes
+
+
+def test_a_block_with_too_many_registers_is_noticed():
+    kernel = build(HUNGRY_KERNEL, ["-DBOUNDS="])["hungry"]
+    sm_53.assert_can_launch(kernel, threads=256)
+    with pytest.raises(AssertionError):
+        sm_53.assert_can_launch(kernel, threads=512)
+
+
+@pytest.mark.parametrize(
+    "statement", ["*x = __match_any_sync(~0u, *x);", 'asm("ex2.approx.f16x2 %0, %0;" : "+r"(*x));']
+)
+def test_an_instruction_of_a_later_gpu_is_refused(statement):
+    with pytest.raises(CompileError, match=r"__match_any_sync|ex2|f16x2"):
+        build(f'extern "C" __global__ void later(int* x) {{ {statement} }}')
