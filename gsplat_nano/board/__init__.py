@@ -1,0 +1,1 @@
+"""The machine that draws: what it is, whether it works, and how fast."""
