@@ -1,0 +1,107 @@
+"""One folder on another machine, reached with the system's ssh."""
+
+from __future__ import annotations
+
+import hashlib
+import posixpath
+import shlex
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Iterator
+
+from gsplat_nano.errors import SplatError
+
+_SSH_FAILED = 255
+_SSH_OPTIONS = (
+    "StrictHostKeyChecking=ask",  # whatever the user's config says
+    "ConnectTimeout=20",
+    "ServerAliveInterval=10",  # a link that goes silent is given up after a minute
+    "ServerAliveCountMax=6",
+    "ControlMaster=auto",  # one connection, so one password
+    "ControlPersist=300",
+)
+
+# Each takes a file's path and its SHA-256 as $1 and $2. A cut-off upload never takes the name.
+_HAS_FILE = '[ -f "$1" ] && [ "$(sha256sum <"$1")" = "$2  -" ] && echo yes || true'
+_STORE_FILE = (
+    'mkdir -p "$(dirname "$1")" && cat >.partial'
+    ' && [ "$(sha256sum <.partial)" = "$2  -" ] && mv .partial "$1"'
+)
+
+# What a dropped connection left running must end first, or it would spoil the timings.
+_ALONE = ["flock", ".lock"]
+
+
+@dataclass(frozen=True)
+class Remote:
+    ssh: list[str]
+    destination: str
+    folder: str
+
+    def send(self, file: Path, subfolder: str) -> str:
+        """Copies a file, unless it is there already, and returns its path there."""
+        path, digest = posixpath.join(subfolder, file.name), _sha256(file)
+        step = f"Sending {file.name}"
+        if not self._run(step, ["sh", "-c", _HAS_FILE, "sh", path, digest]):
+            _announce(step)
+            with file.open("rb") as content:
+                self._run(step, ["sh", "-c", _STORE_FILE, "sh", path, digest], content)
+        return path
+
+    def output(self, step: str, command: list[str]) -> bytes:
+        _announce(step)
+        return self._run(step, [*_ALONE, *command])
+
+    def show(self, step: str, command: list[str]) -> None:
+        """Runs a command on the user's terminal, if there is one: sudo may want a password."""
+        _announce(step)
+        terminal = "-t" if sys.stdin.isatty() else "-T"
+        done = subprocess.run(self._command([*_ALONE, *command], terminal), stdout=sys.stderr)
+        self._check(step, done.returncode)
+
+    def _run(self, step: str, command: list[str], stdin: IO | int = subprocess.DEVNULL) -> bytes:
+        done = subprocess.run(self._command(command, "-T"), stdin=stdin, stdout=subprocess.PIPE)
+        self._check(step, done.returncode)
+        return done.stdout
+
+    def _command(self, command: list[str], terminal: str) -> list[str]:
+        folder = shlex.quote(posixpath.join(".", self.folder))  # never read as an option
+        line = f"mkdir -p {folder} && cd {folder} && {shlex.join(command)}"
+        return [*self.ssh, terminal, "--", self.destination, line]
+
+    def _check(self, step: str, status: int) -> None:
+        if status == _SSH_FAILED:
+            raise SplatError(
+                f"{step}: the connection to {self.destination} failed or dropped. Once plain ssh"
+                " gets in, run this again: whole files and the install are kept."
+            )
+        if status:
+            raise SplatError(f"{step} failed on {self.destination}, for the reason above.")
+
+
+@contextmanager
+def connect(destination: str, folder: str, config: Path | None) -> Iterator[Remote]:
+    with tempfile.TemporaryDirectory() as sockets:
+        ssh = ["ssh", "-S", f"{sockets}/ssh", *(f"-o{option}" for option in _SSH_OPTIONS)]
+        if config:
+            ssh += ["-F", str(config)]
+        try:
+            yield Remote(ssh, destination, folder)
+        finally:
+            subprocess.run([*ssh, "-O", "exit", "--", destination], capture_output=True)
+
+
+def _announce(step: str) -> None:
+    print(f"{step}...", file=sys.stderr)
+
+
+def _sha256(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
