@@ -7,19 +7,15 @@ import numpy as np
 from .arrays import Array
 
 
-def lengths(quats: Array) -> Array:
-    # In float64, where the square of no float32 overflows or vanishes.
-    return np.sqrt(np.einsum("ni,ni->n", quats, quats, dtype=np.float64))
-
-
 def normalised(quats: Array) -> Array:
     """Unit quaternions, as float32. A zero quaternion becomes the identity."""
-    length = lengths(quats)
+    # In float64, where the square of no float32 overflows or vanishes.
+    components = quats.T.astype(np.float64, order="C")
+    length = np.sqrt(np.einsum("in,in->n", components, components))
     is_zero = length == 0
-    length[is_zero] = 1
-    unit = np.divide(quats, length[:, None], out=np.empty(quats.shape, np.float32))
-    unit[is_zero, 0] = 1
-    return unit
+    length[is_zero] = components[0, is_zero] = 1
+    components /= length
+    return np.stack(list(components), axis=1, dtype=np.float32)
 
 
 def rotation_matrices(quats: Array) -> Array:

@@ -11,7 +11,7 @@ from ..arrays import Array
 from ..scene import Scene
 from ..sh import coefficient_count, dc_of_color
 from . import comments, losses, ply
-from .packing import drop_largest, pack_bits, restore_largest, to_bytes, unpack_bits
+from .packing import drop_largest, largest_values, pack_bits, restore_largest, to_bytes, unpack_bits
 from .ply_container import PlyFile, take, write_header
 from .stored import CUT_OFF, Batch, Stored, Unreadable, row_slices
 
@@ -25,7 +25,6 @@ _BOUNDS = [
 _UNIT_COLOR_BOUNDS = np.array([0, 0, 0, 1, 1, 1], np.float32)  # for older files, which have none
 _PACKED = ["packed_position", "packed_rotation", "packed_scale", "packed_color"]
 _VECTOR_BITS, _ROTATION_BITS, _COLOR_BITS = (11, 10, 11), (2, 10, 10, 10), (8, 8, 8, 8)
-_SH_OF_BYTE = np.array([-4, *((np.arange(1, 255) + 0.5) / 32 - 4), 4], np.float32)
 _MAX_LOG_SCALE = 20
 
 
@@ -57,12 +56,8 @@ def read(file: PlyFile) -> Stored:
             limits = chunks.T.repeat(_CHUNK, axis=1)[:, : len(packed)].reshape(3, 2, 3, -1)
             rotation = unpack_bits(packed["packed_rotation"], _ROTATION_BITS)
             rgba = _fractions(packed["packed_color"], _COLOR_BITS)
-            sh = np.empty((len(packed), coefficient_count(degree), 3), np.float32)
+            sh = _sh(rest, rest_names) if degree else np.empty((len(packed), 1, 3), np.float32)
             sh[:, 0] = dc_of_color(_between(limits[2], rgba[:3]))
-            if degree:
-                sh[:, 1:] = _SH_OF_BYTE.take(take(rest, rest_names, np.uint8)).reshape(
-                    len(sh), -1, 3
-                )
             yield Batch(
                 _between(limits[0], _fractions(packed["packed_position"], _VECTOR_BITS)),
                 np.exp(_between(limits[1], _fractions(packed["packed_scale"], _VECTOR_BITS))),
@@ -74,12 +69,19 @@ def read(file: PlyFile) -> Stored:
     return Stored("compressed PLY", count, stored_degree, batches, comments=file.comments)
 
 
-def _largest(widths: tuple[int, ...]) -> Array:
-    return 2 ** np.array(widths, np.float32)[:, None] - 1
+def _sh(records: Array, names: list[str]) -> Array:
+    """With room for the first coefficient, so that all the arithmetic runs on whole rows."""
+    codes = take(records, names[:3] + names, np.uint8)
+    sh = codes.astype(np.float32)
+    sh -= 127.5
+    sh *= 1 / 32
+    if codes.min() == 0 or codes.max() == 255:
+        sh[codes == 0], sh[codes == 255] = -4, 4
+    return sh.reshape(len(sh), -1, 3)
 
 
 def _fractions(words: Array, widths: tuple[int, ...]) -> Array:
-    return unpack_bits(words, widths).astype(np.float32) / _largest(widths)
+    return unpack_bits(words, widths).astype(np.float32) / largest_values(widths).astype(np.float32)
 
 
 def _between(limits: Array, fractions: Array) -> Array:
@@ -136,7 +138,7 @@ def _within_chunks(values: Array) -> tuple[Array, Array]:
 
 
 def _quantised(fractions: Array, widths: tuple[int, ...]) -> Array:
-    return pack_bits(np.rint(np.clip(fractions, 0, 1) * _largest(widths)), widths)
+    return pack_bits(np.rint(np.clip(fractions, 0, 1) * largest_values(widths)), widths)
 
 
 def _morton_order(means: Array) -> Array:

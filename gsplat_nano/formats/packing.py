@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -12,18 +12,25 @@ from ..arrays import Array
 _KEPT = np.array([[1, 2, 3], [0, 2, 3], [0, 1, 3], [0, 1, 2]])
 
 
-def unpack_bits(words: Array, widths: Sequence[int]) -> Array:
+def unpack_bits(words: Array, widths: tuple[int, ...]) -> Array:
     """The (fields, N) bit fields of 32-bit words, the highest first."""
-    masks = (1 << np.array(widths, np.uint32)[:, None]) - 1
-    return (np.ascontiguousarray(words, np.uint32) >> _shifts(widths)[:, None]) & masks
+    fields = np.ascontiguousarray(words, np.uint32).view(np.int32) >> _shifts(widths)
+    fields &= largest_values(widths)
+    return fields
 
 
-def pack_bits(fields: Array, widths: Sequence[int]) -> Array:
-    return np.bitwise_or.reduce(fields.astype(np.uint32) << _shifts(widths)[:, None], axis=0)
+def pack_bits(fields: Array, widths: tuple[int, ...]) -> Array:
+    return np.bitwise_or.reduce(fields.astype(np.int32) << _shifts(widths), axis=0).view(np.uint32)
 
 
-def _shifts(widths: Sequence[int]) -> Array:
-    return (32 - np.cumsum(widths)).astype(np.uint32)
+@lru_cache
+def largest_values(widths: tuple[int, ...]) -> Array:
+    return (1 << np.array(widths, np.int32)[:, None]) - 1
+
+
+@lru_cache
+def _shifts(widths: tuple[int, ...]) -> Array:
+    return 32 - np.cumsum(widths, dtype=np.int32)[:, None]
 
 
 def to_bytes(values: Array) -> Array:
@@ -42,9 +49,12 @@ def restore_largest(largest: Array, others: Array) -> Array:
     """The inverse of `drop_largest`."""
     a, b, c = others * np.float32(0.5**0.5)
     root = np.sqrt(np.maximum(0, 1 - a * a - b * b - c * c))
-    starts = np.arange(0, 4 * len(root), 4)
-    quats = np.empty(4 * len(root), np.float32)
-    quats[starts + largest] = root
-    for place, values in enumerate((a, b, c)):
-        quats[starts + place + (largest <= place)] = values
-    return quats.reshape(-1, 4)
+    # Sums of masked terms are quicker than branches on what is close to a coin toss.
+    is_0, is_1, is_2, is_3 = ((largest == i).astype(np.float32) for i in range(4))
+    components = [
+        is_0 * root + (1 - is_0) * a,
+        is_0 * a + is_1 * root + (is_2 + is_3) * b,
+        (is_0 + is_1) * b + is_2 * root + is_3 * c,
+        (1 - is_3) * c + is_3 * root,
+    ]
+    return np.array(components).T

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 from typing import IO, Any, Callable, Iterator
 
 import numpy as np
@@ -19,6 +20,7 @@ from .stored import CUT_OFF, Batch, Stored, Unreadable, check_count, damaged_if,
 META = "meta.json"
 
 _MAX_META_BYTES = 16 << 20
+_DECODERS = 3  # images at once
 _PALETTE_ROW = 64  # entries in each row of the centroid image
 _USUAL_PALETTE = 65536
 _FILE_COUNTS = {"means": 2, "scales": 1, "quats": 1, "sh0": 1, "shN": 2}
@@ -44,12 +46,6 @@ def read(meta_file: IO[bytes], open_part: Opener, size_of: Callable[[str], int])
     def open_image(name: str, pixels: int) -> Image.Image:
         return _open_image(open_part(name), name, pixels)
 
-    def pixels(name: str) -> Array:
-        rgba = _rgba(open_image(name, count)).reshape(-1, 4)
-        if len(rgba) < count:
-            raise Unreadable(f"has fewer pixels in {name} than its {count:,} splats. {CUT_OFF}")
-        return rgba
-
     check_count(count, size_of(files["means"][0]))
     stored_degree = 0
     if "shN" in files:
@@ -58,11 +54,15 @@ def read(meta_file: IO[bytes], open_part: Opener, size_of: Callable[[str], int])
         stored_degree = _palette_degree(centroids)
 
     def batches(degree: int) -> Iterator[Batch]:
-        names = [name for key in ("means", "scales", "quats", "sh0") for name in files[key]]
-        images = [pixels(name) for name in names]
-        if degree:
-            palette = _palette(centroids, codebooks["shN"], degree)
-            labels = pixels(files["shN"][1]).view("<u4")[:count, 0]
+        keys = ("means", "scales", "quats", "sh0")
+        names = [name for key in keys for name in files[key]] + (files["shN"][1:] if degree else [])
+        with ThreadPoolExecutor(_DECODERS) as pool:
+            pending = pool.submit(_palette, centroids, codebooks["shN"], degree) if degree else None
+            images = list(pool.map(_rgba, (open_image(name, count) for name in names)))
+        if min(map(len, images)) < count:
+            raise Unreadable(f"has an image with fewer pixels than its {count:,} splats. {CUT_OFF}")
+        if pending:
+            palette, labels = pending.result(), images.pop().view("<u4")[:count, 0]
             labels = labels & (0xFFFF if version == 2 else 0xFFFFFF)
             if labels.max() >= len(palette):
                 raise Unreadable(f"has SH labels past the end of its palette. {CUT_OFF}")
@@ -91,7 +91,7 @@ def read(meta_file: IO[bytes], open_part: Opener, size_of: Callable[[str], int])
         representation="2dgs" if meta.get("model") == "2dgs" else "3dgs",
         comments=tuple(map(str, notes)) if isinstance(notes, list) else (),
         antialiased=meta.get("model") == "antialiased",
-        working_bytes=40,  # six RGBA images, and Pillow's copies of the one being decoded
+        working_bytes=6 * 4 + _DECODERS * 16,  # the images, and Pillow's copies while it decodes
     )
 
 
@@ -141,7 +141,7 @@ def _open_image(part: IO[bytes], name: str, pixels: int) -> Image.Image:
 
 def _rgba(image: Image.Image) -> Array:
     with damaged_if(Exception):
-        return np.asarray(image if image.mode == "RGBA" else image.convert("RGBA"))
+        return np.asarray(image if image.mode == "RGBA" else image.convert("RGBA")).reshape(-1, 4)
 
 
 def _palette_degree(centroids: Image.Image) -> int:

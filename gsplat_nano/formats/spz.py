@@ -203,7 +203,8 @@ def write(scene: Scene, file: BinaryIO) -> list[str]:
         lambda rows: _encode_quats(scene.quats[rows]),
         lambda rows: to_bytes(128 * sh[rows, 1:] + 128),
     ]
-    with gzip.GzipFile("", "wb", compresslevel=4, fileobj=file, mtime=0) as stream:
+    # Higher levels take two or three times as long, for a file 1 or 2% smaller.
+    with gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as stream:
         stream.write(_HEADER.pack(*header))
         for encode in encoders:
             stream.writelines(encode(rows).tobytes() for rows in row_slices(len(scene)))

@@ -12,7 +12,6 @@ import numpy as np
 
 from ..arrays import Array
 from ..motion import Motion
-from ..rotations import lengths
 from ..scene import Scene
 from . import comments, losses, ply
 from .ply_container import PlyFile, take, write_header
@@ -53,7 +52,7 @@ def read(file: PlyFile) -> Stored:
         for rows, records in zip(row_slices(file.counts["vertex"]), file.batches("vertex")):
             _check_values(records, rows.start)
             quats, omega = take(records, ply.ROTATION), take(records, _OMEGA)
-            length = np.maximum(lengths(quats), lengths(omega) / _MAX_SPIN).astype(np.float32)
+            length = np.maximum(_lengths(quats), _lengths(omega) / _MAX_SPIN).astype(np.float32)
             length[length == 0] = 1
             yield Batch(
                 take(records, ply.POSITION),
@@ -73,6 +72,10 @@ def read(file: PlyFile) -> Stored:
 
     count = file.counts["vertex"]
     return Stored("STG-Lite PLY", count, None, batches, "stg-lite", comments=file.comments)
+
+
+def _lengths(quats: Array) -> Array:
+    return np.sqrt(np.einsum("ni,ni->n", quats, quats, dtype=np.float64))
 
 
 def _check_layout(file: PlyFile) -> None:
