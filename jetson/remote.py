@@ -18,6 +18,7 @@ from gsplat_nano.errors import SplatError
 _SSH_FAILED = 255
 _SSH_OPTIONS = (
     "StrictHostKeyChecking=ask",  # whatever the user's config says
+    "LogLevel=ERROR",
     "ConnectTimeout=20",
     "ServerAliveInterval=10",  # a link that goes silent is given up after a minute
     "ServerAliveCountMax=6",
@@ -35,6 +36,9 @@ _STORE_FILE = (
 # What a dropped connection left running must end first, or it would spoil the timings.
 _ALONE = ["flock", ".lock"]
 
+# A shell's start-up files may print, as a robot's often do. The command's output follows this.
+_MARK = "gsplat-nano-output"
+
 
 @dataclass(frozen=True)
 class Remote:
@@ -45,7 +49,7 @@ class Remote:
     def send(self, file: Path, subfolder: str) -> str:
         """Copies a file, unless it is there already, and returns its path there."""
         path, digest = posixpath.join(subfolder, file.name), _sha256(file)
-        step = f"Sending {file.name}"
+        step = f"Sending {posixpath.normpath(path)}"
         if not self._run(step, ["sh", "-c", _HAS_FILE, "sh", path, digest]):
             _announce(step)
             with file.open("rb") as content:
@@ -60,17 +64,19 @@ class Remote:
         """Runs a command on the user's terminal, if there is one: sudo may want a password."""
         _announce(step)
         terminal = "-t" if sys.stdin.isatty() else "-T"
-        done = subprocess.run(self._command([*_ALONE, *command], terminal), stdout=sys.stderr)
+        ssh = self._ssh_command(shlex.join([*_ALONE, *command]), terminal)
+        done = subprocess.run(ssh, stdout=sys.stderr)
         self._check(step, done.returncode)
 
     def _run(self, step: str, command: list[str], stdin: IO | int = subprocess.DEVNULL) -> bytes:
-        done = subprocess.run(self._command(command, "-T"), stdin=stdin, stdout=subprocess.PIPE)
+        ssh = self._ssh_command(f"printf {_MARK} && {shlex.join(command)}", "-T")
+        done = subprocess.run(ssh, stdin=stdin, stdout=subprocess.PIPE)
         self._check(step, done.returncode)
-        return done.stdout
+        return done.stdout.partition(_MARK.encode())[2]
 
-    def _command(self, command: list[str], terminal: str) -> list[str]:
+    def _ssh_command(self, quoted_command: str, terminal: str) -> list[str]:
         folder = shlex.quote(posixpath.join(".", self.folder))  # never read as an option
-        line = f"mkdir -p {folder} && cd {folder} && {shlex.join(command)}"
+        line = f"mkdir -p {folder} && cd {folder} && {quoted_command}"
         return [*self.ssh, terminal, "--", self.destination, line]
 
     def _check(self, step: str, status: int) -> None:

@@ -131,7 +131,10 @@ def _installed_cupys() -> list[str]:
 
 def _fix_for_gpu(jetson: Jetson | None) -> str:
     if jetson is None:
-        return f"Check nvidia-smi. CuPy before 14 also needs the CUDA toolkit. Else: {_REINSTALL}"
+        return (
+            "Check that nvidia-smi works and, for CuPy before 14, that the CUDA toolkit is "
+            f"installed. {_REINSTALL}"
+        )
     if gpu_is_forbidden():
         return "Run this, then log in again: sudo usermod -aG video $USER"
     if not has_cuda():

@@ -42,6 +42,7 @@ class Server:
             AuthorizedKeysFile "{new_key(folder / "user")}"
             AuthenticationMethods publickey
             StrictModes no
+            ForceCommand echo A greeting from .bashrc; eval "$SSH_ORIGINAL_COMMAND"
             SetEnv {variables} PIP_COMPILE=0
             """
         )

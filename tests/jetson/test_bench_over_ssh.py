@@ -40,7 +40,7 @@ def test_a_dropped_run_is_finished_by_the_next(bench_over_ssh, server, tmp_path)
     server.drop_after_bytes = scene_file.stat().st_size // 2
     dropped = bench_over_ssh(*arguments)
     assert dropped.returncode == 1
-    assert f"Error: Sending {scene_file.name}: the connection" in dropped.stderr
+    assert f"Error: Sending scene/{scene_file.name}: the connection" in dropped.stderr
     assert not list(far_side.rglob("*.ply"))
     assert not (tmp_path / "my results").exists()
 
@@ -63,7 +63,7 @@ def test_a_dropped_run_is_finished_by_the_next(bench_over_ssh, server, tmp_path)
     results.rename(tmp_path / "earlier")
     again = bench_over_ssh(*arguments)
     assert again.returncode == 0, again.stderr
-    assert f"Sending {scene_file.name}" not in again.stderr
+    assert f"Sending scene/{scene_file.name}" not in again.stderr
 
 
 @pytest.mark.parametrize("known", ["no key", "another key"])
