@@ -6,6 +6,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..errors import SplatError
+from ..scene import Scene
 
 PLY_AXES = "rdf"
 _OPPOSITES = "lub"
@@ -26,3 +27,25 @@ def to_ply_axes(axes: object) -> Array:
             f"such as 'rub', not {axes!r}."
         )
     return matrix
+
+
+def in_ply_axes(scene: Scene, axes: str) -> Scene:
+    """The scene as it would have been stored in a PLY file."""
+    step = f"read the stored axes as {axes}"
+    if axes == PLY_AXES:
+        return scene._derive(step)
+    matrix = to_ply_axes(axes)
+    turned, swap = scene.transformed(matrix), matrix[:3, :3].astype(np.float32)
+    # Each splat's own axes are renamed too, as other tools do. The ellipsoid is the same.
+    on_quats = np.eye(4, dtype=np.float32)
+    on_quats[1:, 1:] = swap.T * round(np.linalg.det(swap))
+    motion = turned.motion
+    if motion and scene.motion:
+        motion = motion._replace(spin=scene.motion.spin @ on_quats)
+    return turned._derive(
+        step,
+        scales=scene.scales @ np.abs(swap.T),
+        quats=scene.quats @ on_quats,
+        motion=motion,
+        provenance=scene.provenance,
+    )

@@ -25,6 +25,7 @@ _OURS = re.compile(r"gsplat-nano (original|dropped|step|dilation): (.*)")
 
 _BRUSH_MIP_DILATION = 0.1
 _MAX_SAVED_STEPS = 100
+_MAX_SAVED_COMMENTS = 900  # which keeps the header within what is read
 _MAX_SAVED_LENGTH = 1000  # some readers take a header line into a buffer of 1 kB
 
 
@@ -104,7 +105,7 @@ def compose(scene: Scene) -> list[str]:
         comments.append(f"gsplat-nano original: {original}")
     comments += [f"gsplat-nano dropped: {n} with {why}" for why, n in provenance.dropped.items()]
     comments += [f"gsplat-nano step: {step}" for step in provenance.steps[-_MAX_SAVED_STEPS:]]
-    return [_escaped(comment)[:_MAX_SAVED_LENGTH] for comment in comments]
+    return [_escaped(comment)[:_MAX_SAVED_LENGTH] for comment in comments[-_MAX_SAVED_COMMENTS:]]
 
 
 def _escaped(text: str) -> str:

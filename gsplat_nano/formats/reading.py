@@ -9,7 +9,7 @@ from .. import spec
 from ..errors import SplatError, SplatWarning
 from ..scene import Scene
 from .assemble import assemble, describe_dropped
-from .axes import PLY_AXES, to_ply_axes
+from .axes import PLY_AXES, in_ply_axes, to_ply_axes
 from .folders import find_scene_file
 from .identify import open_scene
 from .sources import SourceLike
@@ -35,12 +35,11 @@ def load(source: SourceLike, sh_degree: int | None = None, axes: str | None = No
         with found.path.open("rb") as file:
             stored = open_scene(file, found)
             axes = (axes or stored.axes or "").lower() or None
-            is_turned = axes not in (None, PLY_AXES)
+            copies = 1 if axes in (None, PLY_AXES) else 2
             degree = min(wanted_degree, spec.MAX_SH_DEGREE)
-            scene, dropped = assemble(stored, found.name, degree, copies=1 + is_turned)
+            scene, dropped = assemble(stored, found.name, degree, copies)
         if axes:
-            turned = scene.transformed(to_ply_axes(axes)) if is_turned else scene
-            scene = turned._derive(f"read the stored axes as {axes}", provenance=scene.provenance)
+            scene = in_ply_axes(scene, axes)
     except Unreadable as error:
         raise SplatError(f"{found.name} {error}") from None
     except MemoryError:
