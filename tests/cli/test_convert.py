@@ -1,0 +1,77 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+import gsplat_nano as gn
+from gsplat_nano.cli import main
+from tests.formats.samples import assert_same_scene, random_scene
+
+SCENE = random_scene(antialiased=True)
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder_with_a_scene(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    gn.save(SCENE, "in.ply")
+
+
+def convert(arguments):
+    return CliRunner().invoke(main, ["convert", *arguments.split()], catch_exceptions=False)
+
+
+def test_options_apply_in_order():
+    options = "--translate 0 0 5 --rotate 0 0 90 --scale 2 --crop 0 1 1 -1 -1 -1 --sh-degree 1"
+    assert convert(f"in.ply out.ply {options}").exit_code == 0
+    matrix = [[0, -2, 0, 0], [2, 0, 0, 0], [0, 0, 2, 5], [0, 0, 0, 1]]
+    result = gn.load("out.ply")
+    assert (result.sh_degree, result.antialiased) == (1, True)
+    assert_same_scene(result, SCENE[SCENE.means[:, 0] <= 0].transformed(matrix))
+
+
+@pytest.mark.parametrize(
+    "option", ["--rotate 180 0 0", "--transform 1,0,0,0,0,-1,0,0,0,0,-1,0,0,0,0,1"]
+)
+def test_two_ways_to_turn_a_scene_over(option):
+    convert(f"in.ply out.ply {option}")
+    assert_same_scene(gn.load("out.ply"), SCENE.transformed(np.diag([1, -1, -1, 1])))
+
+
+def test_axes():
+    convert("in.ply out.ply --axes rub")
+    assert np.array_equal(gn.load("out.ply").means, SCENE.means * [1, -1, -1])
+
+
+def test_time_keeps_one_instant():
+    clip = random_scene(degree=None, dynamic=True)
+    gn.save(clip, "clip.ply")
+    convert("clip.ply instant.ply --time 0.3")
+    convert("clip.ply copy.ply")
+    assert_same_scene(gn.load("instant.ply"), clip.at(0.3))
+    assert gn.load("copy.ply").dynamic and not gn.load("instant.ply").dynamic
+
+
+def test_losses_are_printed():
+    assert "out.splat does not keep view-dependent colour" in convert("in.ply out.splat").output
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("in.ply ./in.ply --sh-degree 0", "input"),
+        ("in.ply out.obj", "names no format"),
+        ("absent.ply out.ply", "absent.ply"),
+        ("in.ply out.ply --crop 5 5 5 6 6 6", "--crop keeps no splat"),
+        ("in.ply out.ply --transform 1,2,3", "--transform"),
+        ("in.ply out.ply --rotate nan 0 0", "--rotate"),
+        ("in.ply out.ply --axes xyz", "axes"),
+    ],
+)
+def test_bad_input_gives_one_line_and_no_file(arguments, message):
+    before = Path("in.ply").read_bytes()
+    result = convert(arguments)
+    assert result.exit_code != 0
+    assert message in result.output and result.output.count("\n") == 1
+    assert list(Path().iterdir()) == [Path("in.ply")]
+    assert Path("in.ply").read_bytes() == before

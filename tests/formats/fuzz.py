@@ -1,0 +1,134 @@
+"""Loads damaged files under a memory cap: python -m tests.formats.fuzz FOLDER FIRST_SEED COUNT."""
+
+import faulthandler
+import gzip
+import json
+import random
+import re
+import resource
+import sys
+import warnings
+import zipfile
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+import gsplat_nano as gn
+from tests.formats import samples
+
+MEMORY_CAP = 1 << 30  # of address space, beyond what the imports take
+SECONDS_A_FILE = 20
+
+NUMBERS = [0, 1, -1, 3, 255, 257, 65536, 499_999, 2**31, 2**32 - 1, 10**19, 10**400]
+WORDS = [*map(str, NUMBERS), "", "nan", "list uchar int", "uchar", "double", "int", "ascii", "sh"]
+WORDS += ["vertex", "chunk", "element", "x", "f_rest_0", "red", "\n", "\0", "é", "1e999"]
+VALUES = [*NUMBERS, None, True, 1e308, float("nan"), "", "../x", "meta.json", [], {}, [[1]], [""]]
+
+
+def damage_bytes(rng, data):
+    data = bytearray(data)
+    for _ in range(rng.choice([1, 1, 2, 8])):
+        start = rng.randrange(min(len(data), rng.choice([40, 10**9, 10**9])) or 1)
+        new = rng.choice([bytes([rng.randrange(256)]), b"\xff" * 4, bytes(4), b"\0\0\x80\x7f", b""])
+        data[start : start + rng.choice([len(new)] * 8 + [3, 10**9])] = new
+    return bytes(data)
+
+
+def damage_words(rng, data):
+    words = list(re.finditer(rb"[\w.<|-]+", data[:2000]))
+    word = rng.choice(words)
+    new = rng.choice([rng.choice(WORDS).encode(), rng.choice(words)[0]])
+    return data[: word.start()] + new + data[word.end() :]
+
+
+def damage_tree(rng, node):
+    if not isinstance(node, (dict, list)) or not node or rng.random() < 0.15:
+        return rng.choice(VALUES)
+    key = rng.choice(list(node) if isinstance(node, dict) else range(len(node)))
+    node[key] = damage_tree(rng, node[key])
+    if rng.random() < 0.1:
+        del node[key]
+    return node
+
+
+def damage_parts(rng, parts):
+    name = rng.choice([*parts, *["meta.json"] * 7 * ("meta.json" in parts)])
+    if name == "meta.json" and rng.random() < 0.9:
+        return {**parts, name: json.dumps(damage_tree(rng, json.loads(parts[name]))).encode()}
+    return {**parts, name: rng.choice([damage_bytes, damage_words])(rng, parts[name])}
+
+
+def makers(folder):
+    """Functions from a random generator to damaged files by name, the one to load first."""
+
+    def saved(name, **options):
+        gn.save(samples.random_scene(9, **options), folder / name)
+        return (folder / name).read_bytes()
+
+    def whole(name, data, *damages):
+        return [lambda rng, damage=damage: {name: damage(rng, data)} for damage in damages]
+
+    def inside_gzip(rng, data):
+        return gzip.compress(damage_bytes(rng, gzip.decompress(data)))
+
+    def inside_zip(rng, parts):
+        method = rng.choice([zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
+        return samples.zip_bytes(damage_parts(rng, parts), method)
+
+    faces = ("element face 1\nproperty list uchar int i\n", b"\1\0\0\0\0")
+    comments = ["Vertical axis: 0 1 0", "gsplat-nano dropped: 1 with x", "gsplat-nano dilation: 1"]
+    plys = [
+        samples.ply_bytes(samples.random_columns(3, 0), comments=comments, before=faces),
+        samples.ply_bytes(samples.random_columns(3), "ascii"),
+        saved("a.compressed.ply", degree=1),
+        saved("a.ply", degree=None, dynamic=True),
+    ]
+    axes = bytes.fromhex("0300bead 04000000 04000000")
+    npz = samples.npy_parts(**samples.arguments_of(samples.random_scene(3, 1)))
+    sogs = [samples.sog_parts(version=version) for version in (2, 3)]
+    return [
+        *(make for data in plys for make in whole("a.ply", data, damage_bytes, damage_words)),
+        *whole("a.splat", saved("a.splat", degree=0), damage_bytes),
+        *whole("a.spz", samples.spz_bytes(2), damage_bytes, inside_gzip),
+        *whole("a.spz", samples.spz_bytes(3, extensions=axes), inside_gzip),
+        *whole("a.spz", samples.spz_bytes(4, extensions=axes), damage_bytes),
+        *whole("a.npz", npz, inside_zip),
+        *whole("a.npz", samples.zip_bytes(npz, zipfile.ZIP_LZMA), damage_bytes),
+        *whole("a.sog", sogs[0], inside_zip),
+        *whole("a.sog", samples.zip_bytes(sogs[0]), damage_bytes),
+        lambda rng: {"meta.json": b"", **damage_parts(rng, sogs[1])},
+    ]
+
+
+def outcome(path, sh_degree):
+    try:
+        scene = gn.load(path, sh_degree)
+    except gn.SplatError as error:
+        assert path.name in str(error)
+        return "refused"
+    arrays = (scene.means, scene.scales, scene.quats, scene.opacities, scene.sh)
+    assert len(scene) and all(np.isfinite(x).all() for x in (*arrays, *(scene.motion or ())))
+    return "loaded"
+
+
+def main(folder, first_seed, count):
+    choices, outcomes = makers(folder), Counter()
+    samples.random_scene().transformed(np.eye(4))  # imports scipy before the cap
+    warnings.simplefilter("error", RuntimeWarning)
+    warnings.simplefilter("ignore", gn.SplatWarning)
+    cap = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize() + MEMORY_CAP
+    resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
+    for seed in range(first_seed, first_seed + count):
+        rng = random.Random(seed)
+        paths = [samples.written(folder, data, n) for n, data in rng.choice(choices)(rng).items()]
+        faulthandler.dump_traceback_later(SECONDS_A_FILE, exit=True)
+        try:
+            outcomes[outcome(paths[0], rng.choice([None, None, 0]))] += 1
+        except Exception as error:
+            raise AssertionError(f"seed {seed}") from error
+    print(json.dumps(outcomes))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3]))
