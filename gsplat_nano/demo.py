@@ -60,9 +60,9 @@ def demo_scene() -> Scene:
 
 
 def demo_camera() -> Camera:
-    """An 854x480 view of `demo_scene()`."""
+    """A 960x540 view of `demo_scene()`."""
     eye, target, up = np.array([(0.7, -5.3, 1.9), (0, 0, 0.43), _UP]) @ _TO_SCENE_AXES.T
-    return Camera.look_at(eye, target, up, 854, 480, fov_x=52)
+    return Camera.look_at(eye, target, up, 960, 540, fov_x=52)
 
 
 def _light(centre: Array, normal: Array) -> Array:
@@ -114,7 +114,7 @@ def _greens(rng: np.random.RandomState, xy: Array) -> Array:
 def _ground(rng: np.random.RandomState) -> Iterator[_Part]:
     xy = _spread(5000)
     centre = _on_ground(xy)
-    normal = np.cross(_on_ground(xy + (0.01, 0)) - centre, _on_ground(xy + (0, 0.01)) - centre)
+    normal = np.cross(*(_on_ground(xy + step) - centre for step in 0.01 * np.eye(2)))
     sand = _blend((_WATER_LEVEL + 0.05 - centre[:, 2]) / 0.03, _greens(rng, xy), (0.8, 0.72, 0.52))
     yield _Part(centre, normal, 0.028, 0.003, sand, normal)
 
@@ -146,7 +146,7 @@ def _water(rng: np.random.RandomState) -> Iterator[_Part]:
     for x, y in rng.uniform(-1, 1, (6, 2)) * (0.42, 0.25) + _POND:
         pad = np.array([x, y, _WATER_LEVEL + 0.012])
         yield _ball(pad, (0.06, 0.06, 0.006), (0.3, 0.62, 0.24), 60)
-        yield _ball(pad + (0, 0, 0.02), (0.02, 0.02, 0.014), (1.2, 0.95, 1), 20)
+        yield _ball(pad + 0.02 * _UP, (0.02, 0.02, 0.014), (1.2, 0.95, 1), 20)
 
 
 def _meadow(rng: np.random.RandomState) -> Iterator[_Part]:
@@ -164,7 +164,7 @@ def _meadow(rng: np.random.RandomState) -> Iterator[_Part]:
 
 def _stones(rng: np.random.RandomState) -> Iterator[_Part]:
     for angle in (0.2, 0.55, 1.9, 2.25, 2.6, 3.7, 5.6):
-        xy = _POND + (0.72 * np.cos(angle), 0.5 * np.sin(angle))
+        xy = _POND + np.array([0.72 * np.cos(angle), 0.5 * np.sin(angle)])
         size = rng.uniform(0.06, 0.11) * np.array([1.25, 1, 0.8])
         yield _ball(_on_ground(xy), size, np.array([0.7, 0.68, 0.66]) * rng.uniform(0.8, 1.1), 220)
     for x, y in ((-1.45, -0.1), (-1.25, 0.62), (0.05, 0.98), (0.3, 1.02), (1.5, -0.3)):

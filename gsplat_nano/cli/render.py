@@ -84,9 +84,9 @@ def render(
     chosen = _choose(cameras, view) if cameras else []
     scene = load(source)
     if not cameras:
-        from ..views import find_cameras
+        from ..views import MAX_COUNT, find_cameras
 
-        wanted = int(view) + 1 if view and view.isdecimal() else _FOUND_VIEWS
+        wanted = min(int(view) + 1, MAX_COUNT) if view and view.isdecimal() else _FOUND_VIEWS
         cameras = find_cameras(scene, count or wanted, up=up, width=width, height=height)
         chosen = _choose(cameras, view)
 

@@ -19,9 +19,8 @@ def read(source: Source, entries: object) -> list[Camera]:
         position = finite_array("position", entry["position"], (3,), np.float64)
         name = entry.get("img_name", entry.get("name"))
         return Camera(
-            *(entry[key] for key in ("width", "height", "fx", "fy")),
-            entry.get("cx"),
-            entry.get("cy"),
+            *(entry["width"], entry["height"], entry["fx"], entry["fy"]),
+            *(entry.get("cx"), entry.get("cy")),
             np.linalg.inv(rigid(source, np.column_stack([rotation, position]))),
             name=f"{name:.15g}" if isinstance(name, float) else name,
         )

@@ -1,0 +1,118 @@
+"""Views around an object, each with the whole of it in the frame."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..arrays import Array
+from .geometry import Views, camera_axes, directions, lengths, pixel_rays, unit
+from .samples import Samples
+from .volume import Volume
+
+_VIEWS = 144
+_SUBJECT_POINTS = 2000
+_SIGHT_LINES = 200
+_RISES, _BEST_RISE = (5, 45), 20  # degrees above the horizon
+_MARGIN = 1.15
+
+# Seen from outside, an object is not hidden behind coarser splats, as a capture's interior is.
+_MIN_FINENESS = 0.45
+# A scene this flat is a site, if its splats would also be smaller than pixels in an overview.
+_FLAT, _PIXELS_PER_RADIAN = 0.25, 1000
+# A quarter of all splats within this many radii of one spot are what the capture was about.
+_COMPACT = 0.25
+
+
+class Orbit:
+    def __init__(self, subject: Samples, volume: Volume, tangents: Array) -> None:
+        self._subject, self._volume, self._tangents = subject, volume, tangents
+        self._framed = _off_the_ground(subject.first(_SUBJECT_POINTS))
+
+    def share_shown(self, rng: np.random.RandomState) -> float:
+        """How much of the subject the better views show at once. Zero if they show it badly."""
+        eyes, _ = self._poses(rng, _VIEWS // 4)
+        shown, fineness, distance = self._sight_lines(eyes)
+        size = np.median(self._subject.sizes)
+        fine = self._subject.positions[self._subject.sizes <= size]
+        is_site = _height(fine) < _FLAT * _width(fine) and distance > _PIXELS_PER_RADIAN * size
+        if is_site or np.percentile(fineness, 80) * size < _MIN_FINENESS:
+            return 0
+        return max(float(np.percentile(shown, 80)), 1 / _SIGHT_LINES)
+
+    @property
+    def is_squat(self) -> bool:
+        """Wider than tall, as rooms are."""
+        return _height(self._subject.positions) < 0.75 * _width(self._subject.positions)
+
+    def propose(self, rng: np.random.RandomState) -> Views:
+        eyes, forwards = self._poses(rng, _VIEWS)
+        shown, _, _ = self._sight_lines(eyes)
+        sight = self._volume.look(eyes[:, None], pixel_rays(forwards, self._tangents, 16))
+        off_best = (np.degrees(np.arcsin(-forwards[:, 2])) - _BEST_RISE) / 30
+        scores = np.sqrt(shown) * sight.detail.mean(axis=1) / (1 + off_best**2)
+        return Views(eyes, forwards, scores * (shown >= shown.max() / 4))
+
+    def _poses(self, rng: np.random.RandomState, count: int) -> tuple[Array, Array]:
+        turns = (np.arange(count) + rng.random_sample()) * 360 / count
+        rises = np.resize(np.linspace(*_RISES, 4), count)
+        forwards = -directions(turns, rises)
+        return np.array([self._framing(forward) for forward in forwards]), forwards
+
+    def _framing(self, forward: Array) -> Array:
+        """The nearest eye that has all but a few strays of the subject in view."""
+        axes, slopes = camera_axes(forward), self._tangents / _MARGIN
+        local = self._framed @ axes.T
+        widening = local[:, 2:] * slopes
+        high = np.percentile(local[:, :2] - widening, 99.5, axis=0)
+        low = np.percentile(local[:, :2] + widening, 0.5, axis=0)
+        return np.append((high + low) / 2, -((high - low) / (2 * slopes)).max()) @ axes
+
+    def _sight_lines(self, eyes: Array) -> tuple[Array, Array, float]:
+        """By eye, the share in sight and one over the size of the splats met; and the distance."""
+        offsets = self._framed[:_SIGHT_LINES] - eyes[:, None]
+        distances = lengths(offsets) + 1e-9
+        sight = self._volume.look(eyes[:, None], unit(offsets))
+        shown = (sight.clear > distances - 3 * self._volume.cell).mean(axis=1)
+        fineness = (sight.detail / distances).sum(axis=1) / (sight.cover.sum(axis=1) + 1e-9)
+        return shown, fineness, float(distances.mean())
+
+
+def compact_subject(samples: Samples) -> Samples | None:
+    """The object at the heart of a capture that includes its surroundings, if there is one."""
+    positions = samples.first(_SUBJECT_POINTS).positions
+    radii = np.quantile(lengths(positions[:200, None] - positions), 0.25, axis=1)
+    if radii.min() > _COMPACT:
+        return None
+    distances = lengths(samples.positions - positions[radii.argmin()])
+    # Grow the ball until a step adds little.
+    for radius in radii.min() * 1.3 ** np.arange(5):
+        if np.mean((distances > radius) & (distances <= 1.3 * radius)) < 0.03:
+            break
+    return samples.take(distances <= radius)
+
+
+def _height(positions: Array) -> float:
+    return np.ptp(np.percentile(positions[:, 2], [5, 95]))
+
+
+def _width(positions: Array) -> float:
+    plan = positions[:, :2]
+    return 2 * np.percentile(lengths(plan - np.median(plan, axis=0)), 90)
+
+
+def _off_the_ground(subject: Samples) -> Array:
+    """Points to frame. Ground that something stands on may run out of the picture."""
+    positions = subject.positions
+    low, high = np.percentile(positions[:, 2], [5, 99])
+    is_ground = positions[:, 2] <= low + 0.15 * (high - low)
+    if 0.4 < is_ground.mean() < 0.95 and _width(positions[is_ground]) > _width(
+        positions[~is_ground]
+    ):
+        positions = positions[~is_ground]
+        footprint = positions[::4].copy()
+        footprint[:, 2] = low
+        positions = np.vstack([positions, footprint])
+    # Room for the splats themselves, which matters when there are few.
+    reach = 2 * np.median(subject.scales[:, 2])
+    corners = np.resize(np.vstack([np.eye(3), -np.eye(3)]), positions.shape)
+    return positions + reach * corners

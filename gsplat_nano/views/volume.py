@@ -1,0 +1,96 @@
+"""A coarse, foggy copy of the scene, through which thousands of views can be tried in a moment."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Array
+from .samples import Sampler, Samples
+
+_CORE_CELLS = 600_000  # cubes, over the box that holds most splats
+_MAX_CORE_SIDE = 200
+_OUTER_CELLS = 12  # on each side of that box, growing e-fold every `_GROWTH` cells
+_GROWTH = 3
+_POINTS = 300_000
+_LARGEST_SPLAT = 5  # in cells; larger ones get fewer points than their area asks for
+_SEEN_THROUGH = 0.05  # a ray stops when less light than this is left
+
+
+class Sight(NamedTuple):
+    """What each ray meets."""
+
+    cover: Array  # 0..1
+    detail: Array  # distance over the size of the splats met, weighted by their share of the ray
+    clear: Array  # the distance at which it is half covered, or infinity
+    color: Array  # of the last cell that it meets
+
+
+class Volume:
+    """Covers the whole scene, with its finest cells around `focus`."""
+
+    def __init__(self, sampler: Sampler, rotation: Array, focus: Samples) -> None:
+        low, high = np.percentile(focus.positions.clip(-2, 2), [2, 98], axis=0)
+        sides = high - low + 6 * np.median(focus.scales[:, 2])
+        sides = np.maximum(sides, sides.max() / 8) * 1.1
+        self.cell = float(max(np.cbrt(sides.prod() / _CORE_CELLS), sides.max() / _MAX_CORE_SIDE))
+        self._centre = ((low + high) / 2).astype(np.float32)[:, None]
+        self._core = np.ceil(sides / (2 * self.cell)).astype(np.float32)[:, None]
+        self._shape = tuple(int(2 * (half + _OUTER_CELLS)) for half in self._core[:, 0])
+
+        points, areas, sizes, colors = sampler.surface(_POINTS, (_LARGEST_SPLAT * self.cell) ** 2)
+        cells, stretch, is_inside = self._locate((points @ rotation.T.astype(np.float32)).T)
+        density = areas * is_inside / (stretch.prod(axis=0) * self.cell**3)
+        count = int(np.prod(self._shape))
+        self._density = np.bincount(cells, density, count).astype(np.float32)
+        shares = density / np.maximum(self._density[cells], 1e-30)
+        self._fineness, *channels = (
+            np.bincount(cells, shares * values, count).astype(np.float32)
+            for values in (1 / sizes, *colors.T)
+        )
+        self._color = np.column_stack(channels)
+
+    def look(self, origins: Array, directions: Array, start: float = 0) -> Sight:
+        """Marches rays a cell at a time. The arguments broadcast, and directions are unit."""
+        shape = np.broadcast_shapes(origins.shape, directions.shape)
+        origin, direction = (
+            np.broadcast_to(values, shape).reshape(-1, 3).T.astype(np.float32, order="C")
+            for values in (origins, directions)
+        )
+        rays = np.arange(origin.shape[1])
+        cover, detail = np.zeros((2, len(rays)), np.float32)
+        clear = np.full(len(rays), np.inf, np.float32)
+        last_cell = np.zeros(len(rays), np.int32)
+        distance = np.full(len(rays), start, np.float32)
+        while len(rays):
+            points = origin + distance * direction
+            cells, stretch, is_inside = self._locate(points)
+            step = self.cell / (np.abs(direction) / stretch).max(axis=0)
+            hit = np.flatnonzero(is_inside & (self._density[cells] > 0))
+            ray, cell = rays[hit], cells[hit]
+            share = (1 - cover[ray]) * -np.expm1(-self._density[cell] * step[hit])
+            cover[ray] += share
+            last_cell[ray] = cell
+            detail[ray] += share * distance[hit] * self._fineness[cell]
+            clear[ray] = np.where(cover[ray] > 0.5, np.minimum(clear[ray], distance[hit]), np.inf)
+            is_coming = ((points - self._centre) * direction).sum(axis=0) < 0
+            going = np.flatnonzero((is_inside | is_coming) & (cover[rays] < 1 - _SEEN_THROUGH))
+            rays, distance = rays[going], (distance + step)[going]
+            origin, direction = origin.take(going, axis=1), direction.take(going, axis=1)
+        found = (cover, detail, clear, self._color[last_cell])
+        return Sight._make(values.reshape(shape[:-1] + values.shape[1:]) for values in found)
+
+    def _locate(self, points: Array) -> tuple[Array, Array, Array]:
+        """For (3, N) points: their cells, those cells' sides in core cells, and if in the grid."""
+        offset = (points - self._centre) / np.float32(self.cell)
+        inner = np.minimum(np.maximum(offset, -self._core), self._core)
+        stretch = 1 + np.abs(offset - inner) / _GROWTH
+        outer = _GROWTH * np.log(stretch)
+        x, y, z = (
+            inner
+            + np.copysign(np.minimum(outer, _OUTER_CELLS - 0.5), offset)
+            + (self._core + _OUTER_CELLS)
+        ).astype(np.int32)
+        _, depth, height = self._shape
+        return (x * depth + y) * height + z, stretch, outer.max(axis=0) < _OUTER_CELLS

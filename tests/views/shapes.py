@@ -1,0 +1,56 @@
+"""Small scenes made of boxes, with z up."""
+
+import numpy as np
+
+import gsplat_nano as gn
+
+
+def box(low, high, color, spacing, faces=range(6)):
+    """Flat splats on the faces -x, +x, -y, +y, -z, +z, as rows of centre, scales and colour."""
+    rng = np.random.RandomState(0)
+    low, high = np.array(low, float), np.array(high, float)
+    rows = []
+    for face in faces:
+        axis = face // 2
+        count = int(np.delete(high - low, axis).prod() / spacing**2)
+        centres = rng.uniform(low, high, (count, 3))
+        centres[:, axis] = (low, high)[face % 2][axis]
+        scales = np.where(np.arange(3) == axis, 0.05, np.full((count, 3), 0.9)) * spacing
+        rows.append(
+            np.hstack([centres, scales, np.multiply(color, rng.uniform(0.8, 1, (count, 1)))])
+        )
+    return np.vstack(rows)
+
+
+def scene_of(*boxes):
+    centres, scales, colors = np.hsplit(np.vstack(boxes), 3)
+    quats = np.tile([1.0, 0, 0, 0], (len(centres), 1))
+    return gn.Scene(centres, scales, quats, np.full(len(centres), 0.95), colors)
+
+
+ROOM_SIZE = (6, 5, 2.6)
+
+
+def room():
+    """Closed on all sides, and as finely made outside as inside."""
+    return scene_of(
+        box((0, 0, 0), ROOM_SIZE, (0.9, 0.85, 0.8), 0.06, faces=[0, 1, 2, 3, 5]),
+        box((0, 0, 0), ROOM_SIZE, (0.5, 0.35, 0.2), 0.06, faces=[4]),
+        box((0.2, 1, 0), (1.1, 3, 0.8), (0.8, 0.2, 0.2), 0.05, faces=[0, 1, 2, 3, 5]),
+        box((3.5, 3.5, 0), (5, 4.5, 0.7), (0.2, 0.3, 0.8), 0.05, faces=[0, 1, 2, 3, 5]),
+    )
+
+
+def statue():
+    """A column on a patch of lawn."""
+    return scene_of(
+        box((-1.5, -1.5, 0), (1.5, 1.5, 0), (0.2, 0.6, 0.2), 0.03, faces=[5]),
+        box((-0.2, -0.2, 0), (0.2, 0.2, 1.5), (1, 0, 0), 0.025, faces=[0, 1, 2, 3, 5]),
+    )
+
+
+def cloud(count=5000):
+    """A solid ball of round splats, with no up at all."""
+    rng = np.random.RandomState(0)
+    colors = rng.uniform(0.3, 1, (count, 3))
+    return scene_of(np.hstack([rng.normal(size=(count, 3)), np.full((count, 3), 0.12), colors]))
