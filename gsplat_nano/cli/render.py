@@ -37,6 +37,7 @@ _EMPTY_SHARE = 0.01  # a picture with fewer pixels off the background shows almo
 )
 @options.up
 @click.option("--count", type=click.IntRange(1), help=f"Views to find. [default: {_FOUND_VIEWS}]")
+@click.option("--time", type=float, help="The instant of a dynamic scene, from 0 to 1.")
 @options.width
 @options.height
 @click.option(
@@ -52,6 +53,7 @@ def render(
     dataparser: str | None,
     up: tuple[float, ...] | None,
     count: int | None,
+    time: float | None,
     width: int | None,
     height: int | None,
     suffix: str,
@@ -98,7 +100,8 @@ def render(
         _warn("The cameras have lens distortion. The pictures show the undistorted views.")
 
     with Renderer(scene, backend, background) as renderer:
-        write_pictures(_watch_for_empty(renderer.render_many(views), background), paths)
+        images = renderer.render_many(views, None if time is None else [time] * len(views))
+        write_pictures(_watch_for_empty(images, background), paths)
         what = f"{len(paths)} picture{'s' * (len(paths) > 1)} in " if is_folder else ""
         click.echo(f"Wrote {what}{target}: {len(scene):,} splats, drawn by {renderer.backend}.")
 

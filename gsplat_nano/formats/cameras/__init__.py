@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Iterable
 
@@ -32,7 +33,9 @@ def load_cameras(source: SourceLike, dataparser: SourceLike | None = None) -> li
     or found beside the cameras, moves COLMAP and transforms.json poses into that frame.
     """
     address = Address.parse(source)
-    if address.file_name == DATAPARSER_FILE:
+    if address.is_archive:
+        address = replace(address, member="")
+    elif address.file_name == DATAPARSER_FILE:
         address, dataparser = address / "..", address
     file = _camera_file(address)
     cameras, colmap_to_file = _read(file)
@@ -72,6 +75,8 @@ def _moved(camera: Camera, similarity: Array) -> Camera:
 
 
 def _camera_file(address: Address) -> Source:
+    if address.is_archive:
+        return camera_file_in(address)
     try:
         source = resolve(address)
     except IsAFolder:

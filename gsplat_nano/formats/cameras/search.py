@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import posixpath
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Iterable
 
 from ...errors import SplatError
 from ..sources import Address, Source, SourceLike, resolve
+from ..sources.cache import Unreachable
 
 DATAPARSER_FILE = "dataparser_transforms.json"
 
@@ -44,22 +46,31 @@ def cameras_of(scene_source: SourceLike) -> Source | None:
     candidates = [f"../{stem}.cameras.json"]
     if tail := _INSIDE_TRAINER_OUTPUT.search(whole):
         candidates.append("../" * len(tail[0].strip("/").split("/")) + "cameras.json")
-    elif isinstance(place, Path) and place.is_dir():
-        candidates.append("cameras.json")
+    else:
+        candidates.append("cameras.json")  # if the source is a folder
     return _neighbour(address, *candidates)
 
 
 def dataparser_of(source: SourceLike) -> Source | None:
-    """The dataparser_transforms.json in or beside a folder, or beside a file."""
+    """The dataparser_transforms.json in a folder, or beside a file."""
     address = Address.parse(source)
-    return _neighbour(address, DATAPARSER_FILE, f"../{DATAPARSER_FILE}")
+    place = address.location
+    if isinstance(place, Path) and address.member is None:
+        is_folder = place.is_dir()
+    else:
+        is_folder = not posixpath.splitext(address.file_name)[1]
+    return _neighbour(address, DATAPARSER_FILE if is_folder else f"../{DATAPARSER_FILE}")
 
 
 def _neighbour(address: Address, *relative: str) -> Source | None:
     """The first of these files that exists. A web server is not asked for what nobody named."""
     if address.member is None and not isinstance(address.location, Path):
         return None
-    return _first_present(address / name for name in relative)
+    for name in relative:
+        with suppress(Unreachable):  # had it been there before, it would be in the cache
+            if found := _first_present([address / name]):
+                return found
+    return None
 
 
 def _first_present(addresses: Iterable[Address]) -> Source | None:

@@ -45,8 +45,8 @@ def resolve(source: SourceLike) -> Source:
     if isinstance(place, Path):
         return Source(address, extract(address))
 
-    from .cache import last_copy
-    from .remote import Unreachable, download
+    from .cache import Unreachable, last_copy
+    from .remote import download
 
     try:
         path = extract(address) if address.member else download(address, place.geturl())

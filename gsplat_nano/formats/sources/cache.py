@@ -9,14 +9,16 @@ import shutil
 from pathlib import Path
 from typing import Iterable
 
-from tqdm import tqdm
-
 from ...errors import SplatError
 from ...files import atomic_write
 from .address import Address
 
 MAX_BYTES = 32 << 30  # above the PLY of the largest Scene
 CHUNK_BYTES = 1 << 20
+
+
+class Unreachable(SplatError):
+    """No answer came, as opposed to a refusal, so the last copy may stand in."""
 
 
 def cached_copy(address: Address, version: str, size: int | None, chunks: Iterable[bytes]) -> Path:
@@ -27,6 +29,8 @@ def cached_copy(address: Address, version: str, size: int | None, chunks: Iterab
     path = folder / f"{_digest(version)}-{file_name}"
     if path.is_file() and size in (None, path.stat().st_size):
         return path
+
+    from tqdm import tqdm
 
     folder.mkdir(parents=True, exist_ok=True, mode=0o700)  # a download may be private
     room = min(MAX_BYTES, shutil.disk_usage(folder).free)

@@ -14,15 +14,11 @@ import urllib3
 
 from ...errors import SplatError
 from .address import Address
-from .cache import CHUNK_BYTES, cached_copy
+from .cache import CHUNK_BYTES, Unreachable, cached_copy
 
 TIMEOUT_SECONDS = 20  # to connect, and between any two packets
 _MAX_INDEX_BYTES = 256 << 20  # about two million members
 _HEADERS = {"Accept-Encoding": "identity"}  # sizes and ranges then count the file's own bytes
-
-
-class Unreachable(SplatError):
-    """No answer came, as opposed to a refusal."""
 
 
 def download(address: Address, url: str) -> Path:
