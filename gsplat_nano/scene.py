@@ -235,7 +235,8 @@ def split_origin(means: Array, scales: Array) -> tuple[Array, Array]:
     """A float64 origin and float32 centres around it, so that surveyed coordinates keep detail."""
     origin = np.zeros(3)
     # The median is slow to find, and cannot be far unless half the splats are.
-    if len(means) and 2 * np.count_nonzero(np.abs(means) > _FAR_DISTANCE) >= len(means):
+    far = np.count_nonzero(means > _FAR_DISTANCE) + np.count_nonzero(means < -_FAR_DISTANCE)
+    if 0 < len(means) <= 2 * far:
         median = np.median(means, axis=0).astype(np.float64)
         if np.abs(median).max() > max(_FAR_DISTANCE, _FAR_RADII * _radius(means, scales)):
             origin, means = median, means - median

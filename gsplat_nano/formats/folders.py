@@ -8,7 +8,6 @@ from typing import Callable
 
 from ..errors import SplatError
 from .sources import Address, Source, SourceLike, archive_members, resolve
-from .sources.archive import IsAFolder
 
 # Where trainers put one file for each checkpoint: Inria and STG, gsplat, Brush.
 _CHECKPOINTS = (
@@ -24,13 +23,9 @@ _LONE_SCENES = ("meta.json", "*.ply", "*.splat", "*.spz", "*.sog")
 def find_scene_file(source: SourceLike) -> Source:
     """`source` itself if it is a file. In a folder, the last checkpoint or the only scene."""
     address = Address.parse(source)
-    try:
-        found = resolve(address)
-    except IsAFolder:
-        members = [PurePosixPath("/", name) for name in archive_members(address)]
-        root = PurePosixPath("/", address.member or "")
-        inside = ["/" / name.relative_to(root) for name in members if root in name.parents]
-        return _choose(address, lambda glob: [str(n)[1:] for n in inside if n.match(f"/{glob}")])
+    if address.member:
+        return _find_in_archive(address)
+    found = resolve(address)
     folder = found.path
     if not folder.is_dir():
         return found
@@ -38,6 +33,18 @@ def find_scene_file(source: SourceLike) -> Source:
         address,
         lambda glob: [p.relative_to(folder).as_posix() for p in folder.glob(glob) if p.is_file()],
     )
+
+
+def _find_in_archive(address: Address) -> Source:
+    from .sources.archive import IsAFolder
+
+    try:
+        return resolve(address)
+    except IsAFolder:
+        members = [PurePosixPath("/", name) for name in archive_members(address)]
+    root = PurePosixPath("/", address.member or "")
+    inside = ["/" / name.relative_to(root) for name in members if root in name.parents]
+    return _choose(address, lambda glob: [str(n)[1:] for n in inside if n.match(f"/{glob}")])
 
 
 def _choose(folder: Address, matching: Callable[[str], list[str]]) -> Source:

@@ -46,18 +46,19 @@ def read(meta_file: IO[bytes], open_part: Opener, size_of: Callable[[str], int])
     def open_image(name: str, pixels: int) -> Image.Image:
         return _open_image(open_part(name), name, pixels)
 
+    def centroids() -> Image.Image:
+        return open_image(files["shN"][0], max(count, _USUAL_PALETTE) * coefficient_count(4))
+
     check_count(count, size_of(files["means"][0]))
-    stored_degree = 0
-    if "shN" in files:
-        most_entries = max(count, _USUAL_PALETTE)
-        centroids = open_image(files["shN"][0], most_entries * coefficient_count(4))
-        stored_degree = _palette_degree(centroids)
+    stored_degree = _palette_degree(centroids()) if "shN" in files else 0
 
     def batches(degree: int) -> Iterator[Batch]:
         keys = ("means", "scales", "quats", "sh0")
         names = [name for key in keys for name in files[key]] + (files["shN"][1:] if degree else [])
         with ThreadPoolExecutor(_DECODERS) as pool:
-            pending = pool.submit(_palette, centroids, codebooks["shN"], degree) if degree else None
+            pending = (
+                pool.submit(_palette, centroids(), codebooks["shN"], degree) if degree else None
+            )
             images = list(pool.map(_rgba, (open_image(name, count) for name in names)))
         if min(map(len, images)) < count:
             raise Unreadable(f"has an image with fewer pixels than its {count:,} splats. {CUT_OFF}")
