@@ -46,8 +46,9 @@ def write_pictures(images: Iterable[Array], paths: list[Path]) -> None:
 
     encoders = min(os.cpu_count() or 1, _MAX_ENCODERS)
     pending: deque[Future[None]] = deque()
-    with ThreadPoolExecutor(encoders) as pool:
-        for image, path in zip(images, tqdm(paths, unit="frame", disable=None, delay=0.5)):
+    progress = tqdm(images, total=len(paths), unit="frame", disable=None, delay=0.5)
+    with progress, ThreadPoolExecutor(encoders) as pool:
+        for image, path in zip(progress, paths):
             pending.append(pool.submit(write_picture, image, path))
             if len(pending) > encoders:
                 pending.popleft().result()

@@ -36,7 +36,7 @@ _EMPTY_SHARE = 0.01  # a picture with fewer pixels off the background shows almo
     help="nerfstudio's dataparser_transforms.json, if not beside the cameras or the scene.",
 )
 @options.up
-@click.option("--count", type=click.IntRange(1), help=f"Views to find. [default: {_FOUND_VIEWS}]")
+@click.option("--count", type=click.IntRange(1), help=f"Views to find. By default {_FOUND_VIEWS}.")
 @click.option("--time", type=float, help="The instant of a dynamic scene, from 0 to 1.")
 @options.width
 @options.height

@@ -68,6 +68,8 @@ def read(lens_file: Source, image_file: Source) -> list[Camera]:
         if lenses.setdefault(lens.id, lens) != lens:
             raise SplatError(f"{lens_file.name} defines camera {lens.id} twice, differently.")
     images = sorted((_binary_images if is_binary else _text_images)(image_file))
+    if not images:
+        raise SplatError(f"{image_file.name} lists no images. Did the reconstruction fail?")
     folder = _image_folder(image_file)
     cameras = []
     for image in images:

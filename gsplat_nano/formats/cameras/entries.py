@@ -71,7 +71,7 @@ def blaming(place: str) -> Iterator[None]:
             yield
     except KeyError as error:
         raise SplatError(f"{place}: the key {error} is missing.") from None
-    except ValueError as error:
+    except (OverflowError, ValueError) as error:
         raise SplatError(f"{place}: {str(error)[:_MAX_MESSAGE]}") from None
 
 

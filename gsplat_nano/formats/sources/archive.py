@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import errno
 import struct
 import zlib
 from contextlib import contextmanager
@@ -67,17 +68,17 @@ def _opened(address: Address) -> Iterator[ZipFile]:
                 yield archive
     except SplatError:
         raise
-    except _DAMAGE as error:
+    except (*_DAMAGE, OSError) as error:
+        # A damaged index can make zipfile seek before the start of the file.
+        if isinstance(error, OSError) and error.errno != errno.EINVAL:
+            raise
         raise SplatError(
             f"{whole} is not a zip archive, or is damaged ({type(error).__name__}). Fetch it again."
         ) from None
 
 
 def _files(archive: ZipFile) -> dict[str, ZipInfo]:
-    entries = archive.infolist()
-    if any(entry.header_offset < 0 for entry in entries):
-        raise BadZipFile
-    return {tidy_member(e.filename): e for e in entries if not e.filename.endswith("/")}
+    return {tidy_member(e.filename): e for e in archive.infolist() if not e.filename.endswith("/")}
 
 
 def _chunks(archive: ZipFile, entry: ZipInfo) -> Iterator[bytes]:

@@ -77,7 +77,7 @@ def write_colmap(folder, cameras, suffix, model="PINHOLE", parameters=None):
     for index, camera in reversed(list(enumerate(cameras))):
         x, y, z, w = Rotation.from_matrix(camera.world_to_camera[:3, :3].copy()).as_quat()
         pose = (w, x, y, z, *camera.world_to_camera[:3, 3])
-        images.append((10 * index, pose, camera.name, [(1.5, 2.5, -1), (3, 4, 5)] * index))
+        images.append((10 * index, pose, camera.name, [(1.5, 2.5, -1), (3, 4, 5)] * (index % 100)))
 
     if suffix == ".bin":
         lenses = struct.pack("<QIiQQ", 1, 7, MODEL_IDS[model], first.width, first.height)

@@ -1,0 +1,52 @@
+"""Time of finding and reading cameras, and of writing frames.
+
+pytest bench/test_cameras.py --benchmark-columns=min,median
+"""
+
+import numpy as np
+import pytest
+
+import gsplat_nano as gn
+from gsplat_nano.cli.pictures import write_pictures
+from tests.data import data_scene, golden_case
+from tests.formats.cameras import files
+
+CAMERA_COUNT = 10_000
+
+
+@pytest.mark.parametrize("count", [1, 200])
+@pytest.mark.parametrize("name", ["garden", "showroom", "flowers", "flowers-50k"])
+def test_find_cameras(benchmark, name, count):
+    scene = data_scene(f"scenes/{name}.npz")
+    assert len(benchmark.pedantic(gn.find_cameras, (scene, count), rounds=3)) == count
+
+
+def test_find_cameras_in_ten_million_splats(benchmark):
+    garden = data_scene("scenes/garden.npz")
+    scene = garden[np.random.RandomState(0).randint(len(garden), size=10_000_000)]
+    (camera,) = benchmark.pedantic(gn.find_cameras, (scene, 1), rounds=3)
+    assert camera.world_to_camera[1, 2] < -0.9  # the garden's up is z
+
+
+@pytest.mark.parametrize("name", ["cameras.json", "transforms.json", "images.bin", "images.txt"])
+def test_load_cameras(benchmark, tmp_path, name):
+    path, cameras = tmp_path / name, files.ring(10) * (CAMERA_COUNT // 10)
+    if path.suffix == ".json":
+        files.write_json(
+            path, (files.inria if path.stem == "cameras" else files.transforms)(cameras)
+        )
+    else:
+        files.write_colmap(tmp_path, cameras, path.suffix)
+    assert len(benchmark.pedantic(gn.load_cameras, (path,), rounds=3)) == CAMERA_COUNT
+
+
+@pytest.mark.parametrize("suffix", ["png", "jpg"])
+def test_write_100_frames(benchmark, tmp_path, suffix):
+    _, image = golden_case("garden")
+    paths = [tmp_path / f"{index}.{suffix}" for index in range(100)]
+    benchmark.pedantic(write_pictures, ([image] * 100, paths), rounds=3)
+    assert sorted(tmp_path.iterdir()) == sorted(paths)
+
+
+def test_demo_scene(benchmark):
+    assert len(benchmark.pedantic(gn.demo_scene, rounds=5))
