@@ -112,3 +112,10 @@ def test_bad_numbers_are_refused(option):
     done = bench(*QUICK, option)
     assert done.exit_code == 1
     assert option[2:].split("=")[0] in done.output
+
+
+def test_the_kernels_are_timed_stage_by_stage(wall, cuda):
+    result = json.loads(bench(*wall(FACING), "--backend=cuda", "--json").stdout)
+    assert (result["backend"], result["views"][0]["visible"]) == ("cuda", 1)
+    assert {"preprocess", "rasterize"} < set(result["stages_ms"])
+    assert result["gpu_mb"] > 0
