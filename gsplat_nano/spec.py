@@ -14,7 +14,7 @@ RADIUS_PER_NEAR = 20  # a small scene's near plane is its radius over this
 
 MAX_IMAGE_SIDE = 16384
 MAX_IMAGE_PIXELS = 8192 * 8192
-MAX_SPLATS = 100_000_000
+MAX_SPLATS = 64_000_000  # the kernels sort indices of 26 bits
 
 MAX_SH_DEGREE = 3
 SH_C0 = 0.28209479177387814

@@ -1,4 +1,4 @@
-"""What both back ends are told about a frame, and what they tell of it."""
+"""The choices that hold for all of a renderer's frames, on either back end."""
 
 from __future__ import annotations
 
@@ -44,13 +44,6 @@ class Settings:
             scene.antialiased if antialiased is None else bool(antialiased),
             dilation,
         )
-
-
-@dataclass(frozen=True)
-class FrameStats:
-    visible: int  # splats whose bounds reach the image
-    pairs: int  # (tile, splat) pairs listed; each back end has its own tiles
-    coverage: float  # the image's mean alpha
 
 
 def local_pose(camera: Camera, origin: Array) -> Array:

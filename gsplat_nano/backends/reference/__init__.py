@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Iterable, Iterator
+from time import perf_counter
+from typing import Iterable, Iterator, NamedTuple
 
 import numpy as np
 
 from ...arrays import Array
-from ...camera import Camera
+from ...errors import SplatError
 from ...scene import Scene
-from ..settings import FrameStats, Settings
+from ..request import FrameStats, Request
+from ..settings import Settings
 from .preprocess import preprocess
 from .rasterize import TILE_SIZE, Canvas, rasterize
 from .sort import depth_slabs, list_by_tile
@@ -17,35 +19,65 @@ from .sort import depth_slabs, list_by_tile
 _PAIRS_AT_ONCE = 1 << 21  # bounds memory, however much the splats overlap
 
 
+class _Account(NamedTuple):
+    request: Request
+    stats: FrameStats
+    milliseconds: dict[str, float]
+
+
 class ReferenceBackend:
     name = "numpy"
+    device_name: str | None = None
+    gpu_bytes = 0
 
     def __init__(self, scene: Scene, settings: Settings) -> None:
         self._scene, self._settings = scene, settings
-        self._stats: FrameStats | None = None
+        self._last: _Account | None = None
 
-    def render(self, camera: Camera, dtype: type) -> Array:
-        ellipses = preprocess(self._scene, camera, self._settings)
-        canvas = Canvas(camera.width, camera.height)
-        pairs = 0
-        for slab in depth_slabs(ellipses, TILE_SIZE, _PAIRS_AT_ONCE):
-            nearest = ellipses.take(slab)
-            lists = list_by_tile(nearest.box, TILE_SIZE, canvas.grid)
-            with np.errstate(over="ignore"):  # far from a tiny splat the exponent is -inf
-                rasterize(nearest, lists, canvas)
-            pairs += len(lists.ellipse)
-            if not canvas.is_open().any():
-                break
-        coverage = 1 - float(canvas.as_image(canvas.transmittance).mean(dtype=np.float64))
-        self._stats = FrameStats(len(ellipses.splat), pairs, coverage)
+    def draw(self, request: Request, on_gpu: bool) -> list[Array]:
+        if on_gpu:
+            raise SplatError("on_gpu=True needs the CUDA back end, and this Renderer uses numpy.")
+        canvas, self._last = self._paint(request)
         image = canvas.over(self._settings.background)
-        return np.rint(image * 255).astype(np.uint8) if dtype is np.uint8 else image
+        arrays = [np.rint(image * 255).astype(np.uint8) if request.color is np.uint8 else image]
+        if request.depth:
+            arrays.append(canvas.finished_depth())
+        if request.alpha:
+            arrays.append(canvas.alpha())
+        return arrays
 
-    def render_many(self, cameras: Iterable[Camera]) -> Iterator[Array]:
-        return (self.render(camera, np.uint8) for camera in cameras)
+    def draw_many(self, requests: Iterable[Request]) -> Iterator[list[Array]]:
+        return (self.draw(request, on_gpu=False) for request in requests)
 
-    def stats(self) -> FrameStats | None:
-        return self._stats
+    def stats(self, request: Request) -> FrameStats:
+        last = self._last
+        return (last if last and last.request is request else self._paint(request)[1]).stats
+
+    def profile(self, request: Request) -> dict[str, float]:
+        return self._paint(request)[1].milliseconds
+
+    def splats_near(self, request: Request, x: int, y: int) -> Array:
+        return np.arange(len(self._scene))
 
     def close(self) -> None:
         """Holds nothing between frames."""
+
+    def _paint(self, request: Request) -> tuple[Canvas, _Account]:
+        camera, started = request.camera, perf_counter()
+        ellipses = preprocess(self._scene.at(request.time), camera, self._settings)
+        projected = perf_counter()
+        canvas = Canvas(camera.width, camera.height, request.depth)
+        pairs, blending = 0, 0.0
+        for slab in depth_slabs(ellipses, TILE_SIZE, _PAIRS_AT_ONCE):
+            nearest = ellipses.take(slab)
+            lists = list_by_tile(nearest.box, TILE_SIZE, canvas.grid)
+            pairs += len(lists.ellipse)
+            listed = perf_counter()
+            rasterize(nearest, lists, canvas)
+            blending += perf_counter() - listed
+            if not canvas.is_open().any():
+                break
+        sorting = perf_counter() - projected - blending
+        seconds = {"preprocess": projected - started, "sort": sorting, "rasterize": blending}
+        stats = FrameStats(len(ellipses.splat), pairs, float(canvas.alpha().mean(dtype=np.float64)))
+        return canvas, _Account(request, stats, {name: 1e3 * s for name, s in seconds.items()})

@@ -22,12 +22,14 @@ _PIXEL_CENTRES = np.arange(TILE) + 0.5
 class Canvas:
     """An unfinished image, tile by tile: the colour so far, and the light still let through."""
 
-    def __init__(self, width: int, height: int) -> None:
+    def __init__(self, width: int, height: int, depth_mode: str | None = None) -> None:
         self.width, self.height = width, height
         self.grid = (-(-width // TILE), -(-height // TILE))
         tile_count = self.grid[0] * self.grid[1]
         self.color = np.zeros((tile_count, TILE * TILE, 3), np.float32)
         self.transmittance = np.ones((tile_count, TILE * TILE), np.float32)
+        self.depth_mode = depth_mode
+        self.depth = np.zeros_like(self.transmittance) if depth_mode else np.empty(0)
 
     def is_open(self, tiles: Array | slice = slice(None)) -> Array:
         return self.transmittance[tiles].max(axis=1) >= spec.REFERENCE_MIN_TRANSMITTANCE
@@ -42,6 +44,28 @@ class Canvas:
         behind = self.transmittance[:, :, None] * np.array(background, np.float32)
         return np.clip(self.as_image(self.color + behind), 0, 1)
 
+    def alpha(self) -> Array:
+        return 1 - self.as_image(self.transmittance)[:, :, 0]
+
+    def finished_depth(self) -> Array:
+        depth = self.as_image(self.depth)[:, :, 0]
+        return (
+            depth / np.maximum(self.alpha(), 1e-9)
+            if self.depth_mode == "expected"
+            else depth.copy()
+        )
+
+    def add(self, tiles: Array, alpha: Array, color: Array, depth: Array) -> None:
+        """Blends (layers, tiles) splats, of (layers, tiles, pixels) alpha, behind what is there."""
+        weight, transmittance = blend(alpha, self.transmittance[tiles])
+        self.transmittance[tiles] = transmittance[-1]
+        self.color[tiles] += weight.transpose(1, 2, 0) @ color.swapaxes(0, 1)
+        if self.depth_mode == "median":
+            is_in_front = transmittance > 0.5
+            weight = is_in_front[:-1] & ~is_in_front[1:]
+        if self.depth_mode:
+            self.depth[tiles] += np.einsum("ltp,lt->tp", weight, depth)
+
 
 def rasterize(ellipses: Ellipses, lists: TileLists, canvas: Canvas) -> None:
     """Blends the listed ellipses behind what the canvas already holds."""
@@ -54,11 +78,11 @@ def rasterize(ellipses: Ellipses, lists: TileLists, canvas: Canvas) -> None:
             batch.opacity[slots >= end[group]] = 0
             row, column = np.divmod(group[:, None], canvas.grid[0])
             alpha = alphas(batch, column * TILE + _PIXEL_CENTRES, row * TILE + _PIXEL_CENTRES)
-            weight, canvas.transmittance[group] = blend(alpha, canvas.transmittance[group])
-            canvas.color[group] += weight.transpose(1, 2, 0) @ batch.color.swapaxes(0, 1)
+            canvas.add(group, alpha, batch.color, batch.depth)
         cursor[tiles] += _ELLIPSES_AT_ONCE
 
 
+@np.errstate(over="ignore")  # far from a tiny splat the exponent is -inf
 def alphas(ellipses: Ellipses, x: Array, y: Array) -> Array:
     """Alpha of (...) ellipses on the grid of columns `x` and rows `y`, as (..., pixels)."""
     dx, dy = x - ellipses.centre[..., :1], y - ellipses.centre[..., 1:]
@@ -77,10 +101,12 @@ def alphas(ellipses: Ellipses, x: Array, y: Array) -> Array:
     return alpha.reshape(*alpha.shape[:-2], x.shape[-1] * y.shape[-1])
 
 
-def blend(alpha: Array, transmittance: Array) -> tuple[Array, Array]:
-    """Each layer's share of its pixels, nearest first, and the transmittance left behind them."""
+def blend(alpha: Array, incoming: Array) -> tuple[Array, Array]:
+    """Each layer's share of its pixels, and the transmittance before each and after the last."""
     weight = np.empty_like(alpha)
+    transmittance = np.empty((len(alpha) + 1, *incoming.shape), np.float32)
+    transmittance[0] = incoming
     for layer in range(len(alpha)):
-        weight[layer] = alpha[layer] * transmittance
-        transmittance = transmittance - weight[layer]
+        np.multiply(alpha[layer], transmittance[layer], out=weight[layer])
+        np.subtract(transmittance[layer], weight[layer], out=transmittance[layer + 1])
     return weight, transmittance

@@ -1,0 +1,187 @@
+"""The CUDA back end: queues whole frames, and draws again any that did not fit."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from typing import Any, Iterable, Iterator
+
+import numpy as np
+
+from ...arrays import Array
+from ...errors import CudaUnavailableError, SplatError
+from ...scene import Scene
+from ..request import FrameStats, Request
+from ..settings import Settings
+from . import device as device_layer
+from . import layout
+from .device import DeviceArray
+from .panels import Panel, panels
+from .pipeline import Pipeline
+from .view import Viewer
+
+# Halving a panel at best halves what it asks for. The margin stops frames from flip-flopping.
+_ROOM_TO_REJOIN = 4
+
+
+class _Frame:
+    """A request on its way through the GPU."""
+
+    def __init__(self, device: device_layer.Device, request: Request, viewer: Viewer) -> None:
+        self.request = request
+        self.view, self.is_deep = viewer.fields(request.camera, request.time)
+        self.blends = 0
+        self.arrays: list[DeviceArray] = []
+        self.outputs = [0] * 5  # the first fields of layout.FRAME
+        size = request.camera.height, request.camera.width
+        for field, is_wanted, shape, dtype in (
+            (int(request.color is np.float32), request.color, (*size, 3), request.color),
+            (2, request.depth, size, np.float32),
+            (3, request.alpha, size, np.float32),
+        ):
+            if is_wanted and dtype:
+                self.arrays.append(device.empty(shape, dtype))
+                self.outputs[field] = device.address(self.arrays[-1])
+
+
+class CudaBackend:
+    name = "cuda"
+
+    def __init__(
+        self, scene: Scene, settings: Settings, stream: Any, memory_budget: int | None
+    ) -> None:
+        self._device = device = device_layer.Device(stream)
+        self.device_name: str | None = device.name
+        self._viewer = Viewer(scene, settings)
+        self._halvings = 0
+        self._in_flight: _Frame | None = None
+        with device:
+            self._demand, self._demand_address = device.mailbox(layout.DEMAND.size)
+            try:
+                self._open_pipeline: Pipeline | None = Pipeline(device, scene, memory_budget)
+            except MemoryError:
+                raise CudaUnavailableError(
+                    f"The GPU has no room for {len(scene):,} splats at SH degree "
+                    f"{scene.sh_degree}. Free some memory, or load with a lower sh_degree."
+                ) from None
+
+    @property
+    def _pipeline(self) -> Pipeline:
+        if self._open_pipeline is None:
+            raise SplatError("This Renderer is closed. Make a new one.")
+        return self._open_pipeline
+
+    @property
+    def gpu_bytes(self) -> int:
+        return self._open_pipeline.buffers.nbytes if self._open_pipeline else 0
+
+    def draw(self, request: Request, on_gpu: bool) -> list[Array]:
+        with self._device:
+            frame = self._start(request)
+            self._finish()
+            return frame.arrays if on_gpu else [*map(self._device.download, frame.arrays)]
+
+    def draw_many(self, requests: Iterable[Request]) -> Iterator[list[Array]]:
+        """Each frame is copied out while the next is drawn."""
+        previous = None
+        for request in requests:
+            with self._device:
+                frame = self._start(request)
+                finished = previous and self._download(previous)
+            if finished:
+                yield finished
+            previous = frame
+        if previous:
+            with self._device:
+                self._finish()
+                finished = self._download(previous)
+            yield finished
+
+    def stats(self, request: Request) -> FrameStats:
+        device = self._device
+        with device:
+            frame = self._start(Request(request.camera, request.time, color=None, alpha=True))
+            self._finish()
+            # Counted apart, because a frame that is drawn again would count its splats twice.
+            visible = device.upload(np.zeros(1, np.uint32))
+            frame.outputs[4] = device.address(visible)
+            camera = request.camera
+            self._pipeline.preprocess(self._fields(frame, Panel(0, 0, camera.width, camera.height)))
+            coverage = device.download(frame.arrays[0]).mean(dtype=np.float64)
+            return FrameStats(int(device.download(visible)[0]), frame.blends, float(coverage))
+
+    def profile(self, request: Request) -> dict[str, float]:
+        device, times = self._device, Counter()  # type: ignore[var-annotated]
+        with device:
+            frame = self._start(request)
+            self._finish()
+            stages = self._pipeline.stages(frame.is_deep, request.depth)
+            graphs = [device.record(stage) for stage in stages.values()]
+            for panel in self._panels(frame):
+                fields = self._fields(frame, panel)
+                steps = [lambda fields=fields: self._pipeline.preprocess(fields), *graphs]
+                times.update(dict(zip(["preprocess", *stages], device.time(steps))))
+        return dict(times)
+
+    def splats_near(self, request: Request, x: int, y: int) -> Array:
+        """The splats that are sorted for a panel of that one pixel."""
+        with self._device:
+            self._finish()
+            frame = _Frame(
+                self._device, Request(request.camera, request.time, color=None), self._viewer
+            )
+            self._pipeline.launch(self._fields(frame, Panel(x, y, 1, 1)), frame.is_deep, None)
+            arrays = self._pipeline.buffers.arrays
+            totals = self._device.download(arrays["counters"][: layout.TOTALS.size])
+            _, visible, *_ = layout.TOTALS.packer.unpack(totals.tobytes())
+            items = self._device.download(
+                arrays[Pipeline.sorted_items(frame.is_deep)][: 8 * visible]
+            )
+        return np.sort(items.view(np.uint32)[::2] % (1 << layout.INDEX_BITS))
+
+    def close(self) -> None:
+        with self._device:
+            self._finish()
+            self._open_pipeline = None
+            self._device.release_unused_memory()
+
+    def _start(self, request: Request) -> _Frame:
+        self._finish()
+        frame = _Frame(self._device, request, self._viewer)
+        self._launch(frame)
+        return frame
+
+    def _launch(self, frame: _Frame) -> None:
+        self._demand.fill(0)
+        for panel in self._panels(frame):
+            self._pipeline.launch(self._fields(frame, panel), frame.is_deep, frame.request.depth)
+        self._in_flight = frame
+
+    def _finish(self) -> None:
+        """Waits for the frame in flight, if any, and draws it again until every panel fits."""
+        while (frame := self._in_flight) is not None:
+            self._device.synchronize()
+            buffers = self._pipeline.buffers
+            frame.blends, blends, chunks = layout.DEMAND.packer.unpack(self._demand.data)
+            excess = max(blends / buffers.blend_limit, chunks / buffers.max_chunks)
+            if excess <= 1 and chunks <= buffers.chunks:
+                self._in_flight = None
+                while self._halvings and excess * _ROOM_TO_REJOIN < 1:
+                    self._halvings, excess = self._halvings - 1, excess * _ROOM_TO_REJOIN
+            else:
+                if excess > 1:
+                    self._halvings += math.ceil(math.log2(excess))
+                else:
+                    self._pipeline.grow_to(chunks)
+                self._launch(frame)
+
+    def _download(self, finished: _Frame) -> list[Array]:
+        return [self._device.download(array, overtake=True) for array in finished.arrays]
+
+    def _panels(self, frame: _Frame) -> tuple[Panel, ...]:
+        return panels(frame.request.camera.width, frame.request.camera.height, self._halvings)
+
+    def _fields(self, frame: _Frame, panel: Panel) -> tuple[Any, ...]:
+        buffers = self._pipeline.buffers
+        limits = buffers.blend_limit, buffers.chunks, buffers.grids.long_tile_capacity
+        return (*frame.outputs, self._demand_address, *limits, *panel, *frame.view)

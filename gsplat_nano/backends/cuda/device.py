@@ -1,0 +1,135 @@
+"""The GPU, as far as the renderer needs it. This is the only module that imports CuPy."""
+
+from __future__ import annotations
+
+import threading
+from collections import defaultdict
+from typing import Any, Callable, Sequence
+
+import numpy as np
+
+from ...arrays import Array
+from ...errors import CudaUnavailableError, SplatError
+from .compile import OPTIONS, Variant, block_size, source
+
+DeviceArray = Any  # a cupy.ndarray
+Work = Callable[[], None]  # queues launches on the stream
+
+_HOST_ALLOC_MAPPED = 2
+
+# While a stream is being captured, it must take no other renderer's launches.
+_LOCK_OF_STREAM: dict[tuple[int, int], threading.RLock] = defaultdict(threading.RLock)
+
+
+class Device:
+    """The current GPU, and one stream on it. Use it only inside `with device:`, which locks it."""
+
+    def __init__(self, stream: Any = None) -> None:
+        try:
+            import cupy
+
+            self._gpu = cupy.cuda.Device()
+            properties = cupy.cuda.runtime.getDeviceProperties(self._gpu.id)
+            self._side_stream = cupy.cuda.Stream(non_blocking=True)
+        except ModuleNotFoundError as error:
+            raise CudaUnavailableError(
+                f"CUDA needs CuPy ({error}). Run install.sh, or install the extra that suits the "
+                "GPU: nano, cuda11, cuda12 or cuda13."
+            ) from error
+        except (ImportError, RuntimeError) as error:
+            raise CudaUnavailableError(
+                f"CUDA cannot run: {' '.join(str(error).split())}"
+            ) from error
+        if stream is not None and not hasattr(stream, "begin_capture"):
+            raise SplatError(f"stream must be a CuPy stream, not {stream!r}.")
+        self._cupy = cupy
+        self._stream = stream or cupy.cuda.get_current_stream()
+        self._lock = _LOCK_OF_STREAM[self._gpu.id, self._stream.ptr]
+        self._modules: dict[Variant, Any] = {}
+        self.name: str = properties["name"].decode()
+        self.compute_capability: tuple[int, int] = (properties["major"], properties["minor"])
+        self.multiprocessors: int = properties["multiProcessorCount"]
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+        self._gpu.__enter__()
+        self._stream.__enter__()
+
+    def __exit__(self, *error: object) -> None:
+        self._stream.__exit__(*error)
+        self._gpu.__exit__(*error)
+        self._lock.release()
+
+    def free_memory(self) -> int:
+        return self._gpu.mem_info[0] + self._cupy.get_default_memory_pool().free_bytes()
+
+    def release_unused_memory(self) -> None:
+        self._cupy.get_default_memory_pool().free_all_blocks(self._stream)
+
+    def empty(self, shape: int | tuple[int, ...], dtype: type) -> DeviceArray:
+        """Raises MemoryError when the GPU has no room."""
+        return self._cupy.ndarray(shape, dtype)
+
+    @staticmethod
+    def address(array: DeviceArray) -> int:
+        return array.data.ptr
+
+    def upload(self, array: Array) -> DeviceArray:
+        on_device = self.empty(array.shape, array.dtype.type)
+        on_device.set(array)  # cupy.asarray would keep a pinned copy
+        self.synchronize()
+        return on_device
+
+    def download(self, array: DeviceArray, overtake: bool = False) -> Array:
+        """Waits for the work queued so far, unless the array is finished and may `overtake` it."""
+        stream = self._side_stream if overtake else self._stream
+        on_host = array.get(stream, out=np.empty(array.shape, array.dtype))
+        stream.synchronize()  # CuPy 12 does not
+        return on_host
+
+    def mailbox(self, size: int) -> tuple[Array, int]:
+        """Host bytes that kernels can write, and their address. Reading them needs no copy."""
+        cuda = self._cupy.cuda
+        memory = cuda.PinnedMemoryPointer(cuda.PinnedMemory(size, _HOST_ALLOC_MAPPED), 0)
+        return np.frombuffer(memory, np.uint8, size), memory.ptr
+
+    def kernel(self, variant: Variant, name: str) -> Callable[..., None]:
+        """A function of (blocks, *arguments) that queues the kernel."""
+        try:
+            if variant not in self._modules:
+                self._modules[variant] = self._load(variant)
+            function = self._modules[variant].get_function(name)
+        except Exception as error:  # CuPy's compile, driver and loader errors share no base
+            raise CudaUnavailableError(f"CUDA cannot build the kernels: {error}") from error
+        block = (block_size(name),)
+        return lambda blocks, *arguments: function((blocks,), block, arguments)
+
+    def _load(self, variant: Variant) -> Any:
+        return self._cupy.RawModule(code=source(variant), options=OPTIONS)
+
+    def record(self, work: Work) -> Work:
+        """The same work as one graph launch or, where capture fails, as it was."""
+        # The default stream cannot be captured, but it can launch another stream's graph.
+        stream = self._stream if self._stream.ptr else self._side_stream
+        try:
+            with stream:
+                stream.begin_capture()
+                try:
+                    work()
+                finally:
+                    graph = stream.end_capture()
+        except RuntimeError:
+            return work
+        return graph.launch
+
+    def synchronize(self) -> None:
+        self._stream.synchronize()
+
+    def time(self, steps: Sequence[Work]) -> list[float]:
+        """Runs the steps, and gives the milliseconds that the GPU spent on each."""
+        events = [self._stream.record()]
+        for step in steps:
+            step()
+            events.append(self._stream.record())
+        self.synchronize()
+        return [self._cupy.cuda.get_elapsed_time(*pair) for pair in zip(events, events[1:])]

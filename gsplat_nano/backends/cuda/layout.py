@@ -1,0 +1,158 @@
+"""The constants and structs that the host and the kernels share, written once, here."""
+
+from __future__ import annotations
+
+import math
+import struct
+from typing import Any, Sequence
+
+import numpy as np
+
+from ... import spec
+from ...arrays import Array
+
+BLOCK = 256  # threads; also the pairs in a chunk
+RASTER_BLOCKS_PER_SM = 32  # of one warp each
+STATIC_TILES = 0
+PAIRED = 0
+LONG_TILE_WARPS = 8
+PREPROCESS_SPLATS = 1024  # a block
+
+TILE = 8  # pixels a side
+BIN = 64
+MAX_PANEL = 32 * BIN  # a larger image is drawn in panels
+MAX_BINS = (MAX_PANEL // BIN) ** 2
+
+INDEX_BITS = 26
+DIGIT_BITS = 9
+SORT_ROUNDS = 12  # items that a thread holds at once
+SORT_BLOCKS_PER_SM = 3
+SHORTEST_SORT_SPAN = 512
+SPANS_PER_GROUP = 16
+LEAST_TILE_BUDGET = 256
+MAX_BINNING_SPAN = 255 * BLOCK  # slots within a span have 16 bits
+
+ELLIPSE_BYTES = 32
+JOB_BYTES = 16
+CHUNK_MASK_BYTES = BLOCK * (BIN // TILE) ** 2 // 8
+LONG_TILE_BYTES = 32 * 48 + 16
+WARP_SLOTS_BYTES = 2 * BLOCK // 32
+
+NO_DEPTH, MEDIAN_DEPTH, EXPECTED_DEPTH = range(3)
+
+# The half-precision stand-in for exp: a cubic, highest power first, then the term added between
+# two squarings. Found by a search among halves for the least error, rounding included.
+# FAINTEST is where its result turns to zero.
+FADE = (0.238037109, -0.539550781, 0.655273438, -0.345703125, 0.0046043396)
+FAINTEST = 0.752685547
+FAINTNESS_PER_LOG = FAINTEST / math.log(spec.MAX_ALPHA / spec.MIN_ALPHA)
+
+_FORMAT_OF_TYPE = {"uint": "I", "uint64": "Q", "float": "f", "float3": "3f"}
+
+
+class Struct:
+    """A C struct, from declarations such as "float fx, fy" or "const Job* jobs"."""
+
+    def __init__(self, name: str, *declarations: str) -> None:
+        self.name = name
+        self.fields: dict[str, str] = {}
+        for declaration in declarations:
+            first, *others = declaration.split(", ")
+            kind, first_name = first.rsplit(" ", 1)
+            self.fields.update(dict.fromkeys([first_name, *others], kind))
+        formats = ("P" if "*" in kind else _FORMAT_OF_TYPE[kind] for kind in self.fields.values())
+        self.packer = struct.Struct("".join(formats) + "0Q")  # padded to eight bytes
+        self.size = self.packer.size
+        self._dtype = np.dtype([("bytes", np.uint8, self.size)])
+
+    def by_value(self, values: Sequence[Any]) -> Array:
+        """A kernel argument, from the fields' numbers in order."""
+        return np.frombuffer(self.packer.pack(*values), self._dtype)
+
+    def declaration(self) -> str:
+        fields = "".join(f"  {kind} {name};\n" for name, kind in self.fields.items())
+        check = f'static_assert(sizeof({self.name}) == {self.size}, "as the host packs it");'
+        return f"struct alignas(8) {self.name} {{\n{fields}}};\n{check}\n"
+
+
+# What a frame asked for, summed or at its worst over the panels. The host reads it afterwards.
+DEMAND = Struct("Demand", "uint64 blends, most_blends", "uint most_chunks")
+
+# What one panel's stages tell one another. A blend is one splat in one tile.
+TOTALS = Struct("Totals", "uint64 blends", "uint visible, chunks, jobs, long_tiles, tiles_taken")
+
+# All that crosses the bus for a panel.
+FRAME = Struct(
+    "Frame",
+    # Outputs; null where not wanted.
+    "unsigned char* rgb8",
+    "float* rgb32, depth, alpha",
+    "uint* visible",
+    "Demand* demand",
+    # Limits.
+    "uint64 blend_limit",
+    "uint chunk_capacity, long_tile_capacity",
+    # The panel.
+    "uint panel_x, panel_y, panel_width, panel_height",
+    # The view: the rows of its rotation, and what float32 loses of the eye's position.
+    "float3 right, down, forward, eye, residual",
+    "float depth_offset, time",
+    "uint width, height",
+    "float fx, fy, cx, cy",
+    "float least_slope_x, most_slope_x, least_slope_y, most_slope_y",
+    "float largest_stretch",  # pixels that a unit can span at depth 1
+    # The renderer's settings.
+    "float3 background",
+    "float near, dilation, dilation_reach",
+    "uint antialiased",
+)
+
+PREPROCESS_BUFFERS = Struct(
+    "PreprocessBuffers",
+    "const struct Bound* bounds",
+    "const struct Body* bodies",
+    "const struct HigherBands* higher_bands",
+    "struct Ellipse* ellipses",
+    "uint* key_of_splat, rect_of_splat",
+    "Frame* frame",
+    "uint* counters",
+    "uint counter_words",
+)
+
+RASTER_BUFFERS = Struct(
+    "RasterBuffers",
+    "const Frame* frame",
+    "Totals* counters",
+    "const struct Job* jobs",
+    "const struct ChunkMasks* masks",
+    "const uint* splat_of_pair, key_of_splat",
+    "const struct Ellipse* ellipses",
+    "struct LongTile* long_tiles",
+)
+
+
+def header() -> str:
+    """This module's integers, the picture's constants and the structs, as CUDA C++."""
+    integers = {name: value for name, value in globals().items() if type(value) is int}
+    for index, value in enumerate(FADE):
+        integers[f"FADE_{index}"] = int(np.full(2, value, np.float16).view(np.uint32)[0])
+    floats = {
+        "MIN_ALPHA": spec.MIN_ALPHA,
+        "MAX_ALPHA": spec.MAX_ALPHA,
+        "GPU_MIN_TRANSMITTANCE": spec.GPU_MIN_TRANSMITTANCE,
+        "FAINTEST": FAINTEST,
+        "FAINTNESS_PER_LOG": FAINTNESS_PER_LOG,
+        "SH_C1": spec.SH_C1,
+        **{f"SH_C2_{index}": value for index, value in enumerate(spec.SH_C2)},
+        **{f"SH_C3_{index}": value for index, value in enumerate(spec.SH_C3)},
+    }
+    structs = (DEMAND, TOTALS, FRAME, PREPROCESS_BUFFERS, RASTER_BUFFERS)
+    return "\n".join(
+        [
+            "typedef unsigned int uint;",
+            "typedef unsigned long long uint64;",
+            *(f"#define {name} {value}" for name, value in integers.items()),
+            *(f"#define {name} {value!r}f" for name, value in floats.items()),
+            *(declared.declaration() for declared in structs),
+        ]
+    )

@@ -1,0 +1,54 @@
+"""Takes one pixel apart, with the projection and blending that draw it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ... import spec
+from ...arrays import Array
+from ...camera import Camera
+from ...scene import Scene
+from ..settings import Settings
+from .preprocess import preprocess
+from .rasterize import alphas, blend
+from .sort import depth_order
+
+
+class ProbedSplat(NamedTuple):
+    index: int  # type: ignore[assignment]  # in the scene; it hides tuple.index
+    depth: float
+    alpha: float
+    contribution: float  # its share of the pixel
+    color: tuple[float, ...]
+
+
+class Probe(NamedTuple):
+    """Why a pixel has its colour. The contributions and `background_weight` sum to 1."""
+
+    splats: list[ProbedSplat]  # nearest first
+    background_weight: float
+    rgb: tuple[float, ...]  # in 0..1
+
+
+def probe(
+    scene: Scene, indices: Array, camera: Camera, settings: Settings, x: int, y: int
+) -> Probe:
+    """`scene` holds the splats to consider, and `indices` says what to call them."""
+    ellipses = preprocess(scene, camera, settings)
+    alpha = alphas(ellipses, np.array([x + 0.5]), np.array([y + 0.5]))
+    ellipses, alpha = ellipses.take(alpha[:, 0] > 0), alpha[alpha[:, 0] > 0]
+    order = depth_order(ellipses)
+    weight, transmittance = blend(alpha[order], np.ones(1))
+    reached = np.count_nonzero(transmittance[:-1] >= spec.REFERENCE_MIN_TRANSMITTANCE)
+    seen, weight, left = (
+        ellipses.take(order[:reached]),
+        weight[:reached, 0],
+        transmittance[reached, 0],
+    )
+
+    rgb = np.clip(weight @ seen.color + left * np.array(settings.background), 0, 1)
+    columns = indices[seen.splat], seen.depth, alpha[order[:reached], 0], weight
+    rows = zip(*(column.tolist() for column in columns), map(tuple, seen.color.tolist()))
+    return Probe([*map(ProbedSplat._make, rows)], float(left), tuple(rgb.tolist()))

@@ -1,0 +1,210 @@
+"""Checks what callers ask for, and hands it to a back end."""
+
+from __future__ import annotations
+
+import operator
+import shutil
+import warnings
+from collections import deque
+from contextlib import suppress
+from functools import lru_cache
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any, Iterable, Iterator, NamedTuple
+
+import numpy as np
+
+from .arrays import Array, ArrayLike, finite_number, positive_number
+from .backends.cuda import CudaBackend
+from .backends.reference import ReferenceBackend
+from .backends.reference.probe import Probe, probe
+from .backends.request import Backend, FrameStats, Request
+from .backends.settings import Settings
+from .camera import Camera
+from .errors import CudaUnavailableError, SplatError, SplatWarning
+from .scene import Scene
+
+
+class RGBD(NamedTuple):
+    rgb: Array  # (height, width, 3), uint8
+    depth: Array  # (height, width), float32, in scene units; 0 where there is none
+    alpha: Array  # (height, width), float32
+
+
+class Renderer:
+    """Draws one scene. Threads may share it. Closing it, or leaving `with`, frees GPU memory.
+
+    `backend` is "auto", "cuda" or "numpy". `background` is RGB in 0..1. `near`, `antialiased`
+    and `dilation` follow the scene by default. `stream` is the CuPy stream to draw on, and
+    `memory_budget` the most bytes of GPU memory to hold.
+    """
+
+    def __init__(
+        self,
+        scene: Scene,
+        backend: str = "auto",
+        background: ArrayLike = (0, 0, 0),
+        near: float | None = None,
+        antialiased: bool | None = None,
+        dilation: float | None = None,
+        stream: Any = None,
+        memory_budget: int | None = None,
+    ) -> None:
+        if not isinstance(scene, Scene):
+            raise SplatError(f"scene must be a Scene, not {type(scene).__name__}. Use load(path).")
+        if memory_budget is not None:
+            memory_budget = int(positive_number("memory_budget", memory_budget))
+        self._scene = scene
+        self._settings = Settings.for_scene(scene, background, near, antialiased, dilation)
+        self._backend = _open_backend(backend, scene, self._settings, stream, memory_budget)
+        self._is_closed = False
+        self._last: Request | None = None
+        self._stats: tuple[Request, FrameStats] | None = None
+
+    @property
+    def backend(self) -> str:
+        return self._backend.name
+
+    @property
+    def device_name(self) -> str | None:
+        """The GPU's name, or None on numpy."""
+        return self._backend.device_name
+
+    @property
+    def gpu_bytes(self) -> int:
+        """The GPU memory held for the scene and for drawing it, apart from the results."""
+        return self._backend.gpu_bytes
+
+    @property
+    def stats(self) -> FrameStats | None:
+        """The last frame's visible splats, pairs and coverage. On a GPU, asking costs a frame."""
+        last, known = self._last, self._stats
+        if last is None:
+            return None
+        if known is None or known[0] is not last:
+            known = self._stats = last, self._backend.stats(last)
+        return known[1]
+
+    def render(
+        self, cam: Camera, time: float | None = None, dtype: Any = np.uint8, on_gpu: bool = False
+    ) -> Array:
+        """An RGB image, (height, width, 3): uint8, or float32 in 0..1. CuPy's if `on_gpu`."""
+        color = dtype if dtype is np.uint8 else _color_type(dtype)
+        return self._draw(self._request(cam, time, color), on_gpu)[0]
+
+    def render_rgbd(
+        self, cam: Camera, time: float | None = None, depth: str = "median", on_gpu: bool = False
+    ) -> RGBD:
+        """Colour, "median" or "expected" depth along the camera's axis, and alpha, in one pass."""
+        if depth not in ("median", "expected"):
+            raise SplatError(f'depth must be "median" or "expected", not {depth!r}.')
+        return RGBD(*self._draw(self._request(cam, time, np.uint8, depth), on_gpu))
+
+    def render_many(
+        self, cams: Iterable[Camera], times: Iterable[float] | None = None
+    ) -> Iterator[Array]:
+        """A uint8 image for each camera. A GPU draws one ahead, while the last is copied out."""
+        drawn: deque[Request] = deque()
+        failure: list[Exception] = []
+
+        def requests() -> Iterator[Request]:
+            try:
+                for cam, time in _paired(cams, times):
+                    drawn.append(self._request(cam, time))
+                    yield drawn[-1]
+            except Exception as error:  # raised once the frames before it are out
+                failure.append(error)
+
+        for (image,) in self._backend.draw_many(requests()):
+            self._last = drawn.popleft()
+            yield image
+        if failure:
+            raise failure[0]
+
+    def probe(self, cam: Camera, x: int, y: int, time: float | None = None) -> Probe:
+        """The splats behind the pixel in column `x` and row `y`, and each one's share of it."""
+        request = self._request(cam, time)
+        x, y = _pixel_index("x", x, cam.width), _pixel_index("y", y, cam.height)
+        splats = self._backend.splats_near(request, x, y)
+        nearby = self._scene if len(splats) == len(self._scene) else self._scene[splats]
+        return probe(nearby.at(request.time), splats, cam, self._settings, x, y)
+
+    def profile(self, cam: Camera, time: float | None = None) -> dict[str, float]:
+        """Draws a frame, and gives the milliseconds spent in each stage."""
+        return self._backend.profile(self._request(cam, time))
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._backend.close()
+
+    def __enter__(self) -> Renderer:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def _request(
+        self, cam: Camera, time: float | None, color: type = np.uint8, depth: str | None = None
+    ) -> Request:
+        if self._is_closed:
+            raise SplatError("This Renderer is closed. Make a new one.")
+        if not isinstance(cam, Camera):
+            raise SplatError(f"cam must be a Camera, not {type(cam).__name__}.")
+        time = 0.0 if time is None else finite_number("time", time)
+        return Request(cam, time, color, depth, depth is not None)
+
+    def _draw(self, request: Request, on_gpu: bool) -> list[Array]:
+        arrays = self._backend.draw(request, on_gpu)
+        self._last = request
+        return arrays
+
+
+def _open_backend(
+    name: str, scene: Scene, settings: Settings, stream: Any, memory_budget: int | None
+) -> Backend:
+    if name not in ("auto", "cuda", "numpy"):
+        raise SplatError(f'backend must be "auto", "cuda" or "numpy", not {name!r}.')
+    if name != "numpy":
+        try:
+            return CudaBackend(scene, settings, stream, memory_budget)
+        except CudaUnavailableError as error:
+            if name == "cuda":
+                raise
+            if _has_nvidia_gpu():
+                _warn_once(f"Drawing on the CPU, which is slow. {error}")
+    return ReferenceBackend(scene, settings)
+
+
+def _has_nvidia_gpu() -> bool:
+    is_desktop, is_jetson = Path("/dev/nvidiactl").exists(), Path("/etc/nv_tegra_release").exists()
+    return is_desktop or is_jetson or shutil.which("nvidia-smi") is not None
+
+
+@lru_cache(maxsize=None)
+def _warn_once(message: str) -> None:
+    warnings.warn(message, SplatWarning, stacklevel=4)
+
+
+def _color_type(dtype: Any) -> type:
+    for color in (np.uint8, np.float32):
+        with suppress(TypeError):  # not a dtype at all
+            if np.dtype(dtype) == color:
+                return color
+    raise SplatError(f"dtype must be np.uint8 or np.float32, not {dtype!r}.")
+
+
+def _pixel_index(name: str, value: Any, size: int) -> int:
+    with suppress(TypeError):
+        if 0 <= operator.index(value) < size:
+            return int(value)
+    raise SplatError(f"{name} must be a whole number from 0 to {size - 1}, not {value!r}.")
+
+
+def _paired(cams: Iterable[Camera], times: Iterable[float] | None) -> Iterator[tuple[Any, Any]]:
+    if not isinstance(cams, Iterable) or not (times is None or isinstance(times, Iterable)):
+        raise SplatError("render_many takes a list of cameras, and optionally a list of times.")
+    ended = object()
+    for cam, time in zip_longest(cams, () if times is None else times, fillvalue=ended):
+        if times is not None and (cam is ended or time is ended):
+            raise SplatError("cams and times differ in length. Give one time for each camera.")
+        yield cam, None if time is ended else time

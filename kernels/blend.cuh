@@ -1,0 +1,191 @@
+// Blends a batch of up to 32 splats into one 8x8 tile. A lane holds two neighbouring pixels.
+//
+// There is one loop, and two arithmetics for it. Halves take both pixels at once, in twelve
+// instructions a splat. Floats serve the batches, and the GPUs, that halves do not suit.
+
+// `light` is transmittance scaled so that a pixel is open while its light is 2 or more.
+constexpr float FULL_LIGHT = 2 / GPU_MIN_TRANSMITTANCE;
+// Alpha is held over ALPHA_UNIT, so that flushing denormal halves drops what is below MIN_ALPHA.
+constexpr float ALPHA_UNIT = MIN_ALPHA * 16384;
+constexpr int SPLATS_BETWEEN_CHECKS = 8;
+
+// What a lane knows of its two pixels. Sums are weighted by alpha × light / ALPHA_UNIT.
+struct alignas(16) Pixels {
+  float2 light;
+  float2 red, green, blue;
+#if DEPTH == EXPECTED_DEPTH
+  float2 depth, weight;
+#elif DEPTH == MEDIAN_DEPTH
+  float2 depth;  // of the splat that took the light to `median_light`; zero until then
+  float2 median_light;
+#endif
+};
+
+__device__ inline float2 mad(float2 a, float2 b, float2 c) { return {a.x * b.x + c.x, a.y * b.y + c.y}; }
+__device__ inline float2 operator*(float2 a, float2 b) { return {a.x * b.x, a.y * b.y}; }
+__device__ inline float2 operator+(float2 a, float2 b) { return {a.x + b.x, a.y + b.y}; }
+__device__ inline float2 is_above(float2 a, float2 b) { return {float(a.x > b.x), float(a.y > b.y)}; }
+__device__ inline float2 to_float2(float2 pair) { return pair; }
+__device__ inline float2 twice(float value) { return {value, value}; }
+__device__ inline bool is_open(float2 light) { return fmaxf(light.x, light.y) >= 2; }
+__device__ inline bool is_open(Half2 light) { return light.bits & 0x40004000; }
+
+// The lane's first pixel, from the tile's centre.
+__device__ inline float lane_x() { return lane_id() % 4 * 2 - 3.5f; }
+__device__ inline uint lane_row() { return lane_id() / 4; }
+
+// One splat at a lane's two pixels.
+template <class Pair>
+struct Layer {
+  Pair alpha, red, green, blue;
+  Pair depth;  // from 0 at the batch's first splat to 1 at its last
+};
+
+// Each arithmetic has a batch in shared memory. Each lane stores one splat, whose centre is
+// given from the tile's centre; then all lanes read every splat, four at a time.
+struct FloatBatch {
+  typedef float2 Pair;
+  static constexpr int UNROLL = 1;
+  Ellipse ellipses[32];
+  float depths[32];
+
+  __device__ static Pair pair(float2 values) { return values; }
+
+  __device__ void store(const Ellipse& ellipse, float depth) {
+    ellipses[lane_id()] = ellipse;
+    if (DEPTH == EXPECTED_DEPTH) depths[lane_id()] = depth;
+  }
+
+  __device__ static float alpha(float faintness) {
+    constexpr float LOG2_PER_FAINTNESS = -1.442695041f / FAINTNESS_PER_LOG;
+    if (faintness > FAINTEST) return 0;
+    return MAX_ALPHA / ALPHA_UNIT * fast_exp2(LOG2_PER_FAINTNESS * fmaxf(faintness, 0));
+  }
+
+  __device__ void load(int first, Layer<Pair> (&layers)[4]) const {
+#pragma unroll
+    for (int i = 0; i < 4; i++) {
+      Ellipse e = ellipses[first + i];
+      float dy = lane_row() - 3.5f - e.y, v = e.c * dy, of_row = v * v + e.faintness;
+      float u = e.a * (lane_x() - e.x) + e.b * dy, next_u = u + e.a;
+      float2 green_blue = to_float2(e.green_blue);
+      layers[i] = {{alpha(u * u + of_row), alpha(next_u * next_u + of_row)},
+                   twice(to_float2(e.a_red).y), twice(green_blue.x), twice(green_blue.y),
+                   twice(DEPTH == EXPECTED_DEPTH ? depths[first + i] : 0)};
+    }
+  }
+};
+
+#if HAS_FAST_HALVES
+struct HalfBatch {
+  typedef Half2 Pair;
+  static constexpr int UNROLL = 32 / SPLATS_BETWEEN_CHECKS;
+  struct alignas(8) Paint {
+    Half2 a_red, green_blue;
+  };
+  template <class T>
+  struct alignas(16) Four {
+    T of[4];
+  };
+  // For each row and splat: a dx + b dy at the row's middle, and the rest of the faintness.
+  // Working these out in floats keeps thin splats precise. The padding avoids bank conflicts.
+  Four<Half2> rows[TILE][8 + 1];
+  Four<Paint> paints[8];
+  Four<Half2> depths[DEPTH == EXPECTED_DEPTH ? 8 : 1];
+
+  __device__ static Pair pair(float2 values) { return to_half2(values.x, values.y); }
+
+  __device__ void store(const Ellipse& e, float depth) {
+    float u = -e.a * e.x - e.b * e.y, v = -e.c * e.y;
+#pragma unroll
+    for (int row = 0; row < TILE; row++) {
+      float v_of_row = v + (row - 3.5f) * e.c;
+      ((Half2*)rows[row])[lane_id()] = to_half2(u + (row - 3.5f) * e.b, v_of_row * v_of_row + e.faintness);
+    }
+    ((Paint*)paints)[lane_id()] = {e.a_red, e.green_blue};
+    if (DEPTH == EXPECTED_DEPTH) ((Half2*)depths)[lane_id()] = pair(twice(depth));
+  }
+
+  // sm_53 has no half exp. A cubic, squared twice, is within 0.003 of it, rounding included.
+  // Clamping the faintness caps alpha, and the last step's flush cuts it off at MIN_ALPHA.
+  __device__ static Pair alpha(Pair faintness) {
+    Pair p = mad(faintness, Half2{FADE_0}, Half2{FADE_1});
+    p = mad(p, faintness, Half2{FADE_2});
+    p = mad(p, faintness, Half2{FADE_3});
+    p = mad(p, p, Half2{FADE_4});
+    return square_flushed(p);
+  }
+
+  __device__ void load(int first, Layer<Pair> (&layers)[4]) const {
+    Pair x = to_half2(lane_x(), lane_x() + 1);
+    Four<Half2> row = rows[lane_row()][first / 4], depth = depths[DEPTH == EXPECTED_DEPTH ? first / 4 : 0];
+    Four<Paint> paint = paints[first / 4];
+#pragma unroll
+    for (int i = 0; i < 4; i++) {
+      Pair u = mad(low_twice(paint.of[i].a_red), x, low_twice(row.of[i]));
+      layers[i] = {alpha(mad_clamped(u, u, high_twice(row.of[i]))), high_twice(paint.of[i].a_red),
+                   low_twice(paint.of[i].green_blue), high_twice(paint.of[i].green_blue), depth.of[i]};
+    }
+  }
+};
+#endif
+
+// Each lane brings one splat and its depth; those from `count` on must be invisible.
+// Returns whether any pixel of the tile is still open.
+template <class Batch>
+__device__ inline bool blend(Batch& batch, const Ellipse& ellipse, float depth, int count, Pixels& pixels) {
+  typedef typename Batch::Pair Pair;
+  float nearest = 0, depth_range = 0;
+  if (DEPTH == EXPECTED_DEPTH) {
+    nearest = __shfl_sync(ALL_LANES, depth, 0);
+    depth_range = fmaxf(__shfl_sync(ALL_LANES, depth, count - 1) - nearest, 1e-30f);
+  }
+  __syncwarp();
+  batch.store(ellipse, __saturatef(__fdividef(depth - nearest, depth_range)));
+  __syncwarp();
+
+  // Sums start afresh in each batch: a half near 1 would not notice a faint splat.
+  const Pair zero = {}, one = Batch::pair(twice(1)), less_alpha_unit = Batch::pair(twice(-ALPHA_UNIT));
+  Pair light = Batch::pair(pixels.light), red = zero, green = zero, blue = zero;
+  Pair weights = zero, depths = zero, before_median = zero;
+  bool is_any_open = true;
+#pragma unroll Batch::UNROLL
+  for (int first = 0; first < 32; first += SPLATS_BETWEEN_CHECKS) {
+#pragma unroll
+    for (int four = first; four < first + SPLATS_BETWEEN_CHECKS; four += 4) {
+      Layer<Pair> layers[4];
+      batch.load(four, layers);
+#pragma unroll
+      for (int i = 0; i < 4; i++) {
+        Pair weight = layers[i].alpha * light;
+        light = mad(weight, less_alpha_unit, light);
+        red = mad(weight, layers[i].red, red);
+        green = mad(weight, layers[i].green, green);
+        blue = mad(weight, layers[i].blue, blue);
+#if DEPTH == EXPECTED_DEPTH
+        weights = mad(weight, one, weights);
+        depths = mad(weight, layers[i].depth, depths);
+#elif DEPTH == MEDIAN_DEPTH
+        before_median = mad(is_above(light, Batch::pair(pixels.median_light)), one, before_median);
+#endif
+      }
+    }
+    is_any_open = __any_sync(ALL_LANES, is_open(light));
+    if (!is_any_open || first + SPLATS_BETWEEN_CHECKS >= count) break;
+  }
+
+  pixels.light = to_float2(light);
+  pixels.red = pixels.red + to_float2(red);
+  pixels.green = pixels.green + to_float2(green);
+  pixels.blue = pixels.blue + to_float2(blue);
+#if DEPTH == EXPECTED_DEPTH
+  pixels.weight = pixels.weight + to_float2(weights);
+  pixels.depth = mad(twice(nearest), to_float2(weights), mad(twice(depth_range), to_float2(depths), pixels.depth));
+#elif DEPTH == MEDIAN_DEPTH
+  float2 lane = to_float2(before_median);
+  float2 median = {__shfl_sync(ALL_LANES, depth, int(lane.x)), __shfl_sync(ALL_LANES, depth, int(lane.y))};
+  if (pixels.depth.x == 0 && pixels.light.x <= pixels.median_light.x) pixels.depth.x = median.x;
+  if (pixels.depth.y == 0 && pixels.light.y <= pixels.median_light.y) pixels.depth.y = median.y;
+#endif
+  return is_any_open;
+}

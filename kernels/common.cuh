@@ -1,0 +1,89 @@
+// What the stages hand to one another, and the warp and block idioms that they share.
+
+constexpr uint ALL_LANES = 0xffffffffu;
+constexpr uint CULLED = 0xffffffffu;  // in place of a depth key
+
+// A splat on the screen. At offset (dx, dy) from its centre its faintness is
+//   faintness + (a dx + b dy)² + (c dy)²,
+// a logarithm of alpha, scaled so that 0 is MAX_ALPHA and FAINTEST is MIN_ALPHA.
+struct alignas(16) Ellipse {
+  float x, y, a, b;
+  float c;  // negative for a splat that half precision would draw badly
+  float faintness;
+  Half2 a_red, green_blue;  // the colour less MID_GREY
+};
+static_assert(sizeof(Ellipse) == ELLIPSE_BYTES, "the host sizes the buffer");
+
+// Halves are finest near zero, so colours are blended as offsets from this.
+constexpr float MID_GREY = 0.5f;
+
+// The bins that a splat's box reaches: the first column and row, then how many more of each.
+// Five bits for each, so that the low ten are the first bin's index.
+constexpr int RECT_BITS = 20;
+
+// What is sorted: a splat's index, its rectangle of bins, and the two middle digits of its depth
+// key. Carrying the rectangle saves binning a scattered read for every splat.
+struct alignas(8) SortItem {
+  uint low, high;
+
+  __device__ static SortItem of(uint splat, uint rect, uint digits) {
+    return {splat | rect << INDEX_BITS, rect >> (32 - INDEX_BITS) | digits << (32 - 2 * DIGIT_BITS)};
+  }
+  __device__ uint splat() const { return low & ((1u << INDEX_BITS) - 1); }
+  __device__ uint rect() const { return __funnelshift_r(low, high, INDEX_BITS); }
+};
+static_assert(INDEX_BITS + RECT_BITS + 2 * DIGIT_BITS == 64, "a SortItem is full");
+
+__device__ inline uint lane_id() { return threadIdx.x % 32; }
+__device__ inline uint warp_id() { return threadIdx.x / 32; }
+__device__ inline uint lanes_before() { return (1u << lane_id()) - 1; }
+__device__ inline uint ceil_div(uint count, uint size) { return (count + size - 1) / size; }
+
+__device__ inline float clamp(float value, float low, float high) {
+  return fminf(fmaxf(value, low), high);
+}
+
+// Reads a record that the kernel never writes, 16 bytes at a time.
+template <class Record>
+__device__ inline Record read_only(const Record& stored) {
+  uint4 quads[sizeof(Record) / 16];
+#pragma unroll
+  for (int i = 0; i < sizeof(Record) / 16; i++) quads[i] = __ldg((const uint4*)&stored + i);
+  Record record;
+  memcpy(&record, quads, sizeof record);
+  return record;
+}
+
+// Takes one number from the counter for the whole warp.
+__device__ inline uint warp_ticket(uint* counter) {
+  return __shfl_sync(ALL_LANES, lane_id() == 0 ? atomicAdd(counter, 1u) : 0, 0);
+}
+
+// The first lane whose `end` is beyond `position`, given ends that never decrease.
+__device__ inline uint lane_that_spans(int position, int end) {
+  uint lane = 0;
+#pragma unroll
+  for (uint step = 16; step > 0; step /= 2)
+    if (__shfl_sync(ALL_LANES, end, lane + step - 1) <= position) lane += step;
+  return lane;
+}
+
+struct Prefix {
+  uint before, total;
+};
+
+// The sum of `value` over the block's earlier threads, and over all of them.
+__device__ inline Prefix block_prefix(uint value) {
+  __shared__ uint sum_of_warp[BLOCK / 32];
+  uint inclusive = warp_inclusive_sum(value);
+  __syncthreads();  // the previous call's sums may still be being read
+  if (lane_id() == 31) sum_of_warp[warp_id()] = inclusive;
+  __syncthreads();
+  Prefix prefix = {inclusive - value, 0};
+#pragma unroll
+  for (int warp = 0; warp < BLOCK / 32; warp++) {
+    if (warp < warp_id()) prefix.before += sum_of_warp[warp];
+    prefix.total += sum_of_warp[warp];
+  }
+  return prefix;
+}

@@ -1,0 +1,66 @@
+"""Scenes made to show up half-precision blending."""
+
+import numpy as np
+import pytest
+
+import gsplat_nano as gn
+from gsplat_nano import spec
+from gsplat_nano.backends.cuda import layout, pipeline
+from gsplat_nano.backends.cuda.compile import rasterize_variant
+from tests.agreement import assert_same_picture, psnr
+from tests.backends.scenes import camera, draw, random_fields, random_scene, splats
+
+
+def test_the_stand_in_for_exp_at_every_half():
+    faintness = np.arange(0x3C01, dtype=np.uint16).view(np.float16).astype(float)  # 0 to 1
+    k = np.array(layout.FADE, np.float16).astype(float)
+    p = k[0]
+    for term in k[1:4]:
+        p = (p * faintness + term).astype(np.float16).astype(float)
+    for term in (k[4], 0):
+        p = (p * p + term).astype(np.float16).astype(float)
+    alpha = np.where(np.abs(p) < 2**-14, 0, p) * spec.MIN_ALPHA * 2**14
+
+    is_drawn = faintness < layout.FAINTEST
+    np.testing.assert_array_equal(alpha != 0, is_drawn)
+    exact = spec.MAX_ALPHA * np.exp(-faintness[is_drawn] / layout.FAINTNESS_PER_LOG)
+    np.testing.assert_allclose(alpha[is_drawn], exact, rtol=0, atol=0.003)
+    np.testing.assert_allclose(alpha[is_drawn], exact, rtol=0.008)
+
+
+def recolored(colors, count=3000, **options):
+    return gn.Scene(
+        **{**random_fields(count, **options), "colors": np.broadcast_to(colors, (count, 3))}
+    )
+
+
+def hard_scenes():
+    rng = np.random.default_rng(0)
+    haze = {"size": 0.5, "opacity": (0.004, 0.012)}
+    return {
+        "white haze": recolored(1, **haze),
+        "black haze": recolored(0, **haze),
+        "coloured haze": random_scene(6000, **haze),
+        "faint specks": recolored(1, 60_000, size=0.03, opacity=(0.004, 0.03)),
+        "black and white": recolored(rng.integers(0, 2, (3000, 1)), opacity=(0.9, 1)),
+        "sharp": recolored(rng.integers(0, 2, (20_000, 1)), 20_000, size=0.001, opacity=(1, 1)),
+        "bright": recolored(rng.uniform(0, 4, (300, 3)), 300, opacity=(0.02, 0.3)),
+        "almost bright": recolored(rng.uniform(-0.74, 1.74, (3000, 3))),
+        "copies": splats([[0.01, 0.02, 2]] * 300, [0.3, 0.2, 0.1], 0.3),
+        "one faint sheet, many times": splats(rng.normal((0, 0, 5), 0.1, (400, 3)), 100, 0.005),
+    }
+
+
+@pytest.mark.parametrize("background", [0, 1])
+@pytest.mark.parametrize("name", hard_scenes())
+def test_hard_scenes_agree(cuda, name, background):
+    scene, cam, options = hard_scenes()[name], camera(160, 120), {"background": [background] * 3}
+    assert_same_picture(draw(scene, cam, cuda, **options), draw(scene, cam, **options))
+
+
+def test_a_gpu_without_fast_halves_blends_in_floats(cuda, monkeypatch):
+    monkeypatch.setattr(
+        pipeline, "rasterize_variant", lambda depth, _: rasterize_variant(depth, (6, 1))
+    )
+    scene = random_scene(300)
+    assert psnr(draw(scene, camera(), cuda), draw(scene, camera())) > 65

@@ -1,0 +1,95 @@
+"""Frames that do not fit the buffers, the budget or one launch."""
+
+import numpy as np
+import pytest
+
+import gsplat_nano as gn
+from gsplat_nano.backends.cuda import buffers, device
+from gsplat_nano.backends.cuda.panels import panels
+from tests.agreement import assert_same_picture
+from tests.backends.scenes import camera, draw, random_scene, splats
+
+WIDE = camera(640, 384)
+
+
+def overlapping(count):
+    """Splats that each fill the view."""
+    rng = np.random.default_rng(0)
+    return splats(
+        rng.uniform((-1, -1, 2), (1, 1, 6), (count, 3)), 5, 0.3, rng.uniform(0, 1, (count, 3))
+    )
+
+
+def least_budget(scene):
+    with pytest.raises(gn.SplatError, match="needs at least") as refusal:
+        gn.Renderer(scene, "cuda", memory_budget=1)
+    return int(str(refusal.value).split("at least ")[1].split(".")[0].replace(",", ""))
+
+
+def test_the_lists_grow_to_fit(any_size_gpu):
+    scene = overlapping(7000)
+    renderer = gn.Renderer(scene, any_size_gpu)
+    before = renderer.gpu_bytes
+    assert_same_picture(renderer.render(WIDE), draw(scene, WIDE))
+    assert renderer.gpu_bytes > before
+
+
+def test_a_tight_budget_is_kept_by_drawing_in_parts(cuda):
+    scene, cam = random_scene(3000, size=0.15), camera(200, 130)
+    budget = least_budget(scene)
+    renderer = gn.Renderer(scene, cuda, memory_budget=budget)
+    frame, wanted = renderer.render_rgbd(cam), gn.Renderer(scene, "numpy").render_rgbd(cam)
+    assert renderer._backend._halvings > 0
+    assert renderer.gpu_bytes <= budget
+    assert_same_picture(frame.rgb, wanted.rgb)
+    np.testing.assert_allclose(frame.alpha, wanted.alpha, atol=2 / 255)
+    assert renderer.stats.coverage == pytest.approx(wanted.alpha.mean(), abs=1 / 255)
+
+
+def test_no_launch_is_given_too_much_and_light_frames_are_whole_again(cuda, monkeypatch):
+    monkeypatch.setattr(buffers, "_BLENDS_PER_MULTIPROCESSOR", 0)  # leaves four for each splat
+    scene, cam = overlapping(1000), camera(64, 40)
+    renderer = gn.Renderer(scene, cuda)
+    assert_same_picture(renderer.render(cam), draw(scene, cam))
+    assert len(panels(64, 40, renderer._backend._halvings)) >= 10
+    assert (renderer.stats.visible, renderer.stats.pairs) == (1000, 1000 * 8 * 5)
+    for _ in range(3):
+        renderer.render(cam.with_pose(np.diag([-1, 1, -1, 1])))
+    assert renderer._backend._halvings == 0
+
+
+def test_a_gpu_with_no_room_to_grow_still_draws(cuda, monkeypatch):
+    scene = overlapping(7000)
+    renderer = gn.Renderer(scene, cuda)
+    room, empty = renderer._backend._pipeline.buffers.arrays["masks"].nbytes, device.Device.empty
+
+    def scarce(self, shape, dtype):
+        if np.prod(shape) > room:
+            raise MemoryError
+        return empty(self, shape, dtype)
+
+    monkeypatch.setattr(device.Device, "empty", scarce)
+    assert_same_picture(renderer.render(WIDE), draw(scene, WIDE))
+
+
+def test_4k(cuda):
+    scene, cam = random_scene(1500, size=0.03), camera(3840, 2160)
+    assert_same_picture(draw(scene, cam, cuda), draw(scene, cam))
+
+
+def test_100_000_splats_that_each_fill_1080p(cupy):
+    scene, cam = overlapping(100_000), camera(1920, 1080)
+    renderer = gn.Renderer(scene, "cuda", memory_budget=100_000_000)
+    assert_same_picture(renderer.render(cam), draw(scene, cam))
+    assert renderer.gpu_bytes <= 100_000_000
+
+
+@pytest.mark.parametrize("size", [(1, 1), (854, 480), (2049, 7), (3840, 2160)])
+@pytest.mark.parametrize("halvings", [0, 1, 5, 9])
+def test_panels_cover_each_pixel_once(size, halvings):
+    covered = np.zeros(size, np.uint8)
+    for x, y, width, height in panels(*size, halvings):
+        assert max(width, height) <= 2048
+        assert x % 8 == y % 8 == 0
+        covered[x : x + width, y : y + height] += 1
+    assert (covered == 1).all()

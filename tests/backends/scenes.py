@@ -1,0 +1,76 @@
+"""Small made-up scenes, and a camera at the origin that sees them."""
+
+import numpy as np
+
+import gsplat_nano as gn
+from gsplat_nano.motion import Motion
+
+
+def camera(width=96, height=64):
+    return gn.Camera(width, height, fx=width, fy=width)
+
+
+def splats(means, scales=0.1, opacities=0.8, colors=(1, 1, 1)):
+    """Unrotated splats. Each value is given once for all, or for each."""
+    count = len(means)
+    return gn.Scene(
+        means,
+        np.broadcast_to(scales, (count, 3)),
+        np.broadcast_to([1, 0, 0, 0], (count, 4)),
+        np.broadcast_to(opacities, count),
+        np.broadcast_to(colors, (count, 3)),
+    )
+
+
+def random_fields(count, seed=0, sh_degree=None, size=0.08, opacity=(0.02, 1.0)):
+    """Scene's arguments for a cloud that overflows the view, some of it behind the camera."""
+    rng = np.random.default_rng(seed)
+    fields = {
+        "means": rng.uniform((-3, -2, -0.5), (3, 2, 7), (count, 3)),
+        "scales": size * rng.lognormal(0, 0.8, (count, 3)),
+        "quats": rng.normal(size=(count, 4)),
+        "opacities": rng.uniform(*opacity, count),
+    }
+    if sh_degree is None:
+        return {**fields, "colors": rng.uniform(0, 1, (count, 3))}
+    sh = rng.normal(0, 0.25, (count, (sh_degree + 1) ** 2, 3))
+    sh[:, 0] *= 4
+    return {**fields, "sh": sh}
+
+
+def random_scene(count, seed=0, **options):
+    return gn.Scene(**random_fields(count, seed, **options))
+
+
+def moving_scene(count, seed=0, **options):
+    rng = np.random.default_rng(seed)
+    motion = Motion(
+        peak_time=rng.uniform(0, 1, count),
+        duration=rng.uniform(0.05, 1, count),
+        path=rng.normal(0, 1, (count, 3, 3)),
+        spin=rng.normal(0, 2, (count, 4)),
+        quat_length=np.ones(count),
+    )
+    return gn.Scene(**random_fields(count, seed, **options), motion=motion)
+
+
+def two_gaussians():
+    """The scene, camera and options whose pixels are worked by hand in docs/picture.md."""
+    scene = splats(
+        [[0, 0, 5], [0.3, 0, 10]], [[0.1] * 3, [0.3] * 3], [0.6, 0.9], [[1, 0, 0], [0, 0, 1]]
+    )
+    cam = gn.Camera(100, 100, 100, 100, 50.5, 50.5)
+    return scene, cam, {"dilation": 0, "background": (1, 1, 1)}
+
+
+# Pixel (x, y): the shares of red, blue and the background, then the colour.
+WORKED_PIXELS = {
+    (50, 50): ((0.600, 0.218, 0.182), (0.782, 0.182, 0.400)),
+    (53, 50): ((0.195, 0.725, 0.081), (0.275, 0.081, 0.805)),
+    (60, 50): ((0, 0.059, 0.941), (0.941, 0.941, 1.000)),
+}
+
+
+def draw(scene, cam, backend="numpy", **options):
+    with gn.Renderer(scene, backend, **options) as renderer:
+        return renderer.render(cam)
