@@ -12,47 +12,79 @@ struct alignas(16) WarpSlots {
 };
 static_assert(sizeof(WarpSlots) == WARP_SLOTS_BYTES, "the host sizes the buffer");
 
-// Calls visit(bin, splat, exists) for the warp's pairs, 32 at a time and in order.
+struct Rect {
+  uint first_bin, columns, rows;
+
+  __device__ explicit Rect(uint bits)
+      : first_bin(bits % 1024), columns(bits / 1024 % 32 + 1), rows(bits / 32768 % 32 + 1) {}
+  __device__ uint area() const { return columns * rows; }
+};
+
+// A lane takes two splats at a time, so that their pairs fill the warp's lanes more evenly.
+struct alignas(16) TwoItems {
+  SortItem of[2];
+};
+
+// Calls visit(two, present) for the warp's run of the span, in order. The first `present` exist.
 template <class Visit>
-__device__ inline void for_each_pair(const SortItem* __restrict__ items, Span span, Visit visit) {
-  uint run = 32 * ceil_div(span.end - span.begin, BLOCK);
-  uint first = span.begin + warp_id() * run, end = min(span.end, first + run);
-  SortItem next = first + lane_id() < end ? items[first + lane_id()] : SortItem{0, 0};
-  for (; first < end; first += 32) {
-    SortItem item = next;
-    if (first + 32 + lane_id() < end) next = items[first + 32 + lane_id()];
-    uint rect = item.rect(), columns = rect / 1024 % 32 + 1, rows = rect / 32768 % 32 + 1;
-    uint area = first + lane_id() < end ? columns * rows : 0;
-    uint pairs_end = warp_inclusive_sum(area), pairs = __shfl_sync(ALL_LANES, pairs_end, 31);
-    uint shape = (pairs_end - area) << 16 | rect % 32768;
-    for (uint pair = lane_id(); pair - lane_id() < pairs; pair += 32) {
-      uint owner = lane_that_spans(pair, pairs_end), its_shape = __shfl_sync(ALL_LANES, shape, owner);
-      uint nth = pair - (its_shape >> 16), its_columns = its_shape / 1024 % 32 + 1;
-      uint row = (nth + 0.5f) * fast_reciprocal(its_columns);  // integer division is slow
-      visit((its_shape + nth + row * (32 - its_columns)) % MAX_BINS, __shfl_sync(ALL_LANES, item.splat(), owner), pair < pairs);
-    }
+__device__ inline void for_each_splat(const SortItem* items, Span span, Visit visit) {
+  uint run = 64 * ceil_div(span.end - span.begin, 2 * BLOCK);
+  uint i = span.begin + warp_id() * run + 2 * lane_id();
+  TwoItems next = {};
+  if (i < span.end) next = read_only((const TwoItems&)items[i]);
+#pragma unroll 1
+  for (uint done = 0; done < run; done += 64, i += 64) {
+    TwoItems two = next;
+    if (i + 64 < span.end) next = read_only((const TwoItems&)items[i + 64]);
+    visit(two, int(span.end - i));
   }
 }
 
+// Most splats lie in one bin, and are counted in the low half of its word. A larger one marks
+// the corners of its rectangle in the high halves, whose running sums are then the counts.
 extern "C" __global__ void __launch_bounds__(BLOCK)
-    count_bins(const SortItem* items, const Frame* frame, const Totals* totals, uint* of_span, uint* of_group,
-               WarpSlots* warp_slots) {
+    count_bins(const SortItem* items, const Frame* frame, const Totals* totals, uint* of_span,
+               uint* of_group, WarpSlots* warp_slots) {
   __shared__ uint length[BLOCK / 32][MAX_BINS];
   const uint bins = bin_indices(*frame);
   Span span(totals->visible, BLOCK);
   if (span.is_idle()) return;
   for (uint bin = lane_id(); bin < bins; bin += 32) length[warp_id()][bin] = 0;
   __syncwarp();
-  for_each_pair(items, span, [&](uint bin, uint, bool exists) {
-    if (exists) atomicAdd(&length[warp_id()][bin], 1u);
+  uint* own = length[warp_id()];
+  const auto count = [&](SortItem item) {
+    const Rect rect(item.rect());
+    uint below = rect.first_bin + 32 * rect.rows;
+    bool has_right = rect.first_bin % 32 + rect.columns < 32, has_below = below < bins;
+    if (rect.area() == 1) {
+      atomicAdd(&own[rect.first_bin], 1u);
+    } else {
+      atomicAdd(&own[rect.first_bin], 1u << 16);
+      if (has_right) atomicAdd(&own[rect.first_bin + rect.columns], ~0u << 16);
+      if (has_below) atomicAdd(&own[below], ~0u << 16);
+      if (has_right && has_below) atomicAdd(&own[below + rect.columns], 1u << 16);
+    }
+  };
+  for_each_splat(items, span, [&](TwoItems two, int present) {
+    if (present > 0) count(two.of[0]);
+    if (present > 1) count(two.of[1]);
   });
+  __syncwarp();
+  uint above = 0;
+#pragma unroll 2
+  for (uint row = 0; row < bins; row += 32) {
+    uint word = own[row + lane_id()];
+    above += word >> 16;
+    own[row + lane_id()] = (word + warp_inclusive_sum(above)) % 65536;
+  }
   __syncthreads();
   for (uint bin = threadIdx.x; bin < bins; bin += BLOCK) {
     if (!is_in_panel(bin, *frame)) continue;
     WarpSlots slots;
     uint total = 0;
 #pragma unroll
-    for (int warp = 0; warp < BLOCK / 32; warp++) slots.of_warp[warp] = total, total += length[warp][bin];
+    for (int warp = 0; warp < BLOCK / 32; warp++)
+      slots.of_warp[warp] = total, total += length[warp][bin];
     warp_slots[blockIdx.x * MAX_BINS + bin] = slots;
     Counts<MAX_BINS>{of_span, of_group}.publish(bin, total);
   }
@@ -60,8 +92,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
 
 // Lists that would not fit are counted but not written: the host makes room and draws again.
 extern "C" __global__ void __launch_bounds__(BLOCK)
-    fill_bins(const SortItem* items, const Frame* frame, Totals* totals, uint* of_span, uint* of_group,
-              const WarpSlots* warp_slots, BinLists* lists, uint* splat_of_pair) {
+    fill_bins(const SortItem* items, const Frame* frame, Totals* totals, uint* of_span,
+              uint* of_group, const WarpSlots* warp_slots, BinLists* lists, uint* splat_of_pair) {
   __shared__ unsigned short next_slot[BLOCK / 32][MAX_BINS];
   __shared__ uint first_pair[MAX_BINS];  // of this span
   const uint bins = bin_indices(*frame);
@@ -81,15 +113,35 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
     }
     Prefix chunk = first < bins ? block_prefix(ceil_div(pairs.total, BLOCK)) : Prefix{0, 0};
     first_pair[bin] = (chunks + chunk.before) * BLOCK + pairs.before;
-    if (blockIdx.x == 0) lists->first_chunk[bin] = chunks + chunk.before, lists->length[bin] = pairs.total;
+    if (blockIdx.x == 0)
+      lists->first_chunk[bin] = chunks + chunk.before, lists->length[bin] = pairs.total;
     chunks += chunk.total;
   }
   if (blockIdx.x == 0 && threadIdx.x == 0) totals->chunks = chunks;
   if (chunks > frame->chunk_capacity) return;
   __syncthreads();
 
-  for_each_pair(items, span, [&](uint bin, uint splat, bool exists) {
-    uint slot = take_slot<BIN_BITS>(next_slot[warp_id()], bin, __ballot_sync(ALL_LANES, exists));
-    if (exists) splat_of_pair[first_pair[bin] + slot] = splat;
+  for_each_splat(items, span, [&](TwoItems two, int present) {
+    uint area = present > 0 ? Rect(two.of[0].rect()).area() : 0,
+         next_area = present > 1 ? Rect(two.of[1].rect()).area() : 0;
+    uint pairs_end = warp_inclusive_sum(area + next_area),
+         pairs = __shfl_sync(ALL_LANES, pairs_end, 31);
+    // A splat's first pair, above its rectangle without the rows.
+    uint shape = (pairs_end - next_area - area) << 15 | two.of[0].rect() % 32768;
+    uint next_shape = (pairs_end - next_area) << 15 | two.of[1].rect() % 32768;
+    uint pair = lane_id();
+#pragma unroll 1
+    for (uint lanes; (lanes = __ballot_sync(ALL_LANES, pair < pairs)); pair += 32) {
+      uint owner = lane_that_spans(pair, pairs_end);
+      const auto owners = [&](uint value) { return __shfl_sync(ALL_LANES, value, owner); };
+      uint its_shape = owners(shape), splat = owners(two.of[0].splat());
+      uint its_next_shape = owners(next_shape), next_splat = owners(two.of[1].splat());
+      if (pair >= its_next_shape >> 15) its_shape = its_next_shape, splat = next_splat;
+      uint nth = pair - (its_shape >> 15), columns = Rect(its_shape).columns;
+      uint row = (nth + 0.5f) * fast_reciprocal(columns);  // integer division is slow
+      uint bin = (its_shape + nth + row * (32 - columns)) % MAX_BINS;
+      uint slot = take_slot<BIN_BITS>(next_slot[warp_id()], bin, lanes);
+      if (pair < pairs) splat_of_pair[first_pair[bin] + slot] = splat;
+    }
   });
 }

@@ -21,18 +21,31 @@ struct alignas(16) Pixels {
 #endif
 };
 
-__device__ inline float2 mad(float2 a, float2 b, float2 c) { return {a.x * b.x + c.x, a.y * b.y + c.y}; }
+__device__ inline float2 mad(float2 a, float2 b, float2 c) {
+  return {a.x * b.x + c.x, a.y * b.y + c.y};
+}
 __device__ inline float2 operator*(float2 a, float2 b) { return {a.x * b.x, a.y * b.y}; }
 __device__ inline float2 operator+(float2 a, float2 b) { return {a.x + b.x, a.y + b.y}; }
-__device__ inline float2 is_above(float2 a, float2 b) { return {float(a.x > b.x), float(a.y > b.y)}; }
+__device__ inline float2 is_above(float2 a, float2 b) {
+  return {float(a.x > b.x), float(a.y > b.y)};
+}
 __device__ inline float2 to_float2(float2 pair) { return pair; }
 __device__ inline float2 twice(float value) { return {value, value}; }
 __device__ inline bool is_open(float2 light) { return fmaxf(light.x, light.y) >= 2; }
 __device__ inline bool is_open(Half2 light) { return light.bits & 0x40004000; }
 
-// The lane's first pixel, from the tile's centre.
-__device__ inline float lane_x() { return lane_id() % 4 * 2 - 3.5f; }
-__device__ inline uint lane_row() { return lane_id() / 4; }
+// The same value. A shuffle stops compilers from working it out again at each use.
+template <class T>
+__device__ inline T kept(T value) {
+  return __shfl_sync(ALL_LANES, value, lane_id());
+}
+
+// What a lane needs for every batch.
+struct Lane {
+  uint row = kept(lane_id() / 4);
+  // Its two pixels' columns, from the tile's centre.
+  Half2 x = {kept(to_half2(lane_id() % 4 * 2 - 3.5f, lane_id() % 4 * 2 - 2.5f).bits)};
+};
 
 // One splat at a lane's two pixels.
 template <class Pair>
@@ -57,20 +70,22 @@ struct FloatBatch {
   }
 
   __device__ static float alpha(float faintness) {
-    constexpr float LOG2_PER_FAINTNESS = -1.442695041f / FAINTNESS_PER_LOG;
-    if (faintness > FAINTEST) return 0;
-    return MAX_ALPHA / ALPHA_UNIT * fast_exp2(LOG2_PER_FAINTNESS * fmaxf(faintness, 0));
+    float alpha =
+        fast_exp2(log2f(MAX_ALPHA / ALPHA_UNIT) - 1.442695041f / FAINTNESS_PER_LOG * faintness);
+    return faintness > FAINTEST ? 0 : alpha;
   }
 
-  __device__ void load(int first, Layer<Pair> (&layers)[4]) const {
+  __device__ void load(const Lane& lane, int first, Layer<Pair> (&layers)[4]) const {
 #pragma unroll
     for (int i = 0; i < 4; i++) {
       Ellipse e = ellipses[first + i];
-      float dy = lane_row() - 3.5f - e.y, v = e.c * dy, of_row = v * v + e.faintness;
-      float u = e.a * (lane_x() - e.x) + e.b * dy, next_u = u + e.a;
+      float dy = lane.row - 3.5f - e.y, v = e.c * dy, of_row = v * v + e.faintness;
+      float u = e.a * (to_float2(lane.x).x - e.x) + e.b * dy, next_u = u + e.a;
       float2 green_blue = to_float2(e.green_blue);
-      layers[i] = {{alpha(u * u + of_row), alpha(next_u * next_u + of_row)},
-                   twice(to_float2(e.a_red).y), twice(green_blue.x), twice(green_blue.y),
+      layers[i] = {{alpha(mad_clamped(u, u, of_row)), alpha(mad_clamped(next_u, next_u, of_row))},
+                   twice(to_float2(e.a_red).y),
+                   twice(green_blue.x),
+                   twice(green_blue.y),
                    twice(DEPTH == EXPECTED_DEPTH ? depths[first + i] : 0)};
     }
   }
@@ -100,7 +115,8 @@ struct HalfBatch {
 #pragma unroll
     for (int row = 0; row < TILE; row++) {
       float v_of_row = v + (row - 3.5f) * e.c;
-      ((Half2*)rows[row])[lane_id()] = to_half2(u + (row - 3.5f) * e.b, v_of_row * v_of_row + e.faintness);
+      ((Half2*)rows[row])[lane_id()] =
+          to_half2(u + (row - 3.5f) * e.b, v_of_row * v_of_row + e.faintness);
     }
     ((Paint*)paints)[lane_id()] = {e.a_red, e.green_blue};
     if (DEPTH == EXPECTED_DEPTH) ((Half2*)depths)[lane_id()] = pair(twice(depth));
@@ -116,15 +132,16 @@ struct HalfBatch {
     return square_flushed(p);
   }
 
-  __device__ void load(int first, Layer<Pair> (&layers)[4]) const {
-    Pair x = to_half2(lane_x(), lane_x() + 1);
-    Four<Half2> row = rows[lane_row()][first / 4], depth = depths[DEPTH == EXPECTED_DEPTH ? first / 4 : 0];
+  __device__ void load(const Lane& lane, int first, Layer<Pair> (&layers)[4]) const {
+    Four<Half2> row = rows[lane.row][first / 4],
+                depth = depths[DEPTH == EXPECTED_DEPTH ? first / 4 : 0];
     Four<Paint> paint = paints[first / 4];
 #pragma unroll
     for (int i = 0; i < 4; i++) {
-      Pair u = mad(low_twice(paint.of[i].a_red), x, low_twice(row.of[i]));
+      Pair u = mad(low_twice(paint.of[i].a_red), lane.x, low_twice(row.of[i]));
       layers[i] = {alpha(mad_clamped(u, u, high_twice(row.of[i]))), high_twice(paint.of[i].a_red),
-                   low_twice(paint.of[i].green_blue), high_twice(paint.of[i].green_blue), depth.of[i]};
+                   low_twice(paint.of[i].green_blue), high_twice(paint.of[i].green_blue),
+                   depth.of[i]};
     }
   }
 };
@@ -133,7 +150,8 @@ struct HalfBatch {
 // Each lane brings one splat and its depth; those from `count` on must be invisible.
 // Returns whether any pixel of the tile is still open.
 template <class Batch>
-__device__ inline bool blend(Batch& batch, const Ellipse& ellipse, float depth, int count, Pixels& pixels) {
+__device__ inline bool blend(Batch& batch, const Lane& lane, const Ellipse& ellipse, float depth,
+                             int count, Pixels& pixels) {
   typedef typename Batch::Pair Pair;
   float nearest = 0, depth_range = 0;
   if (DEPTH == EXPECTED_DEPTH) {
@@ -145,7 +163,8 @@ __device__ inline bool blend(Batch& batch, const Ellipse& ellipse, float depth, 
   __syncwarp();
 
   // Sums start afresh in each batch: a half near 1 would not notice a faint splat.
-  const Pair zero = {}, one = Batch::pair(twice(1)), less_alpha_unit = Batch::pair(twice(-ALPHA_UNIT));
+  const Pair zero = {}, one = Batch::pair(twice(1)),
+             less_alpha_unit = Batch::pair(twice(-ALPHA_UNIT));
   Pair light = Batch::pair(pixels.light), red = zero, green = zero, blue = zero;
   Pair weights = zero, depths = zero, before_median = zero;
   bool is_any_open = true;
@@ -154,7 +173,7 @@ __device__ inline bool blend(Batch& batch, const Ellipse& ellipse, float depth, 
 #pragma unroll
     for (int four = first; four < first + SPLATS_BETWEEN_CHECKS; four += 4) {
       Layer<Pair> layers[4];
-      batch.load(four, layers);
+      batch.load(lane, four, layers);
 #pragma unroll
       for (int i = 0; i < 4; i++) {
         Pair weight = layers[i].alpha * light;
@@ -180,10 +199,12 @@ __device__ inline bool blend(Batch& batch, const Ellipse& ellipse, float depth, 
   pixels.blue = pixels.blue + to_float2(blue);
 #if DEPTH == EXPECTED_DEPTH
   pixels.weight = pixels.weight + to_float2(weights);
-  pixels.depth = mad(twice(nearest), to_float2(weights), mad(twice(depth_range), to_float2(depths), pixels.depth));
+  pixels.depth = mad(twice(nearest), to_float2(weights),
+                     mad(twice(depth_range), to_float2(depths), pixels.depth));
 #elif DEPTH == MEDIAN_DEPTH
-  float2 lane = to_float2(before_median);
-  float2 median = {__shfl_sync(ALL_LANES, depth, int(lane.x)), __shfl_sync(ALL_LANES, depth, int(lane.y))};
+  float2 nth = to_float2(before_median);
+  float2 median = {__shfl_sync(ALL_LANES, depth, int(nth.x)),
+                   __shfl_sync(ALL_LANES, depth, int(nth.y))};
   if (pixels.depth.x == 0 && pixels.light.x <= pixels.median_light.x) pixels.depth.x = median.x;
   if (pixels.depth.y == 0 && pixels.light.y <= pixels.median_light.y) pixels.depth.y = median.y;
 #endif

@@ -14,9 +14,6 @@ struct alignas(16) Ellipse {
 };
 static_assert(sizeof(Ellipse) == ELLIPSE_BYTES, "the host sizes the buffer");
 
-// Halves are finest near zero, so colours are blended as offsets from this.
-constexpr float MID_GREY = 0.5f;
-
 // The bins that a splat's box reaches: the first column and row, then how many more of each.
 // Five bits for each, so that the low ten are the first bin's index.
 constexpr int RECT_BITS = 20;
@@ -27,14 +24,15 @@ struct alignas(8) SortItem {
   uint low, high;
 
   __device__ static SortItem of(uint splat, uint rect, uint digits) {
-    return {splat | rect << INDEX_BITS, rect >> (32 - INDEX_BITS) | digits << (32 - 2 * DIGIT_BITS)};
+    return {splat | rect << INDEX_BITS,
+            rect >> (32 - INDEX_BITS) | digits << (32 - 2 * DIGIT_BITS)};
   }
   __device__ uint splat() const { return low & ((1u << INDEX_BITS) - 1); }
   __device__ uint rect() const { return __funnelshift_r(low, high, INDEX_BITS); }
 };
 static_assert(INDEX_BITS + RECT_BITS + 2 * DIGIT_BITS == 64, "a SortItem is full");
 
-__device__ inline uint lane_id() { return threadIdx.x % 32; }
+__device__ inline uint lane_id() { return ONE_WARP ? threadIdx.x : threadIdx.x % 32; }
 __device__ inline uint warp_id() { return threadIdx.x / 32; }
 __device__ inline uint lanes_before() { return (1u << lane_id()) - 1; }
 __device__ inline uint ceil_div(uint count, uint size) { return (count + size - 1) / size; }
@@ -43,29 +41,42 @@ __device__ inline float clamp(float value, float low, float high) {
   return fminf(fmaxf(value, low), high);
 }
 
-// Reads a record that the kernel never writes, 16 bytes at a time.
+template <int BYTES>
+struct Load;
+template <>
+struct Load<8> {
+  typedef uint2 Type;
+};
+template <>
+struct Load<16> {
+  typedef uint4 Type;
+};
+
+// Reads a record that the kernel never writes, in the widest loads that suit it.
 template <class Record>
 __device__ inline Record read_only(const Record& stored) {
-  uint4 quads[sizeof(Record) / 16];
+  typedef typename Load<alignof(Record)>::Type Piece;
+  Piece pieces[sizeof(Record) / sizeof(Piece)];
 #pragma unroll
-  for (int i = 0; i < sizeof(Record) / 16; i++) quads[i] = __ldg((const uint4*)&stored + i);
+  for (int i = 0; i < sizeof(Record) / sizeof(Piece); i++)
+    pieces[i] = __ldg((const Piece*)&stored + i);
   Record record;
-  memcpy(&record, quads, sizeof record);
+  memcpy(&record, pieces, sizeof record);
   return record;
 }
 
-// Takes one number from the counter for the whole warp.
+// Takes one number from the counter for the whole warp. Compilers wrap an atomicAdd in more code.
 __device__ inline uint warp_ticket(uint* counter) {
-  return __shfl_sync(ALL_LANES, lane_id() == 0 ? atomicAdd(counter, 1u) : 0, 0);
+  return __shfl_sync(ALL_LANES, lane_id() == 0 ? atomicInc(counter, ~0u) : 0, 0);
 }
 
 // The first lane whose `end` is beyond `position`, given ends that never decrease.
 __device__ inline uint lane_that_spans(int position, int end) {
-  uint lane = 0;
+  uint probe = 15;
 #pragma unroll
-  for (uint step = 16; step > 0; step /= 2)
-    if (__shfl_sync(ALL_LANES, end, lane + step - 1) <= position) lane += step;
-  return lane;
+  for (uint step = 8; step > 0; step /= 2)
+    probe += __shfl_sync(ALL_LANES, end, probe) <= position ? step : -step;
+  return probe + (__shfl_sync(ALL_LANES, end, probe) <= position);
 }
 
 struct Prefix {

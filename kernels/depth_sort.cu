@@ -7,14 +7,17 @@
 constexpr int DIGITS = 1 << DIGIT_BITS;
 constexpr int SORT_BATCH = BLOCK * SORT_ROUNDS;
 static_assert(DIGITS == 2 * BLOCK, "each thread keeps the books of two digits");
-static_assert(SORT_BATCH <= 1 << (32 - RECT_BITS), "LowPass keeps a batch position by the rect");
+static_assert(SORT_BATCH <= 1 << (32 - RECT_BITS), "LowPass keeps a place beside the rectangle");
 
 // A culled splat's item, and the filling beyond the end. No rectangle has these bits.
 __device__ inline bool exists(SortItem item) { return item.high != CULLED; }
 
-template <class Pass>
-__device__ inline SortItem load_before(uint end, Pass pass, uint i, uint batch) {
-  return i < end ? pass.load(i, batch) : SortItem{0, CULLED};
+// Loads a thread's items, STRIDE apart. Constant offsets from one address cost no arithmetic.
+template <int STRIDE, class Pass, int COUNT>
+__device__ inline void load_items(Pass pass, uint first, uint end, SortItem (&items)[COUNT]) {
+#pragma unroll
+  for (int i = 0; i < COUNT; i++)
+    items[i] = i * STRIDE < int(end - first) ? pass.load(first, i * STRIDE) : SortItem{0, CULLED};
 }
 
 // The first pass reads what preprocess wrote, and drops the culled splats.
@@ -22,13 +25,17 @@ struct LowPass {
   const uint* key_of_splat;
   const uint* rect_of_splat;
 
-  __device__ SortItem load(uint splat, uint batch) const {
-    return {__ldg(&rect_of_splat[splat]) << (32 - RECT_BITS) | (splat - batch), __ldg(&key_of_splat[splat])};
+  __device__ SortItem load(uint first, int offset) const {
+    return {__ldg(rect_of_splat + first + offset), __ldg(key_of_splat + first + offset)};
+  }
+  // Until it is written, an item holds its whole key, and so only its place in the batch.
+  __device__ SortItem staged(SortItem item, uint place) const {
+    return {item.low << (32 - RECT_BITS) | place, item.high};
   }
   __device__ uint digit(SortItem item) const { return item.high % DIGITS; }
   __device__ SortItem finished(SortItem item, uint batch) const {
-    uint position = item.low % (1 << (32 - RECT_BITS));
-    return SortItem::of(batch + position, item.low >> (32 - RECT_BITS), item.high >> DIGIT_BITS);
+    uint place = item.low % (1 << (32 - RECT_BITS));
+    return SortItem::of(batch + place, item.low >> (32 - RECT_BITS), item.high >> DIGIT_BITS);
   }
 };
 
@@ -36,10 +43,10 @@ struct MiddlePass {
   const SortItem* items;
   uint shift;
 
-  __device__ SortItem load(uint i, uint) const {
-    uint2 item = __ldg((const uint2*)&items[i]);
-    return {item.x, item.y};
+  __device__ SortItem load(uint first, int offset) const {
+    return read_only((items + first)[offset]);
   }
+  __device__ SortItem staged(SortItem item, uint) const { return item; }
   __device__ uint digit(SortItem item) const { return (item.high >> shift) % DIGITS; }
   __device__ SortItem finished(SortItem item, uint) const { return item; }
 };
@@ -48,8 +55,11 @@ struct MiddlePass {
 struct TopPass : MiddlePass {
   const uint* key_of_splat;
 
-  __device__ TopPass(const SortItem* items, const uint* keys) : MiddlePass{items, 0}, key_of_splat(keys) {}
-  __device__ uint digit(SortItem item) const { return __ldg(&key_of_splat[item.splat()]) >> 3 * DIGIT_BITS; }
+  __device__ TopPass(const SortItem* items, const uint* keys)
+      : MiddlePass{items, 0}, key_of_splat(keys) {}
+  __device__ uint digit(SortItem item) const {
+    return __ldg(&key_of_splat[item.splat()]) >> 3 * DIGIT_BITS;
+  }
 };
 
 template <class Pass>
@@ -59,14 +69,12 @@ __device__ inline void count_digits(Pass pass, uint count, Counts<DIGITS> counts
   if (span.is_idle()) return;
   count_of_digit[threadIdx.x] = count_of_digit[threadIdx.x + BLOCK] = 0;
   __syncthreads();
-  for (uint first = span.begin + threadIdx.x; first < span.end; first += 8 * BLOCK) {
-    SortItem items[8];
+  for (uint first = span.begin + threadIdx.x; first < span.end; first += 16 * BLOCK) {
+    SortItem items[16];
+    load_items<BLOCK>(pass, first, span.end, items);
 #pragma unroll
-    for (int i = 0; i < 8; i++) items[i] = load_before(span.end, pass, first + i * BLOCK, 0);
-#pragma unroll
-    for (int i = 0; i < 8; i++)
-      if (exists(items[i]))
-        atomicAdd(&count_of_digit[pass.digit(items[i])], 1u);
+    for (int i = 0; i < 16; i++)
+      if (exists(items[i])) atomicAdd(&count_of_digit[pass.digit(items[i])], 1u);
   }
   __syncthreads();
   counts.publish(threadIdx.x, count_of_digit[threadIdx.x]);
@@ -76,7 +84,8 @@ __device__ inline void count_digits(Pass pass, uint count, Counts<DIGITS> counts
 // Sorts a batch at a time in shared memory, so that each digit's items are written side by side.
 // Returns the number of items that all blocks write.
 template <class Pass>
-__device__ inline uint scatter_digits(Pass pass, uint count, Counts<DIGITS> counts, SortItem* sorted) {
+__device__ inline uint scatter_digits(Pass pass, uint count, Counts<DIGITS> counts,
+                                      SortItem* sorted) {
   __shared__ union {
     unsigned short of_warp[BLOCK / 32][DIGITS];  // first a count, then a slot in `items`
     uint pair_of_warp[BLOCK / 32][DIGITS / 2];
@@ -89,16 +98,16 @@ __device__ inline uint scatter_digits(Pass pass, uint count, Counts<DIGITS> coun
 
   // Each warp takes one run of a batch, which keeps the sort stable.
   SortItem items[SORT_ROUNDS];
+  uint place;  // of the first, in the batch
   const auto load = [&](uint batch) {
     uint run = 32 * min(uint(SORT_ROUNDS), ceil_div(span.end - batch, BLOCK));
-    uint first = batch + warp_id() * run + lane_id();
-    uint end = min(span.end, batch + (warp_id() + 1) * run);
-#pragma unroll
-    for (int i = 0; i < SORT_ROUNDS; i++) items[i] = load_before(end, pass, first + i * 32, batch);
+    place = warp_id() * run + lane_id();
+    load_items<32>(pass, batch + place, min(span.end, batch + (warp_id() + 1) * run), items);
   };
   load(span.begin);
 
-  Prefix even = counts.prefix(2 * threadIdx.x, span), odd = counts.prefix(2 * threadIdx.x + 1, span);
+  Prefix even = counts.prefix(2 * threadIdx.x, span),
+         odd = counts.prefix(2 * threadIdx.x + 1, span);
   Prefix digits = block_prefix(even.total + odd.total);
   uint2 next_output = {digits.before + even.before, digits.before + even.total + odd.before};
 
@@ -124,8 +133,10 @@ __device__ inline uint scatter_digits(Pass pass, uint count, Counts<DIGITS> coun
     Prefix slot = block_prefix(evens + odds);
 #pragma unroll
     for (int warp = 0; warp < BLOCK / 32; warp++)
-      shared.pair_of_warp[warp][threadIdx.x] = pair_before_warp[warp] + slot.before + ((slot.before + evens) << 16);
-    slot_to_output[threadIdx.x] = {next_output.x - slot.before, next_output.y - slot.before - evens};
+      shared.pair_of_warp[warp][threadIdx.x] =
+          pair_before_warp[warp] + slot.before + ((slot.before + evens) << 16);
+    slot_to_output[threadIdx.x] = {next_output.x - slot.before,
+                                   next_output.y - slot.before - evens};
     next_output = {next_output.x + evens, next_output.y + odds};
     __syncthreads();
 
@@ -135,8 +146,9 @@ __device__ inline uint scatter_digits(Pass pass, uint count, Counts<DIGITS> coun
     __syncthreads();
 #pragma unroll
     for (int i = 0; i < SORT_ROUNDS; i++)
-      if (exists(items[i])) shared.items[slots[i]] = items[i];
-    if (batch + SORT_BATCH < span.end) load(batch + SORT_BATCH);  // arrives while this one is written
+      if (exists(items[i])) shared.items[slots[i]] = pass.staged(items[i], place + i * 32);
+    if (batch + SORT_BATCH < span.end)
+      load(batch + SORT_BATCH);  // arrives while this one is written
     __syncthreads();
 #pragma unroll 4
     for (uint i = threadIdx.x; i < slot.total; i += BLOCK) {
@@ -148,15 +160,18 @@ __device__ inline uint scatter_digits(Pass pass, uint count, Counts<DIGITS> coun
   return digits.total;
 }
 
-#define SORT_KERNEL extern "C" __global__ void __launch_bounds__(BLOCK, SORT_BLOCKS_PER_SM)
+// A Nano's shared memory holds two blocks, which leaves each thread more registers.
+#define SORT_KERNEL \
+  extern "C" __global__ void __launch_bounds__(BLOCK, __CUDA_ARCH__ < 700 ? 2 : SORT_BLOCKS_PER_SM)
 
 SORT_KERNEL count_low_digit(const uint* key_of_splat, uint splats, uint* of_span, uint* of_group) {
   count_digits(LowPass{key_of_splat, key_of_splat}, splats, {of_span, of_group});
 }
 
-SORT_KERNEL sort_low_digit(const uint* key_of_splat, const uint* rect_of_splat, uint splats, uint* of_span,
-                           uint* of_group, SortItem* sorted, Totals* totals) {
-  uint visible = scatter_digits(LowPass{key_of_splat, rect_of_splat}, splats, {of_span, of_group}, sorted);
+SORT_KERNEL sort_low_digit(const uint* key_of_splat, const uint* rect_of_splat, uint splats,
+                           uint* of_span, uint* of_group, SortItem* sorted, Totals* totals) {
+  uint visible =
+      scatter_digits(LowPass{key_of_splat, rect_of_splat}, splats, {of_span, of_group}, sorted);
   if (blockIdx.x == 0 && threadIdx.x == 0) totals->visible = visible;
 }
 
@@ -164,21 +179,22 @@ __device__ inline MiddlePass middle_pass(const SortItem* items, uint digit) {
   return {items, 32 - (3 - digit) * DIGIT_BITS};
 }
 
-SORT_KERNEL count_middle_digit(const SortItem* items, uint digit, const Totals* totals, uint* of_span, uint* of_group) {
+SORT_KERNEL count_middle_digit(const SortItem* items, uint digit, const Totals* totals,
+                               uint* of_span, uint* of_group) {
   count_digits(middle_pass(items, digit), totals->visible, {of_span, of_group});
 }
 
-SORT_KERNEL sort_middle_digit(const SortItem* items, uint digit, const Totals* totals, uint* of_span, uint* of_group,
-                              SortItem* sorted) {
+SORT_KERNEL sort_middle_digit(const SortItem* items, uint digit, const Totals* totals,
+                              uint* of_span, uint* of_group, SortItem* sorted) {
   scatter_digits(middle_pass(items, digit), totals->visible, {of_span, of_group}, sorted);
 }
 
-SORT_KERNEL count_top_digit(const SortItem* items, const uint* key_of_splat, const Totals* totals, uint* of_span,
-                            uint* of_group) {
+SORT_KERNEL count_top_digit(const SortItem* items, const uint* key_of_splat, const Totals* totals,
+                            uint* of_span, uint* of_group) {
   count_digits(TopPass(items, key_of_splat), totals->visible, {of_span, of_group});
 }
 
-SORT_KERNEL sort_top_digit(const SortItem* items, const uint* key_of_splat, const Totals* totals, uint* of_span,
-                           uint* of_group, SortItem* sorted) {
+SORT_KERNEL sort_top_digit(const SortItem* items, const uint* key_of_splat, const Totals* totals,
+                           uint* of_span, uint* of_group, SortItem* sorted) {
   scatter_digits(TopPass(items, key_of_splat), totals->visible, {of_span, of_group}, sorted);
 }

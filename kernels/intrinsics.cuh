@@ -35,11 +35,13 @@ __device__ inline Half2 high_twice(Half2 pair) {
 }
 
 #if __CUDA_ARCH__ >= 530
-#define HALF2_OPERATION(name, instruction)                                                  \
-  __device__ inline Half2 name(Half2 a, Half2 b, Half2 c) {                                 \
-    Half2 result;                                                                           \
-    asm(instruction " %0, %1, %2, %3;" : "=r"(result.bits) : "r"(a.bits), "r"(b.bits), "r"(c.bits)); \
-    return result;                                                                          \
+#define HALF2_OPERATION(name, instruction)                  \
+  __device__ inline Half2 name(Half2 a, Half2 b, Half2 c) { \
+    Half2 result;                                           \
+    asm(instruction " %0, %1, %2, %3;"                      \
+        : "=r"(result.bits)                                 \
+        : "r"(a.bits), "r"(b.bits), "r"(c.bits));           \
+    return result;                                          \
   }
 HALF2_OPERATION(mad, "fma.rn.f16x2")
 HALF2_OPERATION(mad_clamped, "fma.rn.sat.f16x2")  // to 0..1
@@ -62,6 +64,11 @@ __device__ inline Half2 is_above(Half2 a, Half2 b) {
 }
 #endif
 
+__device__ inline float mad_clamped(float a, float b, float c) {
+  asm("fma.rn.ftz.sat.f32 %0, %0, %1, %2;" : "+f"(a) : "f"(b), "f"(c));
+  return a;
+}
+
 __device__ inline float fast_sqrt(float x) {
   asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
   return x;
@@ -77,6 +84,12 @@ __device__ inline float fast_exp2(float x) {
   return x;
 }
 
+// Bits of `a` where `mask` is set, and of `b` elsewhere.
+__device__ inline unsigned select_bits(unsigned mask, unsigned a, unsigned b) {
+  asm("lop3.b32 %0, %0, %1, %2, 0xca;" : "+r"(mask) : "r"(a), "r"(b));
+  return mask;
+}
+
 // The position of the highest set bit.
 __device__ inline unsigned top_bit(unsigned word) {
   asm("bfind.u32 %0, %0;" : "+r"(word));
@@ -85,9 +98,11 @@ __device__ inline unsigned top_bit(unsigned word) {
 
 // The lanes whose `value` has `bit` set. From C++, compilers spend three instructions on the test.
 __device__ inline unsigned lanes_with_bit(unsigned value, unsigned bit) {
-  asm volatile("{.reg .pred p; and.b32 %0, %0, %1; setp.ne.u32 p, %0, 0; vote.sync.ballot.b32 %0, p, 0xffffffff;}"
-               : "+r"(value)
-               : "r"(bit));
+  asm volatile(
+      "{.reg .pred p; and.b32 %0, %0, %1; setp.ne.u32 p, %0, 0; vote.sync.ballot.b32 %0, p, "
+      "0xffffffff;}"
+      : "+r"(value)
+      : "r"(bit));
   return value;
 }
 
@@ -95,9 +110,11 @@ __device__ inline unsigned lanes_with_bit(unsigned value, unsigned bit) {
 __device__ inline unsigned warp_inclusive_sum(unsigned value) {
 #pragma unroll
   for (int step = 1; step < 32; step *= 2)
-    asm volatile("{.reg .pred p; .reg .b32 t; shfl.sync.up.b32 t|p, %0, %1, 0, 0xffffffff; @p add.u32 %0, %0, t;}"
-                 : "+r"(value)
-                 : "r"(step));
+    asm volatile(
+        "{.reg .pred p; .reg .b32 t; shfl.sync.up.b32 t|p, %0, %1, 0, 0xffffffff; @p add.u32 %0, "
+        "%0, t;}"
+        : "+r"(value)
+        : "r"(step));
   return value;
 }
 

@@ -7,9 +7,8 @@ struct alignas(16) Bound {
   float3 linear;
   float peak_time;
   float3 quadratic;
-  float duration;
-  float3 cubic;
   float lifetime;  // further than this from its peak, opacity is below MIN_ALPHA
+  float3 cubic;
 #endif
 };
 
@@ -17,28 +16,29 @@ struct alignas(16) Body {
   Quat rotation;
   float3 scale;
   float opacity;
-  float3 color;
 #if DYNAMIC
-  float padding;
   Quat spin;
+  float peak_time, duration;
 #endif
 };
 
 #if DYNAMIC
 // a + d b, rounded step by step as numpy rounds it, so that both back ends sort alike.
 __device__ inline float3 advanced(float3 a, float d, float3 b) {
-  return {__fadd_rn(a.x, __fmul_rn(d, b.x)), __fadd_rn(a.y, __fmul_rn(d, b.y)), __fadd_rn(a.z, __fmul_rn(d, b.z))};
+  return {__fadd_rn(a.x, __fmul_rn(d, b.x)), __fadd_rn(a.y, __fmul_rn(d, b.y)),
+          __fadd_rn(a.z, __fmul_rn(d, b.z))};
 }
 
 __device__ inline Bound at_time(Bound bound, float time) {
   float d = time - bound.peak_time;
-  bound.centre = advanced(bound.centre, d, advanced(bound.linear, d, advanced(bound.quadratic, d, bound.cubic)));
+  bound.centre = advanced(bound.centre, d,
+                          advanced(bound.linear, d, advanced(bound.quadratic, d, bound.cubic)));
   if (fabsf(d) > bound.lifetime) bound.radius = -1e30f;
   return bound;
 }
 
-__device__ inline Body at_time(Body body, const Bound& bound, float time) {
-  float d = time - bound.peak_time, fade = __fdividef(d, bound.duration);
+__device__ inline Body at_time(Body body, float time) {
+  float d = time - body.peak_time, fade = __fdividef(d, body.duration);
   body.opacity *= __expf(-fade * fade);
   Quat q = {body.rotation.w + d * body.spin.w, body.rotation.xyz + d * body.spin.xyz};
   // Scaled first, so that no square overflows or vanishes. Zero becomes the identity.
@@ -51,5 +51,5 @@ __device__ inline Body at_time(Body body, const Bound& bound, float time) {
 }
 #else
 __device__ inline Bound at_time(Bound bound, float) { return bound; }
-__device__ inline Body at_time(Body body, const Bound&, float) { return body; }
+__device__ inline Body at_time(Body body, float) { return body; }
 #endif

@@ -4,7 +4,6 @@
 constexpr float HALF_COLOR_LIMIT = 1.25f;
 // With less dilation a splat can be too sharp for halves.
 constexpr float HALF_DILATION_LIMIT = 0.09f;
-constexpr float LARGEST_HALF = 65504;
 
 // Rounded step by step as numpy rounds it, so that both back ends sort alike.
 __device__ inline float depth_of(float3 centre, const Frame& frame) {
@@ -15,24 +14,38 @@ __device__ inline float depth_of(float3 centre, const Frame& frame) {
 // Subtracting the eye first keeps the precision of splats near a camera that is far from zero.
 __device__ inline float3 in_camera_axes(float3 centre, const Frame& frame) {
   float3 offset = centre - frame.eye;
-  return float3{dot(frame.right, offset), dot(frame.down, offset), dot(frame.forward, offset)} +
-         frame.residual;
+  return {dot(frame.right, offset, frame.residual.x), dot(frame.down, offset, frame.residual.y),
+          dot(frame.forward, offset, frame.residual.z)};
 }
 
-// A quick test of the bounding sphere, which never fails a visible splat.
-__device__ inline bool may_be_visible(Bound bound, const Frame& frame) {
-  float3 p = in_camera_axes(bound.centre, frame);
-  float half_width = 0.5f * frame.panel_width, half_height = 0.5f * frame.panel_height;
-  float off_x = fabsf(frame.fx * p.x + (frame.cx - frame.panel_x - half_width) * p.z);
-  float off_y = fabsf(frame.fy * p.y + (frame.cy - frame.panel_y - half_height) * p.z);
-  float reach = frame.largest_stretch * bound.radius;
-  return (depth_of(bound.centre, frame) > frame.near) &
-         (off_x <= (half_width + frame.dilation_reach) * p.z + reach) &
-         (off_y <= (half_height + frame.dilation_reach) * p.z + reach);
-}
+// A quick test of bounding spheres against the panel, which never fails a visible splat.
+struct Frustum {
+  // An offset's pixels from the panel's centre, times its depth, are dot(offset, across) and so on.
+  float3 across, down, forward, eye, at_eye;
+  float half_width, half_height, stretch, near;
+
+  __device__ explicit Frustum(const Frame& frame)
+      : forward(frame.forward), eye(frame.eye), stretch(frame.largest_stretch) {
+    half_width = 0.5f * frame.panel_width, half_height = 0.5f * frame.panel_height;
+    float cx = frame.cx - frame.panel_x - half_width, cy = frame.cy - frame.panel_y - half_height;
+    across = frame.fx * frame.right + cx * forward, down = frame.fy * frame.down + cy * forward;
+    at_eye = {frame.fx * frame.residual.x + cx * frame.residual.z,
+              frame.fy * frame.residual.y + cy * frame.residual.z, frame.residual.z};
+    half_width += frame.dilation_reach, half_height += frame.dilation_reach;
+    near = 0.5f * frame.near -
+           1e-6f * (fabsf(eye.x) + fabsf(eye.y) + fabsf(eye.z));  // depth_of rounds
+  }
+
+  __device__ bool may_hold(const Bound& bound) const {
+    float3 offset = bound.centre - eye;
+    float z = dot(forward, offset, at_eye.z), reach = stretch * bound.radius;
+    return (z > near) & (fabsf(dot(across, offset, at_eye.x)) <= half_width * z + reach) &
+           (fabsf(dot(down, offset, at_eye.y)) <= half_height * z + reach);
+  }
+};
 
 struct Projection {
-  Ellipse ellipse;   // without its colour
+  Ellipse ellipse;     // without its colour
   float2 first, last;  // the box of pixels that it can reach, unclipped
 };
 
@@ -67,86 +80,116 @@ __device__ inline Projection project(float3 p, const Body& body, const Frame& fr
 }
 
 __device__ inline void paint(Ellipse& ellipse, float3 color, const Frame& frame) {
-  color = color - float3{MID_GREY, MID_GREY, MID_GREY};
   float strength = fmaxf(fabsf(color.x), fmaxf(fabsf(color.y), fabsf(color.z)));
   if (strength > HALF_COLOR_LIMIT || frame.dilation < HALF_DILATION_LIMIT) ellipse.c = -ellipse.c;
-  if (strength > LARGEST_HALF) color = __fdividef(LARGEST_HALF, strength) * color;
   ellipse.a_red = to_half2(ellipse.a, color.x);
   ellipse.green_blue = to_half2(color.y, color.z);
 }
 
-// A block culls its splats by their bounds, then projects the survivors with full warps.
-// As the frame's first kernel it also hands `frame` on to the others, and zeroes their counters.
-extern "C" __global__ void __launch_bounds__(BLOCK)
-    preprocess(const Frame frame, const PreprocessBuffers buffers) {
-  const auto bound_of = [&](uint splat) { return at_time(read_only(buffers.bounds[splat]), frame.time); };
-  __shared__ uint survivors[PREPROCESS_SPLATS];
-  __shared__ uint survivor_count;
+// The plainest scenes wait on memory, so they gain from more blocks. A Nano holds only two.
+constexpr int PREPROCESS_BLOCKS_PER_SM = SH_DEGREE == 0 && !DYNAMIC && __CUDA_ARCH__ >= 800 ? 6 : 2;
+constexpr int CULL_ROUNDS = PREPROCESS_SPLATS / BLOCK;
 
-  uint thread = blockIdx.x * BLOCK + threadIdx.x;
-  for (uint i = thread; i < buffers.counter_words; i += gridDim.x * BLOCK) buffers.counters[i] = 0;
-  if (thread == 0) *buffers.frame = frame;
-  if (threadIdx.x == 0) survivor_count = 0;
-  __syncthreads();
+struct alignas(16) Survivor {
+  float3 centre;
+  uint splat;
+};
 
-  // The host pads the scene to whole blocks with splats that are never visible.
-  uint first_splat = blockIdx.x * PREPROCESS_SPLATS + threadIdx.x;
-  uint passed[PREPROCESS_SPLATS / BLOCK], passed_count = 0;
+// Queues those of the block's splats whose bounds may be in view, and marks the rest culled.
+__device__ inline void cull(const Bound (&bounds)[CULL_ROUNDS], uint first_splat,
+                            const Frustum& frustum, float time, Survivor* survivors, uint* count,
+                            uint* key_of_splat) {
+  float3 centres[CULL_ROUNDS];
+  uint passed[CULL_ROUNDS], passed_count = 0;
 #pragma unroll
-  for (int i = 0; i < PREPROCESS_SPLATS / BLOCK; i++) {
-    passed[i] = __ballot_sync(ALL_LANES, may_be_visible(bound_of(first_splat + i * BLOCK), frame));
+  for (int i = 0; i < CULL_ROUNDS; i++) {
+    const Bound bound = at_time(bounds[i], time);
+    centres[i] = bound.centre;
+    passed[i] = __ballot_sync(ALL_LANES, frustum.may_hold(bound));
     passed_count += __popc(passed[i]);
   }
-  uint slot = lane_id() == 0 ? atomicAdd(&survivor_count, passed_count) : 0;
-  slot = __shfl_sync(ALL_LANES, slot, 0);
+  uint slot = __shfl_sync(ALL_LANES, lane_id() == 0 ? atomicAdd(count, passed_count) : 0, 0);
 #pragma unroll
-  for (int i = 0; i < PREPROCESS_SPLATS / BLOCK; i++) {
-    uint splat = first_splat + i * BLOCK;
+  for (int i = 0; i < CULL_ROUNDS; i++) {
     if (passed[i] >> lane_id() & 1)
-      survivors[slot + __popc(passed[i] & lanes_before())] = splat;
+      survivors[slot + __popc(passed[i] & lanes_before())] = {centres[i], first_splat + i * BLOCK};
     else
-      buffers.key_of_splat[splat] = CULLED;
+      (key_of_splat + first_splat)[i * BLOCK] = CULLED;
     slot += __popc(passed[i]);
   }
-  __syncthreads();
+}
 
-  const uint count = survivor_count;
-  for (uint first = 32 * warp_id(); first < count; first += BLOCK) {
-    uint splat = survivors[min(first + lane_id(), count - 1)];
-    Bound bound = bound_of(splat);
-    Body body = at_time(read_only(buffers.bodies[splat]), bound, frame.time);
-    float3 p = in_camera_axes(bound.centre, frame);
-    Projection seen = project(p, body, frame);
-
-    float left = fmaxf(seen.first.x - frame.panel_x, 0), top = fmaxf(seen.first.y - frame.panel_y, 0);
-    float right = fminf(seen.last.x - frame.panel_x, frame.panel_width - 1);
-    float bottom = fminf(seen.last.y - frame.panel_y, frame.panel_height - 1);
-    // A degenerate splat's NaN fails one of the first two tests.
-    bool is_visible = (seen.ellipse.a + fabsf(seen.ellipse.b) + seen.ellipse.c < 1e15f) & (seen.first.x <= seen.last.x) &
-                      (left <= right) & (top <= bottom);
-
-    if (SH_DEGREE > 0 && is_visible) {
-      float3 toward = p.x * frame.right + p.y * frame.down + p.z * frame.forward;
-      body.color = with_higher_bands(body.color, read_only(buffers.higher_bands[splat]), toward);
-    }
-    paint(seen.ellipse, body.color, frame);
-#if PAIRED
-    __shared__ Ellipse staged[BLOCK];
-    __syncwarp();
-    staged[threadIdx.x] = seen.ellipse;
-    __syncwarp();
+// Two lanes write each record, so that no memory sector is written in halves.
+__device__ inline void store_together(Ellipse* ellipses, uint splat, const Ellipse& ellipse) {
+  __shared__ uint4 staged[BLOCK / 32][2][32 + 4];  // padded against bank conflicts
+  uint4 halves[2];
+  memcpy(halves, &ellipse, sizeof ellipse);
+  __syncwarp();
+  staged[warp_id()][0][lane_id()] = halves[0], staged[warp_id()][1][lane_id()] = halves[1];
+  __syncwarp();
 #pragma unroll
-    for (uint half = lane_id(); half < lane_id() + 64; half += 32)
-      ((uint4*)&buffers.ellipses[__shfl_sync(ALL_LANES, splat, half / 2)])[half % 2] = ((const uint4*)&staged[32 * warp_id()])[half];
-#else
-    buffers.ellipses[splat] = seen.ellipse;
-#endif
+  for (uint first = 0; first < 32; first += 16) {
+    uint owner = first + lane_id() / 2, half = lane_id() % 2;
+    ((uint4*)&ellipses[__shfl_sync(ALL_LANES, splat, owner)])[half] =
+        staged[warp_id()][half][owner];
+  }
+}
 
-    // Positive floats order as their bits do.
-    uint key = __float_as_uint(depth_of(bound.centre, frame)) - __float_as_uint(frame.near);
-    buffers.key_of_splat[splat] = is_visible ? key : CULLED;
-    uint column = uint(left) / BIN, row = uint(top) / BIN;
-    buffers.rect_of_splat[splat] = column + row * 32 + (uint(right) / BIN - column) * 1024 + (uint(bottom) / BIN - row) * 32768;
-    if (frame.visible && is_visible && first + lane_id() < count) atomicAdd(frame.visible, 1u);
+// Returns whether the splat is visible. The whole warp must call it.
+__device__ inline bool finish(const Survivor& survivor, const Frame& frame,
+                              const PreprocessBuffers& buffers) {
+  const Body body = at_time(read_only(buffers.bodies[survivor.splat]), frame.time);
+  const Colors colors = read_only(buffers.colors[survivor.splat]);
+  float3 p = in_camera_axes(survivor.centre, frame);
+  Projection seen = project(p, body, frame);
+  paint(seen.ellipse,
+        color_seen(colors, p.x * frame.right + p.y * frame.down + p.z * frame.forward), frame);
+  store_together(buffers.ellipses, survivor.splat, seen.ellipse);
+
+  float depth = depth_of(survivor.centre, frame);
+  float left = fmaxf(seen.first.x - frame.panel_x, 0), top = fmaxf(seen.first.y - frame.panel_y, 0);
+  float right = fminf(seen.last.x - frame.panel_x, frame.panel_width - 1);
+  float bottom = fminf(seen.last.y - frame.panel_y, frame.panel_height - 1);
+  // A degenerate splat's NaN fails one of the first two tests.
+  bool is_visible = (seen.ellipse.a + fabsf(seen.ellipse.b) + fabsf(seen.ellipse.c) < 1e15f) &
+                    (seen.first.x <= seen.last.x) & (left <= right) & (top <= bottom) &
+                    (depth > frame.near);
+
+  // Positive floats order as their bits do.
+  buffers.key_of_splat[survivor.splat] =
+      is_visible ? __float_as_uint(depth) - __float_as_uint(frame.near) : CULLED;
+  uint column = uint(left) / BIN, row = uint(top) / BIN;
+  buffers.rect_of_splat[survivor.splat] =
+      column + row * 32 + (uint(right) / BIN - column) * 1024 + (uint(bottom) / BIN - row) * 32768;
+  return is_visible;
+}
+
+// A block culls a batch of splats by their bounds, then projects the survivors with full warps.
+// The host pads the scene to whole batches with splats that are never visible.
+extern "C" __global__ void __launch_bounds__(BLOCK, PREPROCESS_BLOCKS_PER_SM)
+    preprocess(const PreprocessBuffers buffers, uint splats) {
+  __shared__ Survivor survivors[PREPROCESS_SPLATS];
+  __shared__ uint queued;  // in all batches so far
+  if (threadIdx.x == 0) queued = 0;
+  const Frame frame = read_only(*buffers.frame);
+  const Frustum frustum(frame);
+  uint finished = 0;
+  for (uint batch = blockIdx.x * PREPROCESS_SPLATS; batch < splats;
+       batch += gridDim.x * PREPROCESS_SPLATS) {
+    Bound bounds[CULL_ROUNDS];
+#pragma unroll
+    for (int i = 0; i < CULL_ROUNDS; i++)
+      bounds[i] = read_only((buffers.bounds + batch + threadIdx.x)[i * BLOCK]);
+    __syncthreads();
+    cull(bounds, batch + threadIdx.x, frustum, frame.time, survivors - finished, &queued,
+         buffers.key_of_splat);
+    __syncthreads();
+    const uint count = queued - finished;
+    for (uint first = 32 * warp_id(); first < count; first += BLOCK) {
+      bool is_visible =
+          finish(Survivor(survivors[min(first + lane_id(), count - 1)]), frame, buffers);
+      if (frame.visible && is_visible && first + lane_id() < count) atomicAdd(frame.visible, 1u);
+    }
+    finished += count;
   }
 }

@@ -1,17 +1,20 @@
-// The part of a splat's colour that depends on the direction it is seen from.
+// A splat's colour, and how it depends on the direction that it is seen from.
 
-constexpr int SH_TERMS = (SH_DEGREE + 1) * (SH_DEGREE + 1) - 1;
+constexpr int COLOR_VALUES = 3 * (SH_DEGREE + 1) * (SH_DEGREE + 1);
 
-// Bands 1 and up, as halves, term by term with RGB innermost.
-struct alignas(16) HigherBands {
-  Half2 pairs[SH_DEGREE ? (3 * SH_TERMS + 7) / 8 * 4 : 1];
+// The base colour less MID_GREY, then bands 1 and up, term by term with RGB innermost.
+// They are halves because a board's memory is too slow to read floats every frame.
+struct alignas(SH_DEGREE ? 16 : 8) Colors {
+  Half2 pairs[SH_DEGREE ? (COLOR_VALUES + 7) / 8 * 4 : 2];
 };
 
-__device__ inline float3 with_higher_bands(float3 base, const HigherBands bands, float3 toward) {
+// Less MID_GREY.
+__device__ inline float3 color_seen(const Colors colors, float3 toward) {
   float inverse_length = rsqrtf(dot(toward, toward));
   float x = toward.x * inverse_length, y = toward.y * inverse_length, z = toward.z * inverse_length;
   float xx = x * x, yy = y * y, zz = z * z;
-  const float basis[15] = {
+  const float basis[16] = {
+      1,
       -SH_C1 * y,
       SH_C1 * z,
       -SH_C1 * x,
@@ -28,11 +31,15 @@ __device__ inline float3 with_higher_bands(float3 base, const HigherBands bands,
       SH_C3_4 * z * (xx - yy),
       -SH_C3_0 * x * (xx - 3 * yy),
   };
-  float rgb[3] = {base.x, base.y, base.z};
+  float rgb[3];
 #pragma unroll
-  for (int i = 0; i < 3 * SH_TERMS; i++) {
-    float2 pair = to_float2(bands.pairs[i / 2]);
-    rgb[i % 3] += basis[i / 3] * (i % 2 ? pair.y : pair.x);
+  for (int i = 0; i < COLOR_VALUES; i++) {
+    float2 pair = to_float2(colors.pairs[i / 2]);
+    float value = i % 2 ? pair.y : pair.x;
+    rgb[i % 3] = i < 3 ? value : rgb[i % 3] + basis[i / 3] * value;
   }
-  return {fmaxf(rgb[0], 0), fmaxf(rgb[1], 0), fmaxf(rgb[2], 0)};
+  // The host has clamped a colour that has no higher bands, if it should be.
+  if (SH_DEGREE == 0) return {rgb[0], rgb[1], rgb[2]};
+  return {clamp(rgb[0], -MID_GREY, LARGEST_HALF), clamp(rgb[1], -MID_GREY, LARGEST_HALF),
+          clamp(rgb[2], -MID_GREY, LARGEST_HALF)};
 }

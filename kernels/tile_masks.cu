@@ -24,7 +24,8 @@ __device__ inline uint64 touched_tiles(const Ellipse& ellipse, const BinArea& bi
   float height = radius * fast_reciprocal(fmaxf(fabsf(ellipse.c), 1e-12f));
   float inverse_a = fast_reciprocal(fmaxf(ellipse.a, 1e-12f)) * (1.0f / BIN);
   float width = radius * inverse_a, lean = ellipse.b * height * inverse_a;
-  float t_of_left_tip = lean * rsqrtf(lean * lean + width * width), t_per_pixel = fast_reciprocal(height);
+  float t_of_left_tip = lean * rsqrtf(lean * lean + width * width),
+        t_per_pixel = fast_reciprocal(height);
 
   float x = ellipse.x - bin.x, y = ellipse.y - bin.y;
   float first_row = ceilf(8 * __saturatef((y - height - (TILE - 0.5f + SLACK)) * (1.0f / BIN)));
@@ -38,10 +39,13 @@ __device__ inline uint64 touched_tiles(const Ellipse& ellipse, const BinArea& bi
   for (float row = last_row; row >= first_row; row--) {
     float top = (row * TILE + (0.5f - y)) * t_per_pixel, bottom = top + (TILE - 1) * t_per_pixel;
     float t_left = clamp(t_of_left_tip, top, bottom), t_right = clamp(-t_of_left_tip, top, bottom);
-    float left = left_base - lean * t_left - width * fast_sqrt(__saturatef(1 - t_left * t_left));
-    float right = right_base - lean * t_right + width * fast_sqrt(__saturatef(1 - t_right * t_right));
-    uint first = __float_as_uint(8 * __saturatef(left) + ROUNDER), after = __float_as_uint(8 * __saturatef(right) + ROUNDER);
-    tiles = tiles << 8 | (__funnelshift_l(0, ALL_LANES, first) & ~__funnelshift_l(0, ALL_LANES, after));
+    float left =
+        mad_clamped(-width, fast_sqrt(mad_clamped(-t_left, t_left, 1)), left_base - lean * t_left);
+    float right = mad_clamped(width, fast_sqrt(mad_clamped(-t_right, t_right, 1)),
+                              right_base - lean * t_right);
+    uint first = __float_as_uint(8 * left + ROUNDER), after = __float_as_uint(8 * right + ROUNDER);
+    tiles =
+        tiles << 8 | (__funnelshift_l(0, ALL_LANES, first) & ~__funnelshift_l(0, ALL_LANES, after));
   }
   return (tiles << 8 * uint(first_row) % 64) & (uint64(bin.columns) << 32 | bin.columns);
 }
@@ -52,16 +56,17 @@ __device__ inline uint warp_transpose(uint word) {
 #pragma unroll
   for (uint run = 16; run > 0; run /= 2) {
     bool is_upper = lane_id() & run;
-    uint kept = is_upper ? ~low_runs : low_runs;
     uint other = __shfl_xor_sync(ALL_LANES, word, run);
-    word = (word & kept) | (__funnelshift_l(other, other, is_upper ? 32 - run : run) & ~kept);
+    other = __funnelshift_l(other, other, is_upper ? 32 - run : run);
+    word = select_bits(is_upper ? low_runs : ~low_runs, other, word);
     low_runs ^= low_runs << (run / 2);
   }
   return word;
 }
 
 // Makes the bins' jobs, the longest first, so that no warp starts a long one as the rest finish.
-__device__ inline void plan_jobs(const Frame& frame, const BinLists& lists, Totals* totals, Job* jobs) {
+__device__ inline void plan_jobs(const Frame& frame, const BinLists& lists, Totals* totals,
+                                 Job* jobs) {
   __shared__ uint jobs_in_class[32];
   if (threadIdx.x < 32) jobs_in_class[threadIdx.x] = 0;
   __syncthreads();
@@ -78,25 +83,28 @@ __device__ inline void plan_jobs(const Frame& frame, const BinLists& lists, Tota
 #pragma unroll
   for (int i = 0; i < BINS_PER_THREAD; i++) {
     uint bin = threadIdx.x + i * BLOCK;
-    uint class_start = __shfl_sync(ALL_LANES, class_end - jobs_in_class[lane_id()], __clz(length[i] | 1));
+    uint class_start =
+        __shfl_sync(ALL_LANES, class_end - jobs_in_class[lane_id()], __clz(length[i] | 1));
     if (!is_in_panel(bin, frame)) continue;
     uint2 corner = corner_of_bin(bin);
-    Job job = {lists.first_chunk[bin], lists.first_chunk[bin] + ceil_div(length[i], BLOCK)};
-    job.left = frame.panel_x + corner.x, job.right = frame.panel_x + frame.panel_width;
-    job.top = frame.panel_y + corner.y, job.bottom = frame.panel_y + frame.panel_height;
-    jobs[class_start + slot[i]] = job;
+    jobs[class_start + slot[i]] = {
+        lists.first_chunk[bin], lists.first_chunk[bin] + ceil_div(length[i], BLOCK),
+        point(frame.panel_x + corner.x, frame.panel_y + corner.y),
+        point(frame.panel_x + frame.panel_width - 1, frame.panel_y + frame.panel_height - 1)};
   }
 }
 
 // The first block plans the jobs. Each of the others takes a run of chunks, and a thread a pair.
 extern "C" __global__ void __launch_bounds__(BLOCK)
-    mask_tiles(const Frame* __restrict__ frame, const BinLists* __restrict__ lists, const uint* __restrict__ splat_of_pair,
-               const Ellipse* ellipses, Totals* totals, ChunkMasks* masks, Job* jobs) {
+    mask_tiles(const Frame* __restrict__ frame, const BinLists* __restrict__ lists,
+               const uint* __restrict__ splat_of_pair, const Ellipse* ellipses, Totals* totals,
+               ChunkMasks* masks, Job* jobs) {
   __shared__ uint words[2][BLOCK / 32][TILES_PER_BIN + 4];  // padded against bank conflicts
   uint chunks = totals->chunks;
   if (chunks > frame->chunk_capacity) return;
   if (blockIdx.x == 0) return plan_jobs(*frame, *lists, totals, jobs);
-  uint run = ceil_div(chunks, gridDim.x - 1), chunk = (blockIdx.x - 1) * run, end = min(chunks, chunk + run);
+  uint run = ceil_div(chunks, gridDim.x - 1), chunk = (blockIdx.x - 1) * run,
+       end = min(chunks, chunk + run);
   if (chunk >= end) return;
 
   uint blends = 0, next_splat = splat_of_pair[chunk * BLOCK + threadIdx.x];

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
+from collections import defaultdict
 from typing import Any, Iterable, Iterator
 
 import numpy as np
@@ -15,11 +15,12 @@ from ..request import FrameStats, Request
 from ..settings import Settings
 from . import device as device_layer
 from . import layout
-from .device import DeviceArray
+from .device import DeviceArray, Work
 from .panels import Panel, panels
 from .pipeline import Pipeline
 from .view import Viewer
 
+_RGB8, _RGB32, _DEPTH, _ALPHA, _VISIBLE = range(5)
 # Halving a panel at best halves what it asks for. The margin stops frames from flip-flopping.
 _ROOM_TO_REJOIN = 4
 
@@ -33,15 +34,18 @@ class _Frame:
         self.blends = 0
         self.arrays: list[DeviceArray] = []
         self.outputs = [0] * 5  # the first fields of layout.FRAME
-        size = request.camera.height, request.camera.width
-        for field, is_wanted, shape, dtype in (
-            (int(request.color is np.float32), request.color, (*size, 3), request.color),
-            (2, request.depth, size, np.float32),
-            (3, request.alpha, size, np.float32),
-        ):
-            if is_wanted and dtype:
-                self.arrays.append(device.empty(shape, dtype))
-                self.outputs[field] = device.address(self.arrays[-1])
+        height, width = request.camera.height, request.camera.width
+        if request.color:
+            field = _RGB8 if request.color is np.uint8 else _RGB32
+            self.add_output(device, field, device.empty((height, width, 3), request.color))
+        if request.depth:
+            self.add_output(device, _DEPTH, device.empty((height, width), np.float32))
+        if request.alpha:
+            self.add_output(device, _ALPHA, device.empty((height, width), np.float32))
+
+    def add_output(self, device: device_layer.Device, field: int, array: DeviceArray) -> None:
+        self.arrays.append(array)
+        self.outputs[field] = device.address(array)
 
 
 class CudaBackend:
@@ -56,7 +60,6 @@ class CudaBackend:
         self._halvings = 0
         self._in_flight: _Frame | None = None
         with device:
-            self._demand, self._demand_address = device.mailbox(layout.DEMAND.size)
             try:
                 self._open_pipeline: Pipeline | None = Pipeline(device, scene, memory_budget)
             except MemoryError:
@@ -103,25 +106,26 @@ class CudaBackend:
             frame = self._start(Request(request.camera, request.time, color=None, alpha=True))
             self._finish()
             # Counted apart, because a frame that is drawn again would count its splats twice.
-            visible = device.upload(np.zeros(1, np.uint32))
-            frame.outputs[4] = device.address(visible)
-            camera = request.camera
-            self._pipeline.preprocess(self._fields(frame, Panel(0, 0, camera.width, camera.height)))
-            coverage = device.download(frame.arrays[0]).mean(dtype=np.float64)
-            return FrameStats(int(device.download(visible)[0]), frame.blends, float(coverage))
+            frame.add_output(device, _VISIBLE, device.upload(np.zeros(1, np.uint32)))
+            self._stages(frame, Panel(0, 0, request.camera.width, request.camera.height))[
+                "preprocess"
+            ]()
+            alpha, (visible,) = map(device.download, frame.arrays)
+        return FrameStats(int(visible), frame.blends, float(alpha.mean(dtype=np.float64)))
 
     def profile(self, request: Request) -> dict[str, float]:
-        device, times = self._device, Counter()  # type: ignore[var-annotated]
+        device = self._device
+        milliseconds: dict[str, float] = defaultdict(float)
         with device:
             frame = self._start(request)
             self._finish()
-            stages = self._pipeline.stages(frame.is_deep, request.depth)
-            graphs = [device.record(stage) for stage in stages.values()]
             for panel in self._panels(frame):
-                fields = self._fields(frame, panel)
-                steps = [lambda fields=fields: self._pipeline.preprocess(fields), *graphs]
-                times.update(dict(zip(["preprocess", *stages], device.time(steps))))
-        return dict(times)
+                stages = self._stages(frame, panel)
+                graphs = [*map(device.record, stages.values())]
+                device.time(graphs)  # a graph's first launch is slow
+                for name, spent in zip(stages, device.time(graphs)):
+                    milliseconds[name] += spent
+        return dict(milliseconds)
 
     def splats_near(self, request: Request, x: int, y: int) -> Array:
         """The splats that are sorted for a panel of that one pixel."""
@@ -130,7 +134,9 @@ class CudaBackend:
             frame = _Frame(
                 self._device, Request(request.camera, request.time, color=None), self._viewer
             )
-            self._pipeline.launch(self._fields(frame, Panel(x, y, 1, 1)), frame.is_deep, None)
+            stages = self._stages(frame, Panel(x, y, 1, 1))
+            stages["preprocess"]()
+            stages["depth sort"]()
             arrays = self._pipeline.buffers.arrays
             totals = self._device.download(arrays["counters"][: layout.TOTALS.size])
             _, visible, *_ = layout.TOTALS.packer.unpack(totals.tobytes())
@@ -152,17 +158,17 @@ class CudaBackend:
         return frame
 
     def _launch(self, frame: _Frame) -> None:
-        self._demand.fill(0)
+        pipeline = self._pipeline
+        pipeline.begin_frame()
         for panel in self._panels(frame):
-            self._pipeline.launch(self._fields(frame, panel), frame.is_deep, frame.request.depth)
+            pipeline.launch(self._fields(frame, panel), frame.is_deep, frame.request.depth)
         self._in_flight = frame
 
     def _finish(self) -> None:
         """Waits for the frame in flight, if any, and draws it again until every panel fits."""
         while (frame := self._in_flight) is not None:
-            self._device.synchronize()
             buffers = self._pipeline.buffers
-            frame.blends, blends, chunks = layout.DEMAND.packer.unpack(self._demand.data)
+            frame.blends, blends, chunks = self._pipeline.wait()
             excess = max(blends / buffers.blend_limit, chunks / buffers.max_chunks)
             if excess <= 1 and chunks <= buffers.chunks:
                 self._in_flight = None
@@ -181,7 +187,11 @@ class CudaBackend:
     def _panels(self, frame: _Frame) -> tuple[Panel, ...]:
         return panels(frame.request.camera.width, frame.request.camera.height, self._halvings)
 
+    def _stages(self, frame: _Frame, panel: Panel) -> dict[str, Work]:
+        return self._pipeline.stages(self._fields(frame, panel), frame.is_deep, frame.request.depth)
+
     def _fields(self, frame: _Frame, panel: Panel) -> tuple[Any, ...]:
-        buffers = self._pipeline.buffers
+        pipeline = self._pipeline
+        buffers = pipeline.buffers
         limits = buffers.blend_limit, buffers.chunks, buffers.grids.long_tile_capacity
-        return (*frame.outputs, self._demand_address, *limits, *panel, *frame.view)
+        return (*frame.outputs, pipeline.demand_address, *limits, *panel, *frame.view)

@@ -25,6 +25,7 @@ _GROWTH = 1.25
 class Grids(NamedTuple):
     """Blocks for each stage. They loop over the work, so one graph serves every frame."""
 
+    preprocess: int
     first_sort: int
     sort: int
     binning: int
@@ -39,13 +40,15 @@ class Grids(NamedTuple):
         sort = min(3 * multiprocessors, _MOST_SPANS)
         rasterize = layout.RASTER_BLOCKS_PER_SM * multiprocessors
         return cls(
+            preprocess=min(splats // layout.PREPROCESS_SPLATS, 24 * multiprocessors),
             # Culled splats cluster, so the first pass needs smaller spans to stay balanced.
-            first_sort=min(max(sort, splats // 16384), _MOST_SPANS),
+            first_sort=min(max(sort, splats // 49152), _MOST_SPANS),
             sort=sort,
             binning=max(
-                min(12 * multiprocessors, _MOST_SPANS), -(-splats // layout.MAX_BINNING_SPAN)
+                min(max(4 * multiprocessors, splats // 32768), _MOST_SPANS),
+                -(-splats // layout.MAX_BINNING_SPAN),
             ),
-            masks=12 * multiprocessors,
+            masks=min(20 * multiprocessors, 1024),
             rasterize=rasterize,
             long_tiles=4 * multiprocessors,
             long_tile_capacity=rasterize if multiprocessors > 2 else 0,
@@ -100,7 +103,7 @@ class Buffers:
         self.arrays: dict[str, DeviceArray] = {
             "bounds": device.upload(packing.bounds(scene)),
             "bodies": device.upload(packing.bodies(scene)),
-            "higher_bands": device.upload(packing.higher_bands(scene)),
+            "colors": device.upload(packing.colors(scene)),
             **{name: device.empty(size, np.uint8) for name, size in sizes.items()},
         }
         self.chunks = 0

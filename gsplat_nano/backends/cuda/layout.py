@@ -13,8 +13,6 @@ from ...arrays import Array
 
 BLOCK = 256  # threads; also the pairs in a chunk
 RASTER_BLOCKS_PER_SM = 32  # of one warp each
-STATIC_TILES = 0
-PAIRED = 0
 LONG_TILE_WARPS = 8
 PREPROCESS_SPLATS = 1024  # a block
 
@@ -29,7 +27,7 @@ SORT_ROUNDS = 12  # items that a thread holds at once
 SORT_BLOCKS_PER_SM = 3
 SHORTEST_SORT_SPAN = 512
 SPANS_PER_GROUP = 16
-LEAST_TILE_BUDGET = 256
+LEAST_TILE_BUDGET = 512
 MAX_BINNING_SPAN = 255 * BLOCK  # slots within a span have 16 bits
 
 ELLIPSE_BYTES = 32
@@ -47,6 +45,9 @@ FADE = (0.238037109, -0.539550781, 0.655273438, -0.345703125, 0.0046043396)
 FAINTEST = 0.752685547
 FAINTNESS_PER_LOG = FAINTEST / math.log(spec.MAX_ALPHA / spec.MIN_ALPHA)
 
+MID_GREY = 0.5  # halves are finest near zero, so colours are held as offsets from this
+LARGEST_HALF = 65504.0
+
 _FORMAT_OF_TYPE = {"uint": "I", "uint64": "Q", "float": "f", "float3": "3f"}
 
 
@@ -61,8 +62,9 @@ class Struct:
             kind, first_name = first.rsplit(" ", 1)
             self.fields.update(dict.fromkeys([first_name, *others], kind))
         formats = ("P" if "*" in kind else _FORMAT_OF_TYPE[kind] for kind in self.fields.values())
-        self.packer = struct.Struct("".join(formats) + "0Q")  # padded to eight bytes
-        self.size = self.packer.size
+        fields_format = "".join(formats)
+        self.size = -(-struct.calcsize(fields_format) // 16) * 16
+        self.packer = struct.Struct(f"{fields_format}{self.size - struct.calcsize(fields_format)}x")
         self._dtype = np.dtype([("bytes", np.uint8, self.size)])
 
     def by_value(self, values: Sequence[Any]) -> Array:
@@ -72,7 +74,7 @@ class Struct:
     def declaration(self) -> str:
         fields = "".join(f"  {kind} {name};\n" for name, kind in self.fields.items())
         check = f'static_assert(sizeof({self.name}) == {self.size}, "as the host packs it");'
-        return f"struct alignas(8) {self.name} {{\n{fields}}};\n{check}\n"
+        return f"struct alignas(16) {self.name} {{\n{fields}}};\n{check}\n"
 
 
 # What a frame asked for, summed or at its worst over the panels. The host reads it afterwards.
@@ -111,12 +113,10 @@ PREPROCESS_BUFFERS = Struct(
     "PreprocessBuffers",
     "const struct Bound* bounds",
     "const struct Body* bodies",
-    "const struct HigherBands* higher_bands",
+    "const struct Colors* colors",
     "struct Ellipse* ellipses",
     "uint* key_of_splat, rect_of_splat",
-    "Frame* frame",
-    "uint* counters",
-    "uint counter_words",
+    "const Frame* frame",
 )
 
 RASTER_BUFFERS = Struct(
@@ -132,7 +132,7 @@ RASTER_BUFFERS = Struct(
 
 
 def header() -> str:
-    """This module's integers, the picture's constants and the structs, as CUDA C++."""
+    """This module's numbers, the picture's constants and the structs, as CUDA C++."""
     integers = {name: value for name, value in globals().items() if type(value) is int}
     for index, value in enumerate(FADE):
         integers[f"FADE_{index}"] = int(np.full(2, value, np.float16).view(np.uint32)[0])
@@ -140,8 +140,7 @@ def header() -> str:
         "MIN_ALPHA": spec.MIN_ALPHA,
         "MAX_ALPHA": spec.MAX_ALPHA,
         "GPU_MIN_TRANSMITTANCE": spec.GPU_MIN_TRANSMITTANCE,
-        "FAINTEST": FAINTEST,
-        "FAINTNESS_PER_LOG": FAINTNESS_PER_LOG,
+        **{name: value for name, value in globals().items() if type(value) is float},
         "SH_C1": spec.SH_C1,
         **{f"SH_C2_{index}": value for index, value in enumerate(spec.SH_C2)},
         **{f"SH_C3_{index}": value for index, value in enumerate(spec.SH_C3)},

@@ -1,4 +1,4 @@
-"""Lays a scene out as the preprocess kernel reads it: Bound, Body and HigherBands records."""
+"""Lays a scene out as the preprocess kernel reads it: Bound, Body and Colors records."""
 
 from __future__ import annotations
 
@@ -8,9 +8,8 @@ from ... import spec
 from ...arrays import Array
 from ...scene import Scene
 from ...sh import coefficient_count
-from .layout import PREPROCESS_SPLATS
+from .layout import LARGEST_HALF, MID_GREY, PREPROCESS_SPLATS
 
-_LARGEST_HALF = float(np.finfo(np.float16).max)
 _NEVER_VISIBLE = -1e30  # as a radius
 
 
@@ -20,7 +19,7 @@ def padded_count(scene: Scene) -> int:
 
 
 def record_bytes(scene: Scene) -> int:
-    return 4 * (_bound_floats(scene) + _body_floats(scene)) + 2 * _band_halves(scene)
+    return 4 * (_bound_floats(scene) + _body_floats(scene)) + 2 * _color_halves(scene)
 
 
 def reach_in_spreads(opacities: Array) -> Array:
@@ -40,29 +39,32 @@ def bounds(scene: Scene) -> Array:
         if (motion := scene.motion) is not None:
             terms = rows.reshape(-1, 4, 4)[:, 1:]
             terms[:, :, :3] = motion.path
-            lifetime = motion.duration * reach / np.sqrt(2)
-            terms[:, :, 3] = np.column_stack([motion.peak_time, motion.duration, lifetime])
+            terms[:, 0, 3] = motion.peak_time
+            terms[:, 1, 3] = motion.duration * reach / np.sqrt(2)
     return records
 
 
 def bodies(scene: Scene) -> Array:
-    records = np.empty((len(scene), _body_floats(scene)), np.float32)
+    records = np.zeros((len(scene), _body_floats(scene)), np.float32)
     records[:, :4], records[:, 4:7], records[:, 7] = scene.quats, scene.scales, scene.opacities
-    # With higher bands the kernel clamps their sum.
-    is_clamped = scene.has_sh and scene.sh_degree == 0
-    records[:, 8:11] = np.maximum(scene.colors, 0) if is_clamped else scene.colors
-    records[:, 11] = 0
-    if scene.motion is not None:
-        records[:, 12:] = scene.motion.spin
+    if (motion := scene.motion) is not None:
+        records[:, 8:12], records[:, 12], records[:, 13] = (
+            motion.spin,
+            motion.peak_time,
+            motion.duration,
+        )
     return records
 
 
-def higher_bands(scene: Scene) -> Array:
-    """As halves: a board's memory is too slow to read them as floats every frame."""
-    records = np.zeros((len(scene), _band_halves(scene)), np.float16)
+def colors(scene: Scene) -> Array:
+    records = np.zeros((len(scene), _color_halves(scene)), np.float16)
+    # Where there are higher bands, the kernel clamps the sum.
+    lowest = -MID_GREY if scene.has_sh and scene.sh_degree == 0 else -LARGEST_HALF
+    np.clip(scene.colors - MID_GREY, lowest, LARGEST_HALF, out=records[:, :3])
     if scene.sh_degree:
-        bands = scene.sh.reshape(len(scene), 3 * coefficient_count(scene.sh_degree))[:, 3:]
-        np.clip(bands, -_LARGEST_HALF, _LARGEST_HALF, out=records[:, : bands.shape[1]])
+        values = 3 * coefficient_count(scene.sh_degree)
+        bands = scene.sh.reshape(len(scene), values)[:, 3:]
+        np.clip(bands, -LARGEST_HALF, LARGEST_HALF, out=records[:, 3:values])
     return records
 
 
@@ -71,8 +73,8 @@ def _bound_floats(scene: Scene) -> int:
 
 
 def _body_floats(scene: Scene) -> int:
-    return 16 if scene.dynamic else 12
+    return 16 if scene.dynamic else 8
 
 
-def _band_halves(scene: Scene) -> int:
-    return -(-3 * (coefficient_count(scene.sh_degree) - 1) // 8) * 8
+def _color_halves(scene: Scene) -> int:
+    return -(-3 * coefficient_count(scene.sh_degree) // 8) * 8 if scene.sh_degree else 4

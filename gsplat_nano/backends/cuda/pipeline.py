@@ -1,8 +1,8 @@
-"""The kernels of one panel, in order."""
+"""The kernels of one panel, in order, and the mailbox through which the host talks to them."""
 
 from __future__ import annotations
 
-from typing import Any, Callable, Sequence
+from typing import Any, Sequence
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from .compile import SORT, Variant, preprocess_variant, rasterize_variant
 from .device import Device, Work
 
 _PROBE_BLOCKS_PER_MULTIPROCESSOR = 32
+_MAILBOX_SLOTS = 16  # panels that can be queued at once
+_NO_DEMAND = bytes(layout.DEMAND.size)
 
 
 def usable_multiprocessors(device: Device) -> int:
@@ -25,44 +27,36 @@ def usable_multiprocessors(device: Device) -> int:
 
 
 class Pipeline:
-    """Preprocess is launched with the frame as its argument, and passes it on in device memory.
-
-    The other kernels therefore take the same arguments every time, and are launched as one graph.
-    """
+    """The mailbox holds a Demand, which the kernels fill in, and then a slot for each Frame."""
 
     def __init__(self, device: Device, scene: Scene, memory_budget: int | None) -> None:
         self._device = device
-        self.buffers = buffers = Buffers(
-            device, scene, usable_multiprocessors(device), memory_budget
-        )
-        self._preprocess = device.kernel(
-            preprocess_variant(scene.sh_degree, scene.dynamic), "preprocess"
-        )
-        *pointers, _ = layout.PREPROCESS_BUFFERS.fields
-        self._preprocess_buffers = layout.PREPROCESS_BUFFERS.by_value(
-            [*map(buffers.address, pointers), buffers.arrays["counters"].nbytes // 4]
-        )
-        self._graphs: dict[tuple[bool, str | None], Work] = {}
-        self._graph(False, None)  # a GPU that cannot build the kernels should say so now
+        self._preprocess_variant = preprocess_variant(scene.sh_degree, scene.dynamic)
+        self.buffers = Buffers(device, scene, usable_multiprocessors(device), memory_budget)
+        mailbox, self.demand_address = device.mailbox(_slot_offset(_MAILBOX_SLOTS))
+        self._mailbox = mailbox.data
+        self._queued = 0
+        self._graphs: dict[tuple[int, bool, str | None], Work] = {}
+        self._graph(0, False, None)  # a GPU that cannot build the kernels should say so now
+
+    def begin_frame(self) -> None:
+        if self._queued:  # an interrupted frame
+            self.wait()
+        self._mailbox[: layout.DEMAND.size] = _NO_DEMAND
 
     def launch(self, frame: Sequence[Any], is_deep: bool, depth: str | None) -> None:
         """Queues a panel. `frame` has the fields of layout.FRAME."""
-        rest = self._graph(is_deep, depth)
-        self.preprocess(frame)
-        rest()
+        self._graph(self._post(frame), is_deep, depth)()
 
-    def preprocess(self, frame: Sequence[Any]) -> None:
-        blocks = self.buffers.splats // layout.PREPROCESS_SPLATS
-        self._preprocess(blocks, layout.FRAME.by_value(frame), self._preprocess_buffers)
+    def wait(self) -> tuple[int, ...]:
+        """Finishes the queued panels, and gives the fields of the frame's layout.DEMAND."""
+        self._device.synchronize()
+        self._queued = 0
+        return layout.DEMAND.packer.unpack_from(self._mailbox)
 
-    def stages(self, is_deep: bool, depth: str | None) -> dict[str, Work]:
-        """What follows preprocess."""
-        return {
-            "depth sort": _in_turn(self._depth_sort(is_deep)),
-            "binning": _in_turn(self._binning(is_deep)),
-            "masks": _in_turn(self._masks()),
-            "rasterize": _in_turn(self._rasterize(depth)),
-        }
+    def stages(self, frame: Sequence[Any], is_deep: bool, depth: str | None) -> dict[str, Work]:
+        """A panel's stages, for the caller to run before the next wait."""
+        return self._stages(self._post(frame), is_deep, depth)
 
     def grow_to(self, chunks: int) -> None:
         self._graphs.clear()  # they hold the old addresses
@@ -73,11 +67,44 @@ class Pipeline:
         """The buffer that the sort ends in."""
         return "other_items" if is_deep else "items"
 
-    def _graph(self, is_deep: bool, depth: str | None) -> Work:
-        if (is_deep, depth) not in self._graphs:
-            stages = list(self.stages(is_deep, depth).values())
-            self._graphs[is_deep, depth] = self._device.record(_in_turn(stages))
-        return self._graphs[is_deep, depth]
+    def _post(self, frame: Sequence[Any]) -> int:
+        if self._queued == _MAILBOX_SLOTS:
+            self.wait()
+        slot = self._queued
+        layout.FRAME.packer.pack_into(self._mailbox, _slot_offset(slot), *frame)
+        self._queued += 1
+        return slot
+
+    def _graph(self, slot: int, is_deep: bool, depth: str | None) -> Work:
+        key = slot, is_deep, depth
+        if key not in self._graphs:
+            self._graphs[key] = self._device.record(_in_turn(list(self._stages(*key).values())))
+        return self._graphs[key]
+
+    def _stages(self, slot: int, is_deep: bool, depth: str | None) -> dict[str, Work]:
+        return {
+            "preprocess": _in_turn(self._preprocess(slot)),
+            "depth sort": _in_turn(self._depth_sort(is_deep)),
+            "binning": _in_turn(self._binning(is_deep)),
+            "masks": _in_turn(self._masks()),
+            "rasterize": _in_turn(self._rasterize(depth)),
+        }
+
+    def _preprocess(self, slot: int) -> list[Work]:
+        variant, words = self._preprocess_variant, self.buffers.arrays["counters"].nbytes // 4
+        start = (
+            np.uint64(self.demand_address + _slot_offset(slot)),
+            "frame",
+            "counters",
+            np.uint32(words),
+        )
+        buffers, splats = self._addresses(layout.PREPROCESS_BUFFERS), np.uint32(self.buffers.splats)
+        return [
+            self._call("start_panel", -(-words // layout.BLOCK), *start, variant=variant),
+            self._call(
+                "preprocess", self.buffers.grids.preprocess, buffers, splats, variant=variant
+            ),
+        ]
 
     def _depth_sort(self, is_deep: bool) -> list[Work]:
         blocks, splats = self.buffers.grids.first_sort, np.uint32(self.buffers.splats)
@@ -105,14 +132,8 @@ class Pipeline:
         return launches
 
     def _binning(self, is_deep: bool) -> list[Work]:
-        blocks = self.buffers.grids.binning
-        arguments = (
-            self.sorted_items(is_deep),
-            "frame",
-            "counters",
-            *self._counts(SORT_PASSES),
-            "warp_slots",
-        )
+        blocks, counts = self.buffers.grids.binning, self._counts(SORT_PASSES)
+        arguments = (self.sorted_items(is_deep), "frame", "counters", *counts, "warp_slots")
         return [
             self._call("count_bins", blocks, *arguments),
             self._call("fill_bins", blocks, *arguments, "bin_lists", "splat_of_pair"),
@@ -123,28 +144,34 @@ class Pipeline:
         return [self._call("mask_tiles", 1 + self.buffers.grids.masks, *arguments)]
 
     def _rasterize(self, depth: str | None) -> list[Work]:
-        grids = self.buffers.grids
-        variant = rasterize_variant(depth, self._device.compute_capability)
-        buffers = layout.RASTER_BUFFERS.by_value(
-            [*map(self.buffers.address, layout.RASTER_BUFFERS.fields)]
-        )
-        launches = [self._call("rasterize", grids.rasterize, buffers, variant=variant)]
+        grids, gpu = self.buffers.grids, self._device.compute_capability
+        blocks_of_kernel = {"rasterize": grids.rasterize}
         if grids.long_tile_capacity:
-            launches.append(
-                self._call("rasterize_long_tiles", grids.long_tiles, buffers, variant=variant)
-            )
-        return launches
+            blocks_of_kernel["rasterize_long_tiles"] = grids.long_tiles
+        buffers = self._addresses(layout.RASTER_BUFFERS)
+        return [
+            self._call(kernel, blocks, buffers, variant=rasterize_variant(depth, gpu, kernel))
+            for kernel, blocks in blocks_of_kernel.items()
+        ]
 
     def _counts(self, counting_pass: int) -> tuple[str, np.uint64]:
         return "span_counts", np.uint64(self.buffers.group_counts(counting_pass))
 
+    def _addresses(self, struct: layout.Struct) -> Any:
+        """A struct whose fields are named after buffers."""
+        return struct.by_value([*map(self.buffers.address, struct.fields)])
+
     def _call(self, name: str, blocks: int, *arguments: Any, variant: Variant = SORT) -> Work:
         """A launch for later. A string among the arguments names a buffer."""
-        kernel: Callable[..., None] = self._device.kernel(variant, name)
+        kernel = self._device.kernel(variant, name)
         values = [
             np.uint64(self.buffers.address(a)) if isinstance(a, str) else a for a in arguments
         ]
         return lambda: kernel(blocks, *values)
+
+
+def _slot_offset(slot: int) -> int:
+    return layout.DEMAND.size + slot * layout.FRAME.size
 
 
 def _in_turn(steps: Sequence[Work]) -> Work:

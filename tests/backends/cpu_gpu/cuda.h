@@ -19,11 +19,21 @@
 #define __shared__ static
 #define __launch_bounds__(...)
 
-struct alignas(8) float2 { float x, y; };
-struct float3 { float x, y, z; };
-struct alignas(8) uint2 { unsigned x, y; };
-struct alignas(16) uint4 { unsigned x, y, z, w; };
-static struct { unsigned x; } threadIdx, blockIdx, gridDim;
+struct alignas(8) float2 {
+  float x, y;
+};
+struct float3 {
+  float x, y, z;
+};
+struct alignas(8) uint2 {
+  unsigned x, y;
+};
+struct alignas(16) uint4 {
+  unsigned x, y, z, w;
+};
+static struct {
+  unsigned x;
+} threadIdx, blockIdx, gridDim;
 
 namespace fibers {
 
@@ -129,7 +139,9 @@ static void launch_kernel(void (*kernel)(Parameters...), Launch... how) {
   }
 
 template <class To, class From>
-static inline To bits_as(From from) { return __builtin_bit_cast(To, from); }
+static inline To bits_as(From from) {
+  return __builtin_bit_cast(To, from);
+}
 static inline unsigned __float_as_uint(float x) { return bits_as<unsigned>(x); }
 static inline float __uint_as_float(unsigned x) { return bits_as<float>(x); }
 
@@ -151,16 +163,27 @@ static inline unsigned __ballot_sync(unsigned, bool vote, CALLER) {
   for (int lane = 0; lane < 32; lane++) lanes |= votes[lane];
   return lanes;
 }
-static inline bool __any_sync(unsigned mask, bool vote, CALLER) { return __ballot_sync(mask, vote, line); }
+static inline bool __any_sync(unsigned mask, bool vote, CALLER) {
+  return __ballot_sync(mask, vote, line);
+}
 
 template <class T>
-static inline T atomicAdd(T* sum, T value) { return std::exchange(*sum, *sum + value); }
+static inline T atomicAdd(T* sum, T value) {
+  return std::exchange(*sum, *sum + value);
+}
+static inline unsigned atomicInc(unsigned* count, unsigned) { return atomicAdd(count, 1u); }
 template <class T>
-static inline T __ldg(const T* address) { return *address; }
+static inline T __ldg(const T* address) {
+  return *address;
+}
 template <class T>
-static inline T min(T a, T b) { return a < b ? a : b; }
+static inline T min(T a, T b) {
+  return a < b ? a : b;
+}
 template <class T>
-static inline T max(T a, T b) { return a > b ? a : b; }
+static inline T max(T a, T b) {
+  return a > b ? a : b;
+}
 
 static inline int __popc(unsigned x) { return __builtin_popcount(x); }
 static inline int __popcll(unsigned long long x) { return __builtin_popcountll(x); }
@@ -182,12 +205,16 @@ static inline float rsqrtf(float x) { return 1 / sqrtf(x); }
 #define __expf expf
 
 // In place of kernels/intrinsics.cuh.
-struct Half2 { unsigned bits; };
+struct Half2 {
+  unsigned bits;
+};
 static inline Half2 to_half2(float low, float high) {
-  return {bits_as<unsigned short>(_Float16(low)) | unsigned(bits_as<unsigned short>(_Float16(high))) << 16};
+  return {bits_as<unsigned short>(_Float16(low)) | unsigned(bits_as<unsigned short>(_Float16(high)))
+                                                       << 16};
 }
 static inline float2 to_float2(Half2 pair) {
-  return {bits_as<_Float16>((unsigned short)pair.bits), bits_as<_Float16>((unsigned short)(pair.bits >> 16))};
+  return {bits_as<_Float16>((unsigned short)pair.bits),
+          bits_as<_Float16>((unsigned short)(pair.bits >> 16))};
 }
 static inline Half2 low_twice(Half2 pair) { return {(pair.bits & 0xffff) * 0x10001}; }
 static inline Half2 high_twice(Half2 pair) { return {(pair.bits >> 16) * 0x10001}; }
@@ -197,8 +224,12 @@ static inline Half2 mad(Half2 a, Half2 b, Half2 c, Finish finish) {
   float2 x = to_float2(a), y = to_float2(b), z = to_float2(c);
   return to_half2(finish(x.x * y.x + z.x), finish(x.y * y.y + z.y));
 }
-static inline Half2 mad(Half2 a, Half2 b, Half2 c) { return mad(a, b, c, [](float x) { return x; }); }
-static inline Half2 mad_clamped(Half2 a, Half2 b, Half2 c) { return mad(a, b, c, [](float x) { return __saturatef(x); }); }
+static inline Half2 mad(Half2 a, Half2 b, Half2 c) {
+  return mad(a, b, c, [](float x) { return x; });
+}
+static inline Half2 mad_clamped(Half2 a, Half2 b, Half2 c) {
+  return mad(a, b, c, [](float x) { return __saturatef(x); });
+}
 static inline Half2 square_flushed(Half2 a) {
   return mad(a, a, Half2{0}, [](float x) { return x < 0x1p-14f ? 0 : x; });
 }
@@ -208,9 +239,13 @@ static inline Half2 is_above(Half2 a, Half2 b) {
   return to_half2(x.x > y.x, x.y > y.y);
 }
 
+static inline float mad_clamped(float a, float b, float c) { return __saturatef(a * b + c); }
 static inline float fast_sqrt(float x) { return sqrtf(x); }
 static inline float fast_reciprocal(float x) { return 1 / x; }
 static inline float fast_exp2(float x) { return exp2f(x); }
+static inline unsigned select_bits(unsigned mask, unsigned a, unsigned b) {
+  return (a & mask) | (b & ~mask);
+}
 static inline unsigned top_bit(unsigned word) { return 31 - __clz(word); }
 static inline unsigned lanes_with_bit(unsigned value, unsigned bit, CALLER) {
   return __ballot_sync(~0u, value & bit, line);

@@ -60,7 +60,9 @@ def test_hard_scenes_agree(cuda, name, background):
 
 def test_a_gpu_without_fast_halves_blends_in_floats(cuda, monkeypatch):
     monkeypatch.setattr(
-        pipeline, "rasterize_variant", lambda depth, _: rasterize_variant(depth, (6, 1))
+        pipeline,
+        "rasterize_variant",
+        lambda depth, _, kernel: rasterize_variant(depth, (6, 1), kernel),
     )
     scene = random_scene(300)
     assert psnr(draw(scene, camera(), cuda), draw(scene, camera())) > 65

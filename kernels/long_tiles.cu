@@ -1,0 +1,82 @@
+// Stage 6, on large GPUs: a block finishes each tile that rasterize set aside.
+
+#if DEPTH == MEDIAN_DEPTH
+// A part's own light at which the whole pixel's falls to a half. Rounded as blending rounds it.
+__device__ inline float2 median_light_behind(const Pixels& front) {
+  const auto behind = [](float light) {
+    return fminf(__fdividef(FULL_LIGHT / 2 * FULL_LIGHT, light), FULL_LIGHT - 0.5f);
+  };
+  return to_float2(to_half2(behind(front.light.x), behind(front.light.y)));
+}
+#endif
+
+// Lays a part that was blended on its own behind `front`.
+__device__ inline void lay_behind(Pixels& front, const Pixels& part) {
+  float2 share = front.light * twice(1 / FULL_LIGHT);
+#if DEPTH == EXPECTED_DEPTH
+  front.depth = mad(share, part.depth, front.depth);
+  front.weight = mad(share, part.weight, front.weight);
+#elif DEPTH == MEDIAN_DEPTH
+  // Only the part's warp can find the median within it, so it is marked as theirs.
+  float2 median_light = median_light_behind(front);
+  if (front.depth.x == 0 && part.light.x <= median_light.x) front.depth.x = -1;
+  if (front.depth.y == 0 && part.light.y <= median_light.y) front.depth.y = -1;
+#endif
+  front.red = mad(share, part.red, front.red);
+  front.green = mad(share, part.green, front.green);
+  front.blue = mad(share, part.blue, front.blue);
+  front.light = share * part.light;
+}
+
+// The block's warps blend a part of the list each, from `first` on, behind `pixels`.
+// Every warp ends with the whole result.
+__device__ inline void walk_together(const Walker& walker, const Workspace* spaces,
+                                     const Output& output, uint first, Pixels& pixels) {
+  uint chunks = walker.tile.job.end_chunk - first;
+  uint begin = first + chunks * warp_id() / LONG_TILE_WARPS,
+       end = first + chunks * (warp_id() + 1) / LONG_TILE_WARPS;
+  Pixels part = blank_pixels(), front;
+  walker.walk(begin, end, NO_BUDGET, part);
+  __syncwarp();
+  walker.space.pixels[lane_id()] = part;
+  __syncthreads();
+#pragma unroll 1
+  for (uint warp = 0; warp < LONG_TILE_WARPS; warp++) {
+    if (warp == warp_id()) front = pixels;
+    lay_behind(pixels, spaces[warp].pixels[lane_id()]);
+  }
+  __syncthreads();
+
+#if DEPTH == MEDIAN_DEPTH
+  // Now that the light reaching the part is known, walk it again for the medians that lie in it.
+  Pixels again = blank_pixels();
+  again.median_light = median_light_behind(front);
+  bool has_first = front.depth.x == 0 && part.light.x <= again.median_light.x;
+  bool has_second = front.depth.y == 0 && part.light.y <= again.median_light.y;
+  if (!__any_sync(ALL_LANES, has_first | has_second)) return;
+  walker.walk(begin, end, NO_BUDGET, again);
+  write_channel(output.frame->depth, walker.tile, output,
+                {has_first ? again.depth.x : -1, has_second ? again.depth.y : -1});
+#endif
+}
+
+extern "C" __global__ void __launch_bounds__(32 * LONG_TILE_WARPS, 2)
+    rasterize_long_tiles(const RasterBuffers buffers) {
+  __shared__ Workspace spaces[LONG_TILE_WARPS];
+  const Lane lane = {};
+  for (uint slot = blockIdx.x; slot < buffers.counters->long_tiles; slot += gridDim.x) {
+    const LongTile& aside = buffers.long_tiles[slot];
+    const Output output = Output::of(*buffers.frame);
+    const Tile tile(buffers.jobs, aside.index);
+    Pixels pixels = aside.pixels[lane_id()];
+    walk_together({buffers, lane, tile, spaces[warp_id()], false}, spaces, output, aside.next_chunk,
+                  pixels);
+    if (warp_id() == 0) write_color(tile, output, pixels);
+    if (depth_needs_floats(pixels)) {
+      pixels = blank_pixels();
+      walk_together({buffers, lane, tile, spaces[warp_id()], true}, spaces, output,
+                    tile.job.first_chunk, pixels);
+    }
+    if (warp_id() == 0) write_depth_and_alpha(tile, output, pixels);
+  }
+}

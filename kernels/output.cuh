@@ -1,0 +1,81 @@
+// Turns a tile's finished sums into the images that the host asked for.
+
+// What writing needs of the frame, gathered once so that a tile reads it in two loads.
+struct alignas(16) Output {
+  float3 behind;  // what a unit of light adds to each channel
+  uint width;
+  unsigned short* byte_pairs;  // the 8-bit image, if its rows are whole lanes
+  float* alpha;
+  const Frame* frame;
+
+  __device__ static Output of(const Frame& frame) {
+    const auto behind = [](float background) { return (background - MID_GREY) * (1 / FULL_LIGHT); };
+    return {{behind(frame.background.x), behind(frame.background.y), behind(frame.background.z)},
+            frame.width,
+            frame.width % 2 ? nullptr : (unsigned short*)frame.rgb8,
+            frame.alpha,
+            &frame};
+  }
+  __device__ uint index(Point pixel) const { return y_of(pixel) * width + x_of(pixel); }
+};
+
+__device__ inline void write_color(const Tile& tile, const Output& output, const Pixels& pixels) {
+  const auto finished = [](float sum, float light, float behind) {
+    return mad_clamped(sum, ALPHA_UNIT / FULL_LIGHT, light * behind + MID_GREY);
+  };
+  const float values[6] = {finished(pixels.red.x, pixels.light.x, output.behind.x),
+                           finished(pixels.green.x, pixels.light.x, output.behind.y),
+                           finished(pixels.blue.x, pixels.light.x, output.behind.z),
+                           finished(pixels.red.y, pixels.light.y, output.behind.x),
+                           finished(pixels.green.y, pixels.light.y, output.behind.y),
+                           finished(pixels.blue.y, pixels.light.y, output.behind.z)};
+  // Adding 2^23 leaves the nearest integer in the low byte.
+  const auto level = [&](int i) {
+    return __float_as_uint(__fadd_rn(__fmul_rn(values[i], 255), 1 << 23));
+  };
+
+  const Point pixel = tile.lane_pixel();
+  const uint first = 3 * output.index(pixel);
+  if (output.byte_pairs) {
+    unsigned short* pairs = output.byte_pairs + first / 2;
+#pragma unroll
+    for (int i = 0; i < 3; i++)
+      if (tile.has(pixel)) pairs[i] = level(2 * i) + (level(2 * i + 1) << 8);
+    return;
+  }
+  unsigned char* bytes = output.frame->rgb8;
+  float* floats = output.frame->rgb32;
+#pragma unroll
+  for (int i = 0; i < 6; i++) {
+    if (bytes && tile.has(pixel + i / 3)) (bytes + first)[i] = level(i);
+    if (floats && tile.has(pixel + i / 3)) (floats + first)[i] = values[i];
+  }
+}
+
+// A negative value is left for another warp to write.
+__device__ inline void write_channel(float* image, const Tile& tile, const Output& output,
+                                     float2 values) {
+  const Point pixel = tile.lane_pixel();
+  image += output.index(pixel);
+  if (tile.has(pixel) && values.x >= 0) image[0] = values.x;
+  if (tile.has(pixel + 1) && values.y >= 0) image[1] = values.y;
+}
+
+__device__ inline void write_depth_and_alpha(const Tile& tile, const Output& output,
+                                             const Pixels& pixels) {
+  if (output.alpha)
+    write_channel(output.alpha, tile, output, mad(pixels.light, twice(-1 / FULL_LIGHT), twice(1)));
+#if DEPTH == EXPECTED_DEPTH
+  float2 inverse_weight = {fast_reciprocal(fmaxf(pixels.weight.x, 1e-9f)),
+                           fast_reciprocal(fmaxf(pixels.weight.y, 1e-9f))};
+  write_channel(output.frame->depth, tile, output, pixels.depth * inverse_weight);
+#elif DEPTH == MEDIAN_DEPTH
+  write_channel(output.frame->depth, tile, output, pixels.depth);
+#endif
+}
+
+// The expected depth of a nearly empty pixel hangs on its faintest splats, which halves misjudge.
+__device__ inline bool depth_needs_floats(const Pixels& pixels) {
+  return DEPTH == EXPECTED_DEPTH && HAS_FAST_HALVES &&
+         __any_sync(ALL_LANES, fmaxf(pixels.light.x, pixels.light.y) > 0.8f * FULL_LIGHT);
+}
