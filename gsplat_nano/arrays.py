@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import numbers
 from typing import Any, TypeVar
 
@@ -12,6 +11,8 @@ from .errors import SplatError
 
 Array = np.ndarray
 ArrayLike = Any
+
+_LARGEST = float(np.finfo(np.float32).max)  # the kernels take float32
 
 _Array = TypeVar("_Array", bound=Array)
 
@@ -36,7 +37,7 @@ def finite_array(
 
 
 def finite_number(name: str, value: object) -> float:
-    if not isinstance(value, numbers.Real) or not math.isfinite(value):
+    if not isinstance(value, numbers.Real) or not abs(value) <= _LARGEST:
         raise SplatError(f"{name} must be a finite number, not {value!r}.")
     return float(value)
 

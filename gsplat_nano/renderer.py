@@ -23,6 +23,7 @@ from .backends.settings import Settings
 from .camera import Camera
 from .errors import CudaUnavailableError, SplatError, SplatWarning
 from .scene import Scene
+from .spec import TILE
 
 
 class RGBD(NamedTuple):
@@ -121,6 +122,12 @@ class Renderer:
         if failure:
             raise failure[0]
 
+    def render_overlap(self, cam: Camera, time: float | None = None) -> Array:
+        """For each pixel, how many splats' bounding boxes reach its 8x8 tile, as int32."""
+        corners = self._backend.box_corners(self._request(cam, time))
+        by_tile = corners.cumsum(axis=0, dtype=np.int32).cumsum(axis=1, dtype=np.int32)
+        return by_tile[np.ix_(np.arange(cam.height) // TILE, np.arange(cam.width) // TILE)]
+
     def probe(self, cam: Camera, x: int, y: int, time: float | None = None) -> Probe:
         """The splats behind the pixel in column `x` and row `y`, and each one's share of it."""
         request = self._request(cam, time)
@@ -170,12 +177,12 @@ def _open_backend(
         except CudaUnavailableError as error:
             if name == "cuda":
                 raise
-            if _has_nvidia_gpu():
+            if has_nvidia_gpu():
                 _warn_once(f"Drawing on the CPU, which is slow. {error}")
     return ReferenceBackend(scene, settings)
 
 
-def _has_nvidia_gpu() -> bool:
+def has_nvidia_gpu() -> bool:
     is_desktop, is_jetson = Path("/dev/nvidiactl").exists(), Path("/etc/nv_tegra_release").exists()
     return is_desktop or is_jetson or shutil.which("nvidia-smi") is not None
 

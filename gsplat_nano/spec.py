@@ -12,6 +12,8 @@ GPU_MIN_TRANSMITTANCE = 1 / 512
 MAX_DEFAULT_NEAR = 0.2  # what trainers use
 RADIUS_PER_NEAR = 20  # a small scene's near plane is its radius over this
 
+TILE = 8  # pixels a side; statistics are counted by tile
+
 MAX_IMAGE_SIDE = 16384
 MAX_IMAGE_PIXELS = 8192 * 8192
 MAX_SPLATS = 64_000_000  # the kernels sort indices of 26 bits

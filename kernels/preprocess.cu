@@ -135,8 +135,20 @@ __device__ inline void store_together(Ellipse* ellipses, uint splat, const Ellip
   }
 }
 
-// Returns whether the splat is visible. The whole warp must call it.
-__device__ inline bool finish(const Survivor& survivor, const Frame& frame,
+// Marks the corners of a box of pixels in a grid of tiles, whose running sums then count the
+// boxes on each tile. The word after the grid counts the boxes.
+__device__ inline void take_census(const Frame& frame, uint left, uint top, uint right,
+                                   uint bottom) {
+  uint stride = ceil_div(frame.width, TILE) + 1;
+  int *above = &frame.census[top / TILE * stride],
+      *below = &frame.census[(bottom / TILE + 1) * stride];
+  atomicAdd(&above[left / TILE], 1), atomicAdd(&above[right / TILE + 1], -1);
+  atomicAdd(&below[left / TILE], -1), atomicAdd(&below[right / TILE + 1], 1);
+  atomicAdd(&frame.census[(ceil_div(frame.height, TILE) + 1) * stride], 1);
+}
+
+// The whole warp must call it. Spare lanes repeat another's splat.
+__device__ inline void finish(const Survivor& survivor, bool is_spare, const Frame& frame,
                               const PreprocessBuffers& buffers) {
   const Body body = at_time(read_only(buffers.bodies[survivor.splat]), frame.time);
   const Colors colors = read_only(buffers.colors[survivor.splat]);
@@ -161,7 +173,7 @@ __device__ inline bool finish(const Survivor& survivor, const Frame& frame,
   uint column = uint(left) / BIN, row = uint(top) / BIN;
   buffers.rect_of_splat[survivor.splat] =
       column + row * 32 + (uint(right) / BIN - column) * 1024 + (uint(bottom) / BIN - row) * 32768;
-  return is_visible;
+  if (frame.census && is_visible && !is_spare) take_census(frame, left, top, right, bottom);
 }
 
 // A block culls a batch of splats by their bounds, then projects the survivors with full warps.
@@ -186,9 +198,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK, PREPROCESS_BLOCKS_PER_SM)
     __syncthreads();
     const uint count = queued - finished;
     for (uint first = 32 * warp_id(); first < count; first += BLOCK) {
-      bool is_visible =
-          finish(Survivor(survivors[min(first + lane_id(), count - 1)]), frame, buffers);
-      if (frame.visible && is_visible && first + lane_id() < count) atomicAdd(frame.visible, 1u);
+      const Survivor survivor = survivors[min(first + lane_id(), count - 1)];
+      finish(survivor, first + lane_id() >= count, frame, buffers);
     }
     finished += count;
   }

@@ -8,7 +8,7 @@ from gsplat_nano import renderer as renderer_module
 from gsplat_nano.backends.cuda import device
 from gsplat_nano.errors import CudaUnavailableError
 from tests.agreement import assert_same_picture
-from tests.backends.scenes import camera, draw, random_scene
+from tests.backends.scenes import camera, draw, random_scene, splats
 
 SCENE = random_scene(600)
 CAMERAS = [
@@ -68,6 +68,14 @@ def test_stats_and_profile(cuda):
     assert kernels.stats.coverage == pytest.approx(reference.stats.coverage, abs=1e-3)
 
 
+def test_overlap_counts_the_splats_on_each_tile(backend):
+    scene = splats([[0, 0, 2], [0, 0, 3], [0, 0, -1]], [[0.02] * 3, [9] * 3, [9] * 3])
+    wanted = np.ones((61, 99), np.int32)
+    wanted[24:40, 40:56] = 2
+    overlap = gn.Renderer(scene, backend).render_overlap(gn.Camera(99, 61, 99, 99, 48, 32))
+    np.testing.assert_array_equal(overlap, wanted, strict=True)
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
@@ -124,7 +132,7 @@ def test_auto_falls_back_and_says_why_once_if_there_is_a_gpu(monkeypatch, recwar
         raise CudaUnavailableError("The driver is too old.")
 
     monkeypatch.setattr(device, "Device", broken)
-    monkeypatch.setattr(renderer_module, "_has_nvidia_gpu", lambda: has_gpu)
+    monkeypatch.setattr(renderer_module, "has_nvidia_gpu", lambda: has_gpu)
     renderer_module._warn_once.cache_clear()
     assert gn.Renderer(SCENE).backend == gn.Renderer(SCENE).backend == "numpy"
     assert ["too old" in str(warning.message) for warning in recwarn] == [True] * has_gpu

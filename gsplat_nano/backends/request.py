@@ -9,6 +9,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..camera import Camera
+from ..spec import TILE
 
 
 class Request(NamedTuple):
@@ -28,6 +29,11 @@ class FrameStats:
     coverage: float  # the image's mean alpha
 
 
+def corner_grid_shape(camera: Camera) -> tuple[int, int]:
+    """One more than the image's tiles, down and across."""
+    return -(-camera.height // TILE) + 1, -(-camera.width // TILE) + 1
+
+
 class Backend(Protocol):
     name: str
     device_name: str | None
@@ -41,6 +47,9 @@ class Backend(Protocol):
 
     def stats(self, request: Request) -> FrameStats:
         """Of a frame that was just drawn."""
+
+    def box_corners(self, request: Request) -> Array:
+        """A grid whose running sums, down and across, count the splats' boxes on each tile."""
 
     def profile(self, request: Request) -> dict[str, float]:
         """Milliseconds spent in each stage."""

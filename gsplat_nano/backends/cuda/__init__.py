@@ -11,7 +11,7 @@ import numpy as np
 from ...arrays import Array
 from ...errors import CudaUnavailableError, SplatError
 from ...scene import Scene
-from ..request import FrameStats, Request
+from ..request import FrameStats, Request, corner_grid_shape
 from ..settings import Settings
 from . import device as device_layer
 from . import layout
@@ -20,7 +20,7 @@ from .panels import Panel, panels
 from .pipeline import Pipeline
 from .view import Viewer
 
-_RGB8, _RGB32, _DEPTH, _ALPHA, _VISIBLE = range(5)
+_RGB8, _RGB32, _DEPTH, _ALPHA, _CENSUS = range(5)
 # Halving a panel at best halves what it asks for. The margin stops frames from flip-flopping.
 _ROOM_TO_REJOIN = 4
 
@@ -101,17 +101,15 @@ class CudaBackend:
             yield finished
 
     def stats(self, request: Request) -> FrameStats:
-        device = self._device
-        with device:
+        with self._device:
             frame = self._start(Request(request.camera, request.time, color=None, alpha=True))
             self._finish()
-            # Counted apart, because a frame that is drawn again would count its splats twice.
-            frame.add_output(device, _VISIBLE, device.upload(np.zeros(1, np.uint32)))
-            self._stages(frame, Panel(0, 0, request.camera.width, request.camera.height))[
-                "preprocess"
-            ]()
-            alpha, (visible,) = map(device.download, frame.arrays)
-        return FrameStats(int(visible), frame.blends, float(alpha.mean(dtype=np.float64)))
+            coverage = self._device.download(frame.arrays[0]).mean(dtype=np.float64)
+            return FrameStats(self._census(request)[1], frame.blends, float(coverage))
+
+    def box_corners(self, request: Request) -> Array:
+        with self._device:
+            return self._census(request)[0]
 
     def profile(self, request: Request) -> dict[str, float]:
         device = self._device
@@ -130,10 +128,7 @@ class CudaBackend:
     def splats_near(self, request: Request, x: int, y: int) -> Array:
         """The splats that are sorted for a panel of that one pixel."""
         with self._device:
-            self._finish()
-            frame = _Frame(
-                self._device, Request(request.camera, request.time, color=None), self._viewer
-            )
+            frame = self._without_outputs(request)
             stages = self._stages(frame, Panel(x, y, 1, 1))
             stages["preprocess"]()
             stages["depth sort"]()
@@ -150,6 +145,20 @@ class CudaBackend:
             self._finish()
             self._open_pipeline = None
             self._device.release_unused_memory()
+
+    def _census(self, request: Request) -> tuple[Array, int]:
+        """The box corners, and the number of visible splats."""
+        frame, camera = self._without_outputs(request), request.camera
+        shape = corner_grid_shape(camera)
+        census = self._device.upload(np.zeros(shape[0] * shape[1] + 1, np.int32))
+        frame.add_output(self._device, _CENSUS, census)
+        self._stages(frame, Panel(0, 0, camera.width, camera.height))["preprocess"]()
+        counts = self._device.download(census)
+        return counts[:-1].reshape(shape), int(counts[-1])
+
+    def _without_outputs(self, request: Request) -> _Frame:
+        self._finish()
+        return _Frame(self._device, Request(request.camera, request.time, color=None), self._viewer)
 
     def _start(self, request: Request) -> _Frame:
         self._finish()

@@ -37,9 +37,8 @@ class Device:
                 "GPU: nano, cuda11, cuda12 or cuda13."
             ) from error
         except (ImportError, RuntimeError) as error:
-            raise CudaUnavailableError(
-                f"CUDA cannot run: {' '.join(str(error).split())}"
-            ) from error
+            cause = error.__cause__ or error  # CuPy wraps a missing library in a page of advice
+            raise CudaUnavailableError(f"CUDA cannot run: {cause}") from error
         if stream is not None and not hasattr(stream, "begin_capture"):
             raise SplatError(f"stream must be a CuPy stream, not {stream!r}.")
         self._cupy = cupy

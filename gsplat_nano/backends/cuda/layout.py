@@ -16,7 +16,7 @@ RASTER_BLOCKS_PER_SM = 32  # of one warp each
 LONG_TILE_WARPS = 8
 PREPROCESS_SPLATS = 1024  # a block
 
-TILE = 8  # pixels a side
+TILE = spec.TILE
 BIN = 64
 MAX_PANEL = 32 * BIN  # a larger image is drawn in panels
 MAX_BINS = (MAX_PANEL // BIN) ** 2
@@ -89,7 +89,7 @@ FRAME = Struct(
     # Outputs; null where not wanted.
     "unsigned char* rgb8",
     "float* rgb32, depth, alpha",
-    "uint* visible",
+    "int* census",
     "Demand* demand",
     # Limits.
     "uint64 blend_limit",

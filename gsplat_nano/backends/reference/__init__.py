@@ -10,10 +10,10 @@ import numpy as np
 from ...arrays import Array
 from ...errors import SplatError
 from ...scene import Scene
-from ..request import FrameStats, Request
+from ..request import FrameStats, Request, corner_grid_shape
 from ..settings import Settings
 from .preprocess import preprocess
-from .rasterize import TILE_SIZE, Canvas, rasterize
+from .rasterize import TILE, TILE_SIZE, Canvas, rasterize
 from .sort import depth_slabs, list_by_tile
 
 _PAIRS_AT_ONCE = 1 << 21  # bounds memory, however much the splats overlap
@@ -52,6 +52,19 @@ class ReferenceBackend:
     def stats(self, request: Request) -> FrameStats:
         last = self._last
         return (last if last and last.request is request else self._paint(request)[1]).stats
+
+    def box_corners(self, request: Request) -> Array:
+        boxes = preprocess(self._scene.at(request.time), request.camera, self._settings).box
+        left, top, right, bottom = (boxes // TILE + (0, 0, 1, 1)).T
+        corners = np.zeros(corner_grid_shape(request.camera), np.int32)
+        for row, column, sign in (
+            (top, left, 1),
+            (top, right, -1),
+            (bottom, left, -1),
+            (bottom, right, 1),
+        ):
+            np.add.at(corners, (row, column), sign)
+        return corners
 
     def profile(self, request: Request) -> dict[str, float]:
         return self._paint(request)[1].milliseconds

@@ -9,7 +9,7 @@ from ...arrays import Array
 from .preprocess import Ellipses
 from .sort import TileLists
 
-TILE = 8
+TILE = spec.TILE
 TILE_SIZE = (TILE, TILE)
 
 # One step blends this many ellipses into each of this many tiles: arrays that fit in the cache.

@@ -3,6 +3,7 @@
 // A block's threads are fibers. Each runs to its next warp or block operation and hands over to
 // the next lane, so every operation must be reached by the whole warp, as the kernels promise.
 #define CPU_BUILD
+#define __CUDA_ARCH__ 530
 #include <ucontext.h>
 
 #include <cmath>

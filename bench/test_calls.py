@@ -1,0 +1,79 @@
+"""What each way of asking for a frame costs, beside a plain colour frame left on the GPU."""
+
+import time
+
+import numpy as np
+import pytest
+
+import gsplat_nano as gn
+from bench.frames import NEAR, SCENES, frame_ms, on_gpu, scene_named, views
+from tests.data import data_scene, golden_case
+
+
+@pytest.mark.parametrize("name", ["showroom-50k", "garden"])
+def test_copying_out(benchmark, report, stream, gpu, name):
+    cameras = views(name)
+    with gn.Renderer(scene_named(name), "cuda", near=NEAR, stream=stream) as renderer:
+        image = renderer.render(cameras[0], on_gpu=True)
+        frames = renderer.render_many(iter(lambda: cameras[0], None))
+        row = {
+            "on_gpu": frame_ms(on_gpu(renderer), cameras[:1]),
+            "bare_copy": frame_ms(lambda _: image.get(), cameras),
+            "to_numpy": frame_ms(renderer.render, cameras[:1], benchmark),
+            "render_many": frame_ms(lambda _: next(frames), cameras),
+        }
+    report("copying out, 480p, ms", f"{gpu}, {name}", **row)
+
+
+def test_python_time(cupy, report, monkeypatch):
+    """All of a call but the wait for the GPU."""
+    renderer, waits = gn.Renderer(scene_named("showroom-50k"), "cuda"), []
+    device = renderer._backend._device
+
+    def timed_wait(wait=device.synchronize):
+        started = time.perf_counter()
+        wait()
+        waits.append(time.perf_counter() - started)
+
+    monkeypatch.setattr(device, "synchronize", timed_wait)
+    ms = frame_ms(on_gpu(renderer), views("showroom")[:1], rounds=500)
+    report("Python", "a frame", microseconds=1e3 * ms - 1e6 * np.median(waits))
+
+
+@pytest.mark.parametrize("name", SCENES)
+def test_depth(benchmark, report, stream, gpu, name):
+    cameras = views(name)
+    with gn.Renderer(scene_named(name), "cuda", near=NEAR, stream=stream) as renderer:
+        color = frame_ms(on_gpu(renderer), cameras)
+        median = frame_ms(lambda cam: renderer.render_rgbd(cam, on_gpu=True), cameras, benchmark)
+        expected = frame_ms(lambda cam: renderer.render_rgbd(cam, None, "expected", True), cameras)
+    report(
+        f"depth over colour alone, {gpu}",
+        name,
+        vs_median=median / color,
+        vs_expected=expected / color,
+    )
+
+
+@pytest.mark.parametrize("moment", [0.1, 0.5, 0.8])
+def test_motion(benchmark, report, stream, gpu, moment):
+    case, _ = golden_case("spinach-t0.1")
+    scene, cameras = data_scene(case["scene"]), [gn.Camera(**case["camera"])]
+    moving, baked = (
+        gn.Renderer(each, "cuda", near=NEAR, stream=stream) for each in (scene, scene.at(moment))
+    )
+    ms = frame_ms(
+        lambda cam: moving.render(cam, moment, on_gpu=True), cameras, benchmark, rounds=100
+    )
+    report(
+        "motion, ms",
+        f"{gpu}, time {moment}",
+        moving=ms,
+        baked=frame_ms(on_gpu(baked), cameras, rounds=100),
+    )
+
+
+@pytest.mark.parametrize("name", ["showroom-50k", "garden"])
+def test_numpy(benchmark, report, name):
+    renderer = gn.Renderer(scene_named(name), "numpy", near=NEAR)
+    report("numpy, 480p", name, ms=frame_ms(renderer.render, views(name)[:1], benchmark, rounds=3))
