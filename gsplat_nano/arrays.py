@@ -49,6 +49,14 @@ def positive_number(name: str, value: object) -> float:
     return number
 
 
+def whole_number(name: str, value: object) -> int:
+    """A count: 1 or more."""
+    number = finite_number(name, value)
+    if isinstance(value, bool) or not number.is_integer() or number < 1:
+        raise SplatError(f"{name} must be a whole number, 1 or more, not {value!r}.")
+    return int(number)
+
+
 def read_only(array: _Array) -> _Array:
     array.setflags(write=False)
     return array

@@ -18,7 +18,8 @@ from ..sources import Address, Source, SourceLike, resolve
 from ..sources.archive import IsAFolder
 from . import colmap, inria, nerfstudio
 from .entries import blaming, read_json
-from .search import DATAPARSER_FILE, camera_file_in, dataparser_of
+from .points import Points, read_points
+from .search import DATAPARSER_FILE, camera_file_in, dataparser_of, dataset_file_in
 
 _COLMAP_SUFFIXES = (".bin", ".txt")
 
@@ -37,20 +38,18 @@ def load_cameras(source: SourceLike, dataparser: SourceLike | None = None) -> li
         address = replace(address, member="")
     elif address.file_name == DATAPARSER_FILE:
         address, dataparser = address / "..", address
-    file = _camera_file(address)
-    cameras, colmap_to_file = _read(file)
-    if not cameras:
-        raise SplatError(f"{file.name} lists no cameras.")
-    if colmap_to_file is None:  # a trainer wrote these, in its own frame
-        return cameras
+    return _placed(_camera_file(address), address, dataparser)[0]
 
-    found = dataparser_of(address) if dataparser is None else resolve(dataparser)
-    if found is None:
-        return cameras
-    colmap_to_trained = nerfstudio.colmap_to_trained(found, read_json(found))
-    with blaming(found.name):
-        file_to_trained = colmap_to_trained @ np.linalg.inv(colmap_to_file)
-        return [_moved(camera, file_to_trained) for camera in cameras]
+
+def load_reconstruction(source: SourceLike) -> tuple[list[Camera], Points | None]:
+    """A dataset's cameras, and in their frame the points that were triangulated with them."""
+    address = Address.parse(source)
+    file = resolve(address)
+    if file.path.is_dir():
+        file = dataset_file_in(address)
+    cameras, file_to_world = _placed(file, address, None)
+    points = read_points(file)
+    return cameras, points and points.moved(file_to_world)
 
 
 def save_cameras(cameras: Iterable[Camera], path: str | os.PathLike[str]) -> None:
@@ -66,6 +65,25 @@ def save_cameras(cameras: Iterable[Camera], path: str | os.PathLike[str]) -> Non
         warnings.warn(
             f"{path} has no room for lens distortion, which is left out.", SplatWarning, 2
         )
+
+
+def _placed(
+    file: Source, address: Address, dataparser: SourceLike | None
+) -> tuple[list[Camera], Array]:
+    """The cameras, and the similarity that took them from the file's frame to the trained one."""
+    cameras, colmap_to_file = _read(file)
+    if not cameras:
+        raise SplatError(f"{file.name} lists no cameras.")
+    if colmap_to_file is None:  # a trainer wrote these, in its own frame
+        return cameras, np.eye(4)
+
+    found = dataparser_of(address) if dataparser is None else resolve(dataparser)
+    if found is None:
+        return cameras, np.eye(4)
+    colmap_to_trained = nerfstudio.colmap_to_trained(found, read_json(found))
+    with blaming(found.name):
+        file_to_trained = colmap_to_trained @ np.linalg.inv(colmap_to_file)
+        return [_moved(camera, file_to_trained) for camera in cameras], file_to_trained
 
 
 def _moved(camera: Camera, similarity: Array) -> Camera:

@@ -19,6 +19,7 @@ from .entries import blaming, check_count, local_folder, photograph, refuse_lens
 _MAX_NAME_BYTES = 4096
 _MAX_LINE_BYTES = 16 << 20  # half a million keypoints in one image
 _KEYPOINT_BYTES = 24
+_TRACK_BYTES = 8
 
 # In the order of their ids, with the number of parameters.
 _MODELS = {
@@ -80,6 +81,12 @@ def read(lens_file: Source, image_file: Source) -> list[Camera]:
     return cameras
 
 
+def read_points(source: Source) -> np.ndarray:
+    """Rows of x, y, z, red, green, blue from points3D.bin or points3D.txt."""
+    rows = (_binary_points if source.path.suffix == ".bin" else _text_points)(source)
+    return np.fromiter(rows, np.dtype((np.float64, 6)))
+
+
 def _camera(lens: _Lens, image: _Image, folder: Path | None) -> Camera:
     if lens.model not in _ONE_FOCAL + _TWO_FOCALS:
         raise refuse_lens(lens.model)
@@ -139,6 +146,16 @@ def _binary_images(source: Source) -> Iterator[_Image]:
         yield _Image(os.fsdecode(name), lens_id, pose)
 
 
+def _binary_points(source: Source) -> Iterator[Sequence[float]]:
+    size = source.path.stat().st_size
+    with source.path.open("rb") as file:
+        for _ in range(*_unpack(source, file, "<Q")):
+            _, *point, _, track = _unpack(source, file, "<Q3d3BdQ")
+            if track > size or file.seek(track * _TRACK_BYTES, os.SEEK_CUR) > size:
+                raise _cut_off(source)
+            yield point
+
+
 def _records(source: Source) -> Iterator[BinaryIO]:
     """The open file, once for each record that it declares."""
     with source.path.open("rb") as file:
@@ -183,6 +200,13 @@ def _text_images(source: Source) -> Iterator[_Image]:
             int(image_id)
             image = _Image(name, int(lens_id), [float(v) for v in (qw, qx, qy, qz, tx, ty, tz)])
         yield image
+
+
+def _text_points(source: Source) -> Iterator[Sequence[float]]:
+    for place, line in _lines(source):
+        with blaming(f"{place} is not 'ID X Y Z R G B ERROR'"):
+            x, y, z, red, green, blue = map(float, line.split(maxsplit=7)[1:7])
+        yield x, y, z, red, green, blue
 
 
 def _is_keypoints(line: str) -> bool:

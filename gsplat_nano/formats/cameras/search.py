@@ -37,6 +37,17 @@ def camera_file_in(folder: Address) -> Source:
     )
 
 
+def dataset_file_in(folder: Address) -> Source:
+    """Passes over the camera files that name no photographs."""
+    names = (name for name in _IN_A_FOLDER if name not in ("cameras.json", "camera_path.json"))
+    if found := _first_present(folder / name for name in names):
+        return found
+    raise SplatError(
+        f"{folder} holds no COLMAP model (sparse/0) or transforms.json. Photographs need their "
+        "poses: find them with COLMAP or `ns-process-data`."
+    )
+
+
 def cameras_of(scene_source: SourceLike) -> Source | None:
     """The cameras that were saved with a scene: its trainer's, or NAME.cameras.json beside it."""
     address = Address.parse(scene_source)

@@ -1,0 +1,82 @@
+"""The sparse points that come with a dataset's cameras."""
+
+from __future__ import annotations
+
+import warnings
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ...arrays import Array
+from ...errors import SplatError, SplatWarning
+from ..sources import Source, resolve
+from . import colmap, nerfstudio
+from .entries import photograph, read_json
+
+_GREY = 127.5
+
+
+class Points(NamedTuple):
+    positions: Array  # (N, 3), float64
+    colors: Array  # (N, 3), float32 in 0..1
+
+    def moved(self, matrix: Array) -> Points:
+        return self._replace(positions=self.positions @ matrix[:3, :3].T + matrix[:3, 3])
+
+
+def read_points(camera_file: Source) -> Points | None:
+    """In the frame of a local COLMAP model or transforms.json. None if it has no points."""
+    folder = camera_file.path.parent
+    if camera_file.path.suffix != ".json":
+        return _from_colmap(folder)
+    meta = read_json(camera_file)
+    if not isinstance(meta, dict):
+        return None
+    if isinstance(name := meta.get("ply_file_path"), str):
+        if (path := photograph(folder, name)) and path.is_file():
+            return _from_ply(path)
+        message = (
+            f"{camera_file.name} names the points {name[:100]!r}, which are not in its folder."
+        )
+        warnings.warn(message, SplatWarning, stacklevel=1)
+    points = _from_colmap(folder / "colmap/sparse/0")
+    return points and points.moved(nerfstudio.colmap_to_transforms(camera_file, meta))
+
+
+def _from_colmap(folder: Path) -> Points | None:
+    for name in ("points3D.bin", "points3D.txt"):
+        if (folder / name).is_file():
+            return _finite(colmap.read_points(resolve(folder / name)))
+    return _from_ply(folder / "points3D.ply") if (folder / "points3D.ply").is_file() else None
+
+
+def _from_ply(path: Path) -> Points | None:
+    from ..ply_container import PlyFile
+    from ..stored import Unreadable
+
+    try:
+        with path.open("rb") as file:
+            ply = PlyFile(file)
+            if not {"x", "y", "z"} <= set(ply.columns("vertex")):
+                raise Unreadable("has no vertices with x, y and z.")
+            rows = [_point_rows(records) for records in ply.batches("vertex")]
+    except Unreadable as error:
+        raise SplatError(f"{path} {error}") from None
+    return _finite(np.concatenate(rows)) if rows else None
+
+
+def _point_rows(records: Array) -> Array:
+    rows = np.full((len(records), 6), _GREY)
+    for column, name in enumerate(("x", "y", "z", "red", "green", "blue")):
+        if name in (records.dtype.names or ()):
+            rows[:, column] = records[name]
+            if column >= 3 and records.dtype[name].kind == "f":
+                rows[:, column] *= 255
+    return rows
+
+
+def _finite(rows: Array) -> Points | None:
+    rows = rows[np.isfinite(rows).all(axis=1)]
+    colors = (rows[:, 3:] / 255).clip(0, 1).astype(np.float32)
+    return Points(rows[:, :3].copy(), colors) if len(rows) else None
