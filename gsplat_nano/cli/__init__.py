@@ -14,6 +14,7 @@ import click
 
 from .. import __version__
 from ..errors import SplatError, SplatWarning
+from .messages import one_line
 
 
 class _Commands(click.Group):
@@ -35,9 +36,9 @@ class _Commands(click.Group):
             except BrokenPipeError:
                 raise  # click leaves quietly, as `| head` expects
             except click.UsageError as error:
-                raise click.UsageError(_one_line(error.format_message())) from None
+                raise click.UsageError(one_line(error.format_message())) from None
             except (SplatError, OSError, MemoryError) as error:
-                raise click.ClickException(_one_line(_describe(error))) from None
+                raise click.ClickException(one_line(_describe(error))) from None
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -63,9 +64,4 @@ def _describe(error: Exception) -> str:
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    click.echo(f"Warning: {_one_line(str(message))}", err=True)
-
-
-def _one_line(message: str) -> str:
-    """Messages quote files, whose control characters must not reach the terminal."""
-    return "".join(c if c.isprintable() else "?" for c in " ".join(message.splitlines()))
+    click.echo(f"Warning: {one_line(str(message))}", err=True)

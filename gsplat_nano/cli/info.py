@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any, Iterator
 
 import click
 
-from . import _one_line
+from .messages import one_line
 
 if TYPE_CHECKING:
     from ..scene import Scene
 
 _HAZE_OPACITY = 0.1
 _CORE_PERCENTILES = (5, 95)
+_WORKING_BYTES_PER_SPLAT = 75  # on the GPU, to project and sort it
 
 
 @click.command()
@@ -38,11 +39,13 @@ def info(source: str, sh_degree: int | None, as_json: bool) -> None:
     else:
         report = _report(load(source, sh_degree))
         lines = [f"{label:<11} {text}" for label, text in _rows(report)]
-    click.echo(json.dumps(report, indent=2) if as_json else "\n".join(map(_one_line, lines)))
+    click.echo(json.dumps(report, indent=2) if as_json else "\n".join(map(one_line, lines)))
 
 
 def _report(scene: Scene) -> dict[str, Any]:
     import numpy as np
+
+    from ..backends.cuda.packing import record_bytes
 
     by_axis = np.ascontiguousarray(scene.means.T)
     low, high = np.percentile(by_axis, _CORE_PERCENTILES, axis=1).tolist()
@@ -57,6 +60,7 @@ def _report(scene: Scene) -> dict[str, Any]:
         "core_extent": {"min": low, "max": high},
         "haze": float(np.mean(scene.opacities < _HAZE_OPACITY)),
         "memory_bytes": scene.nbytes,
+        "gpu_memory_bytes": len(scene) * (record_bytes(scene) + _WORKING_BYTES_PER_SPLAT),
         "provenance": asdict(scene.provenance),
     }
 
@@ -72,6 +76,7 @@ def _rows(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "Core", _box(report["core_extent"]) + " (percentiles {} to {})".format(*_CORE_PERCENTILES)
     yield "Haze", f"{report['haze']:.0%} of the splats have opacity below {_HAZE_OPACITY}"
     yield "Memory", f"{report['memory_bytes'] / 1e6:,.1f} MB once loaded"
+    yield "GPU memory", f"about {report['gpu_memory_bytes'] / 1e6:,.1f} MB, plus CUDA's own"
     yield "Up", _point(report["up"]) if report["up"] else "not stored"
     if provenance["format"].startswith("SPZ") and not any("axes" in s for s in provenance["steps"]):
         yield "Axes", "as stored; SPZ writers disagree. If it is upside down, convert --axes rub"

@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from click.testing import CliRunner
 
 import gsplat_nano as gn
@@ -28,6 +29,16 @@ def test_json(tmp_path):
     assert report["extent"] == {"min": [-1, 0, 0], "max": [1, 2, 3]}
     assert report["memory_bytes"] == 4 * 4 * (11 + 12)
     assert report["provenance"]["format"] == "PLY"
+
+
+def test_gpu_memory_is_what_more_splats_cost(tmp_path, cuda):
+    said, held = [], []
+    for count in (20_000, 60_000):
+        gn.save(scene := random_scene(count, 2), tmp_path / "a.ply")
+        said.append(json.loads(info(tmp_path / "a.ply", "--json"))["gpu_memory_bytes"])
+        with gn.Renderer(scene, cuda) as renderer:
+            held.append(renderer.gpu_bytes)
+    assert said[1] - said[0] == pytest.approx(held[1] - held[0], rel=0.2)
 
 
 def test_comments_are_shown_as_plain_text(tmp_path):
