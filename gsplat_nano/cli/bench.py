@@ -8,6 +8,7 @@ import click
 
 from .. import __version__
 from . import options
+from .cameras import saved_cameras
 from .outputs import refuse_to_overwrite
 from .pictures import picture_path, write_picture
 
@@ -20,7 +21,7 @@ _HEIGHT = 480
 
 @click.command()
 @click.argument("source", metavar="[SCENE]", required=False)
-@click.option("--cameras", "camera_source", metavar="SOURCE", help="As for render.")
+@options.cameras
 @click.option(
     "--views",
     type=click.IntRange(1),
@@ -91,13 +92,12 @@ def _scene_and_cameras(
     from ..demo import demo_camera, demo_scene
     from ..formats import load
     from ..views import find_cameras
-    from .render import _saved_cameras
 
     if source is None:
         if camera_source:
             raise click.UsageError("--cameras needs the SCENE that they belong to.")
         return demo_scene(), [demo_camera().fitted(width, height)]
-    saved = _saved_cameras(source, camera_source, dataparser=None)
+    saved = saved_cameras(source, camera_source)
     scene = load(source)
     cameras = saved or find_cameras(scene, count, width=width, height=height)
     count = min(count, len(cameras))

@@ -49,6 +49,17 @@ background = click.option(
     callback=_parse_color,
     help="A name, #rrggbb, or R,G,B in 0..1. Black by default.",
 )
+cameras = click.option(
+    "--cameras",
+    "camera_source",
+    metavar="SOURCE",
+    help="cameras.json, transforms.json, camera_path.json or a COLMAP model.",
+)
+dataparser = click.option(
+    "--dataparser",
+    metavar="SOURCE",
+    help="nerfstudio's dataparser_transforms.json, if not beside the cameras or the scene.",
+)
 width = click.option("--width", type=int, help="In pixels. Alone, it keeps the aspect.")
 height = click.option("--height", type=int, help="In pixels. Alone, it keeps the aspect.")
 up = click.option(

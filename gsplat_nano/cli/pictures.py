@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Iterable
 
 from ..errors import SplatError
 from ..files import atomic_write
+from .messages import with_progress
 
 if TYPE_CHECKING:
     from ..arrays import Array
@@ -38,17 +39,14 @@ def frame_name(index: int, count: int, camera: Camera, suffix: str) -> str:
     """The index keeps frames apart, in order, and off the photographs whose names they bear."""
     stem = PureWindowsPath(camera.name or "").stem
     label = re.sub(r"[^\w-]+", "_", stem, flags=re.ASCII).strip("_")[:100]
-    return f"{index:0{max(4, len(str(count - 1)))}d}{'_' if label else ''}{label}.{suffix}"
+    return f"{index:0{max(4, len(str(count - 1)))}d}{'_' if label else ''}{label}{suffix}"
 
 
 def write_pictures(images: Iterable[Array], paths: list[Path]) -> None:
-    from tqdm import tqdm
-
     encoders = min(os.cpu_count() or 1, _MAX_ENCODERS)
     pending: deque[Future[None]] = deque()
-    progress = tqdm(images, total=len(paths), unit="frame", disable=None, delay=0.5)
-    with progress, ThreadPoolExecutor(encoders) as pool:
-        for image, path in zip(progress, paths):
+    with ThreadPoolExecutor(encoders) as pool:
+        for image, path in zip(with_progress(images, len(paths), "file"), paths):
             pending.append(pool.submit(write_picture, image, path))
             if len(pending) > encoders:
                 pending.popleft().result()
@@ -57,8 +55,13 @@ def write_pictures(images: Iterable[Array], paths: list[Path]) -> None:
 
 
 def write_picture(image: Array, path: Path) -> None:
+    """RGB, RGBA or 16-bit grey; or any array, to .npy."""
+    import numpy as np
     from PIL import Image
 
     path.parent.mkdir(parents=True, exist_ok=True)
     with atomic_write(path) as file:
-        Image.fromarray(image).save(file, **_ENCODINGS[path.suffix.lower()])
+        if path.suffix.lower() == ".npy":
+            np.save(file, image)
+        else:
+            Image.fromarray(image).save(file, **_ENCODINGS[path.suffix.lower()])

@@ -1,0 +1,109 @@
+"""What `render` draws for each view: colour, with or without alpha, and depth."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Iterable, Iterator, Sequence
+
+import click
+
+from .messages import warn
+
+if TYPE_CHECKING:
+    from ..arrays import Array
+    from ..camera import Camera
+    from ..renderer import Renderer
+
+_EMPTY_SHARE = 0.01  # a picture with fewer pixels off the background shows almost nothing
+_LARGEST_LEVEL = 2**16 - 1
+
+
+@dataclass
+class Depth:
+    """Turns depths into what their files hold: floats, 16-bit levels or colours."""
+
+    kind: str
+    scale: float | None
+    is_colored: bool
+    _farthest_lost: float = 0
+
+    def __post_init__(self) -> None:
+        from ..arrays import positive_number
+
+        if self.scale is not None:
+            positive_number("--depth-scale", self.scale)
+            if self.is_colored:
+                raise click.UsageError("Give --depth-scale or --depth-colors, not both.")
+
+    @property
+    def suffixes(self) -> tuple[str, ...]:
+        if self.is_colored:
+            return ".png", ".jpg", ".jpeg"
+        return (".png",) if self.scale else (".npy",)
+
+    def encode(self, depth: Array) -> Array:
+        import numpy as np
+
+        from ..colormaps import depth_colors
+
+        if self.is_colored:
+            return depth_colors(depth)[0]
+        if self.scale is None:
+            return depth
+        levels = np.maximum(np.rint(depth.astype(np.float64) * self.scale), depth > 0)
+        if levels.max() > _LARGEST_LEVEL:
+            self._farthest_lost = max(self._farthest_lost, float(depth.max()))
+            levels[levels > _LARGEST_LEVEL] = 0  # as a depth camera marks what is out of its range
+        return levels.astype(np.uint16)
+
+    def warn_of_losses(self) -> None:
+        if self.scale and self._farthest_lost:
+            fitting = 0.99 * _LARGEST_LEVEL / self._farthest_lost  # still fits once rounded
+            warn(
+                f"Depths beyond {_LARGEST_LEVEL / self.scale:.4g} do not fit 16 bits, and are "
+                f"written as 0 (no reading). --depth-scale {fitting:.3g} or .npy holds them all."
+            )
+
+
+def draw_layers(
+    renderer: Renderer,
+    views: Sequence[Camera],
+    times: Sequence[float],
+    background: tuple[float, ...],
+    alpha: bool = False,
+    depth: Depth | None = None,
+) -> Iterator[Array]:
+    """Each view's picture, followed by its depth if that is wanted."""
+    levels = [255 * channel for channel in background]
+    frames: Iterable[list[Array]] = ([image] for image in renderer.render_many(views, times))
+    if alpha or depth:
+        frames = (_layers(renderer, *shot, alpha, depth) for shot in zip(views, times))
+    empty = 0
+    for layers in frames:
+        sample = layers[0][::4, ::4]
+        shown = sample[..., 3] > 2 if alpha else (abs(sample - levels) > 2).any(axis=2)
+        empty += shown.mean() < _EMPTY_SHARE
+        yield from layers
+    if depth:
+        depth.warn_of_losses()
+    if empty:
+        warn(
+            f"{empty} of {len(views)} pictures show almost nothing. Likely causes: the cameras "
+            "belong to another scene; the scene was moved or converted to other axes after "
+            "training; or it is a nerfstudio export, which needs --dataparser."
+        )
+
+
+def _layers(
+    renderer: Renderer, view: Camera, time: float, alpha: bool, depth: Depth | None
+) -> list[Array]:
+    import numpy as np
+
+    frame = renderer.render_rgbd(view, time, depth.kind if depth else "median")
+    picture = frame.rgb
+    if alpha:
+        # Drawn again as floats: 8 bits divided by a small alpha would be noise.
+        over_black, cover = renderer.render(view, time, np.float32), frame.alpha[..., None]
+        straight = np.minimum(over_black / np.maximum(cover, 1e-6), 1)
+        picture = np.rint(255 * np.dstack([straight, cover])).astype(np.uint8)
+    return [picture, depth.encode(frame.depth)] if depth else [picture]
