@@ -109,7 +109,7 @@ def _top_evidence(samples: Samples, line: Array) -> float:
     columns = np.floor(positions[:, :2].clip(-8, 8) * _COLUMNS_PER_RADIUS) @ (1000, 1)
     stacked = np.lexsort((heights, columns))
     _, starts, counts = np.unique(columns[stacked], return_index=True, return_counts=True)
-    is_filled = counts >= min(8, counts.max())
+    is_filled = counts >= min(8, int(counts.max()))
     tops, bottoms = stacked[(starts + counts - 1)[is_filled]], stacked[starts[is_filled]]
     flat_below = np.log(_roughness(heights[tops]) / _roughness(heights[bottoms]))
     coarse_below = np.log(samples.sizes[bottoms] / samples.sizes[tops]).mean()
