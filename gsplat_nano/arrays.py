@@ -37,7 +37,7 @@ def finite_array(
 
 
 def finite_number(name: str, value: object) -> float:
-    if not isinstance(value, numbers.Real) or not abs(value) <= _LARGEST:
+    if not isinstance(value, numbers.Real) or not (value <= _LARGEST and -value <= _LARGEST):
         raise SplatError(f"{name} must be a finite number, not {value!r}.")
     return float(value)
 

@@ -54,6 +54,26 @@ struct Layer {
   Pair depth;  // from 0 at the batch's first splat to 1 at its last
 };
 
+// One splat at a lane's two pixels, in floats. Their faintness is u² + v² more than the centre's.
+struct Reach {
+  float2 u, faintness, alpha;
+  float v;
+
+  __device__ static float alpha_of(float faintness) {
+    float alpha =
+        fast_exp2(log2f(MAX_ALPHA / ALPHA_UNIT) - 1.442695041f / FAINTNESS_PER_LOG * faintness);
+    return faintness > FAINTEST ? 0 : alpha;
+  }
+
+  __device__ Reach(const Ellipse& e, const Lane& lane) {
+    float dy = lane.row - 3.5f - e.y;
+    u.x = e.a * (to_float2(lane.x).x - e.x) + e.b * dy, u.y = u.x + e.a, v = fabsf(e.c) * dy;
+    float of_row = v * v + e.faintness;
+    faintness = {mad_clamped(u.x, u.x, of_row), mad_clamped(u.y, u.y, of_row)};
+    alpha = {alpha_of(faintness.x), alpha_of(faintness.y)};
+  }
+};
+
 // Each arithmetic has a batch in shared memory. Each lane stores one splat, whose centre is
 // given from the tile's centre; then all lanes read every splat, four at a time.
 struct FloatBatch {
@@ -69,24 +89,13 @@ struct FloatBatch {
     if (DEPTH == EXPECTED_DEPTH) depths[lane_id()] = depth;
   }
 
-  __device__ static float alpha(float faintness) {
-    float alpha =
-        fast_exp2(log2f(MAX_ALPHA / ALPHA_UNIT) - 1.442695041f / FAINTNESS_PER_LOG * faintness);
-    return faintness > FAINTEST ? 0 : alpha;
-  }
-
   __device__ void load(const Lane& lane, int first, Layer<Pair> (&layers)[4]) const {
 #pragma unroll
     for (int i = 0; i < 4; i++) {
       Ellipse e = ellipses[first + i];
-      float dy = lane.row - 3.5f - e.y, v = e.c * dy, of_row = v * v + e.faintness;
-      float u = e.a * (to_float2(lane.x).x - e.x) + e.b * dy, next_u = u + e.a;
       float2 green_blue = to_float2(e.green_blue);
-      layers[i] = {{alpha(mad_clamped(u, u, of_row)), alpha(mad_clamped(next_u, next_u, of_row))},
-                   twice(to_float2(e.a_red).y),
-                   twice(green_blue.x),
-                   twice(green_blue.y),
-                   twice(DEPTH == EXPECTED_DEPTH ? depths[first + i] : 0)};
+      layers[i] = {Reach(e, lane).alpha, twice(to_float2(e.a_red).y), twice(green_blue.x),
+                   twice(green_blue.y), twice(DEPTH == EXPECTED_DEPTH ? depths[first + i] : 0)};
     }
   }
 };

@@ -65,6 +65,11 @@ __device__ inline Record read_only(const Record& stored) {
   return record;
 }
 
+// Such a panel is not drawn: the host makes room, or cuts it up.
+__device__ inline bool is_too_much(const Frame& frame, const Totals& totals) {
+  return totals.chunks > frame.chunk_capacity || totals.blends > frame.blend_limit;
+}
+
 // Takes one number from the counter for the whole warp. Compilers wrap an atomicAdd in more code.
 __device__ inline uint warp_ticket(uint* counter) {
   return __shfl_sync(ALL_LANES, lane_id() == 0 ? atomicInc(counter, ~0u) : 0, 0);

@@ -21,6 +21,7 @@ struct alignas(16) Output {
 
 __device__ inline void write_color(const Tile& tile, const Output& output, const Pixels& pixels) {
   const auto finished = [](float sum, float light, float behind) {
+    if (TRAINING) return sum * (ALPHA_UNIT / FULL_LIGHT) + (light * behind + MID_GREY);
     return mad_clamped(sum, ALPHA_UNIT / FULL_LIGHT, light * behind + MID_GREY);
   };
   const float values[6] = {finished(pixels.red.x, pixels.light.x, output.behind.x),

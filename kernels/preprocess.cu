@@ -5,19 +5,6 @@ constexpr float HALF_COLOR_LIMIT = 1.25f;
 // With less dilation a splat can be too sharp for halves.
 constexpr float HALF_DILATION_LIMIT = 0.09f;
 
-// Rounded step by step as numpy rounds it, so that both back ends sort alike.
-__device__ inline float depth_of(float3 centre, const Frame& frame) {
-  float xy = __fadd_rn(__fmul_rn(frame.forward.x, centre.x), __fmul_rn(frame.forward.y, centre.y));
-  return __fadd_rn(__fadd_rn(xy, __fmul_rn(frame.forward.z, centre.z)), frame.depth_offset);
-}
-
-// Subtracting the eye first keeps the precision of splats near a camera that is far from zero.
-__device__ inline float3 in_camera_axes(float3 centre, const Frame& frame) {
-  float3 offset = centre - frame.eye;
-  return {dot(frame.right, offset, frame.residual.x), dot(frame.down, offset, frame.residual.y),
-          dot(frame.forward, offset, frame.residual.z)};
-}
-
 // A quick test of bounding spheres against the panel, which never fails a visible splat.
 struct Frustum {
   // An offset's pixels from the panel's centre, times its depth, are dot(offset, across) and so on.
@@ -43,41 +30,6 @@ struct Frustum {
            (fabsf(dot(down, offset, at_eye.y)) <= half_height * z + reach);
   }
 };
-
-struct Projection {
-  Ellipse ellipse;     // without its colour
-  float2 first, last;  // the box of pixels that it can reach, unclipped
-};
-
-__device__ inline Projection project(float3 p, const Body& body, const Frame& frame) {
-  float inverse_z = __fdividef(1, p.z);
-  float slope_x = p.x * inverse_z, slope_y = p.y * inverse_z;
-  float x = frame.fx * slope_x + frame.cx, y = frame.fy * slope_y + frame.cy;
-  slope_x = clamp(slope_x, frame.least_slope_x, frame.most_slope_x);
-  slope_y = clamp(slope_y, frame.least_slope_y, frame.most_slope_y);
-  float3 along_x = frame.fx * inverse_z * body.scale *
-                   unrotated(body.rotation, frame.right - slope_x * frame.forward);
-  float3 along_y = frame.fy * inverse_z * body.scale *
-                   unrotated(body.rotation, frame.down - slope_y * frame.forward);
-
-  float xx = dot(along_x, along_x), xy = dot(along_x, along_y), yy = dot(along_y, along_y);
-  float3 normal = cross(along_x, along_y);  // xx yy - xy² would cancel for long thin splats
-  float sharp_det = dot(normal, normal);
-  float det = sharp_det + frame.dilation * (xx + yy + frame.dilation);
-  xx += frame.dilation, yy += frame.dilation;
-  float inverse_area = rsqrtf(det), inverse_height = rsqrtf(yy);
-  float opacity = body.opacity;
-  if (frame.antialiased) opacity *= fminf(fast_sqrt(sharp_det) * inverse_area, 1);
-
-  const float unit = sqrtf(0.5f * FAINTNESS_PER_LOG);
-  float log_headroom = __logf(opacity * (1 / MIN_ALPHA));  // negative gives an empty box
-  float2 reach = {fast_sqrt(2 * log_headroom * xx), fast_sqrt(2 * log_headroom * yy)};
-  float shear = unit * inverse_area * inverse_height;
-  return {{x, y, shear * yy, -shear * xy, unit * inverse_height,
-           FAINTEST - FAINTNESS_PER_LOG * log_headroom},
-          {ceilf(x - reach.x - 0.5f), ceilf(y - reach.y - 0.5f)},
-          {floorf(x + reach.x - 0.5f), floorf(y + reach.y - 0.5f)}};
-}
 
 __device__ inline void paint(Ellipse& ellipse, float3 color, const Frame& frame) {
   float strength = fmaxf(fabsf(color.x), fmaxf(fabsf(color.y), fabsf(color.z)));
@@ -154,8 +106,7 @@ __device__ inline void finish(const Survivor& survivor, bool is_spare, const Fra
   const Colors colors = read_only(buffers.colors[survivor.splat]);
   float3 p = in_camera_axes(survivor.centre, frame);
   Projection seen = project(p, body, frame);
-  paint(seen.ellipse,
-        color_seen(colors, p.x * frame.right + p.y * frame.down + p.z * frame.forward), frame);
+  paint(seen.ellipse, color_seen(colors, in_world_axes(p, frame)), frame);
   store_together(buffers.ellipses, survivor.splat, seen.ellipse);
 
   float depth = depth_of(survivor.centre, frame);

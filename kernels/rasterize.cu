@@ -24,7 +24,7 @@ extern "C" __global__ void __launch_bounds__(32, DEPTH == NO_DEPTH ? RASTER_BLOC
     *frame.demand = {demand.blends + totals.blends, max(demand.most_blends, totals.blends),
                      max(demand.most_chunks, totals.chunks)};
   }
-  if (totals.chunks > frame.chunk_capacity || totals.blends > frame.blend_limit) return;
+  if (is_too_much(frame, totals)) return;
 
   if (threadIdx.x == 0) output = Output::of(frame);
   __syncwarp();

@@ -8,13 +8,17 @@ struct alignas(SH_DEGREE ? 16 : 8) Colors {
   Half2 pairs[SH_DEGREE ? (COLOR_VALUES + 7) / 8 * 4 : 2];
 };
 
-// Less MID_GREY.
-__device__ inline float3 color_seen(const Colors colors, float3 toward) {
-  float inverse_length = rsqrtf(dot(toward, toward));
-  float x = toward.x * inverse_length, y = toward.y * inverse_length, z = toward.z * inverse_length;
-  float xx = x * x, yy = y * y, zz = z * z;
-  const float basis[16] = {
-      1,
+template <class T>
+struct Basis {
+  T of_term[16];
+};
+
+// At a unit direction. T is float, or a number that carries its gradient.
+template <class T>
+__device__ inline Basis<T> sh_basis(T x, T y, T z) {
+  T xx = x * x, yy = y * y, zz = z * z;
+  return {{
+      T{1},
       -SH_C1 * y,
       SH_C1 * z,
       -SH_C1 * x,
@@ -30,13 +34,19 @@ __device__ inline float3 color_seen(const Colors colors, float3 toward) {
       -SH_C3_2 * x * (4 * zz - xx - yy),
       SH_C3_4 * z * (xx - yy),
       -SH_C3_0 * x * (xx - 3 * yy),
-  };
+  }};
+}
+
+// Less MID_GREY.
+__device__ inline float3 color_seen(const Colors colors, float3 toward) {
+  toward = rsqrtf(dot(toward, toward)) * toward;
+  const Basis<float> basis = sh_basis(toward.x, toward.y, toward.z);
   float rgb[3];
 #pragma unroll
   for (int i = 0; i < COLOR_VALUES; i++) {
     float2 pair = to_float2(colors.pairs[i / 2]);
     float value = i % 2 ? pair.y : pair.x;
-    rgb[i % 3] = i < 3 ? value : rgb[i % 3] + basis[i / 3] * value;
+    rgb[i % 3] = i < 3 ? value : rgb[i % 3] + basis.of_term[i / 3] * value;
   }
   // The host has clamped a colour that has no higher bands, if it should be.
   if (SH_DEGREE == 0) return {rgb[0], rgb[1], rgb[2]};

@@ -23,6 +23,9 @@ struct Tile {
       : job(read_only(jobs[index / TILES_PER_BIN])),
         within_bin(index % TILES_PER_BIN),
         corner(job.corner + point(within_bin % 8 * TILE, within_bin / 8 * TILE)) {}
+  __device__ float2 centre() const {
+    return {kept(x_of(corner) + 0.5f * TILE), kept(y_of(corner) + 0.5f * TILE)};
+  }
   __device__ bool has(Point pixel) const { return is_within(pixel, job.last_of_panel); }
   __device__ Point lane_pixel() const { return corner + point(lane_id() % 4 * 2, lane_id() / 4); }
 };
@@ -45,6 +48,50 @@ __device__ inline uint nth_set_bit(uint word, int rank) {
   return probe - (__popc(word >> probe) < from_top);
 }
 
+// Calls take(splat, count) for the chunks' splats that touch the tile, 32 at a time and a splat
+// a lane, until it returns false. Returns the chunk to go on from: `end` or beyond, unless the
+// walk stopped because it had used up `budget` blends.
+template <class Take>
+__device__ inline uint for_each_batch(const RasterBuffers& buffers, const Tile& tile, uint chunk,
+                                      uint end, int budget, Take take) {
+  const uint* words = (const uint*)buffers.masks;
+  uint index = (chunk + lane_id() / TILE_WORDS) * CHUNK_WORDS + tile.within_bin * TILE_WORDS +
+               lane_id() % TILE_WORDS;
+  uint next_word = index < end * CHUNK_WORDS ? __ldg(&words[index]) : 0;
+  uint pair = chunk * BLOCK;  // a spare lane needs one that exists
+  int held = 0;
+  while (true) {
+    uint word = next_word, first_pair = chunk * BLOCK;
+    chunk += CHUNKS_PER_WINDOW, index += CHUNKS_PER_WINDOW * CHUNK_WORDS;
+    next_word = index < end * CHUNK_WORDS ? __ldg(&words[index]) : 0;
+    int hits_end = warp_inclusive_sum(__popc(word)), hits = __shfl_sync(ALL_LANES, hits_end, 31);
+    budget -= hits + WINDOW_COST;
+    bool is_last = __any_sync(ALL_LANES, chunk >= end || budget < 0);
+
+    // Lanes that hold no pair from an earlier window take this one's hits, in order.
+    int rank = lane_id() - held;
+    for (held += hits;; held -= 32, rank += 32) {
+      if (!__any_sync(ALL_LANES, held > 0)) break;
+      uint owner = lane_that_spans(rank, hits_end), its_word = __shfl_sync(ALL_LANES, word, owner);
+      uint bit =
+          nth_set_bit(its_word, rank + __popc(its_word) - __shfl_sync(ALL_LANES, hits_end, owner));
+      if (uint(rank) < hits) pair = first_pair + 32 * owner + bit;
+      if (__any_sync(ALL_LANES, held < 32 && !is_last)) break;
+      if (!take(__ldg(&buffers.splat_of_pair[pair]), min(held, 32))) return end;
+    }
+    if (is_last) return chunk;
+  }
+}
+
+// The lane's splat, from the tile's centre. Lanes from `count` on get ones that are invisible.
+__device__ inline Ellipse batch_member(const RasterBuffers& buffers, uint splat, int count,
+                                       float2 centre) {
+  Ellipse ellipse = read_only(buffers.ellipses[splat]);
+  ellipse.x -= centre.x, ellipse.y -= centre.y;
+  if (int(lane_id()) >= count) ellipse.faintness = 1 + lane_id();
+  return ellipse;
+}
+
 struct Walker {
   const RasterBuffers& buffers;
   const Lane& lane;
@@ -52,16 +99,12 @@ struct Walker {
   Workspace& space;
   bool wants_floats;
 
-  // Blends the pairs that the first `count` lanes hold. Returns whether the tile is still open.
-  __device__ bool blend_pairs(uint pair, int count, float2 centre, Pixels& pixels) const {
-    uint splat = __ldg(&buffers.splat_of_pair[pair]);
-    Ellipse ellipse = read_only(buffers.ellipses[splat]);
+  // Returns whether the tile is still open.
+  __device__ bool blend_batch(uint splat, const Ellipse& ellipse, int count, Pixels& pixels) const {
     float depth = 0;
     if (DEPTH != NO_DEPTH)
       depth = __uint_as_float(__ldg(&buffers.key_of_splat[splat]) +
                               __float_as_uint(buffers.frame->near));
-    ellipse.x -= centre.x, ellipse.y -= centre.y;
-    if (int(lane_id()) >= count) ellipse.faintness = 1 + lane_id();
 #if HAS_FAST_HALVES
     // Rounding errors cancel among different splats, but add up among those that look alike here.
     float u = -ellipse.a * ellipse.x - ellipse.b * ellipse.y, v = -ellipse.c * ellipse.y;
@@ -74,39 +117,11 @@ struct Walker {
     return blend(space.floats, lane, ellipse, depth, count, pixels);
   }
 
-  // Blends the chunks' splats that touch the tile, 32 at a time. Returns the chunk to go on from:
-  // `end` or beyond, unless the walk stopped because it had used up `budget` blends.
   __device__ uint walk(uint chunk, uint end, int budget, Pixels& pixels) const {
-    const float2 centre = {kept(x_of(tile.corner) + 0.5f * TILE),
-                           kept(y_of(tile.corner) + 0.5f * TILE)};
-    const uint* words = (const uint*)buffers.masks;
-    uint index = (chunk + lane_id() / TILE_WORDS) * CHUNK_WORDS + tile.within_bin * TILE_WORDS +
-                 lane_id() % TILE_WORDS;
-    uint next_word = index < end * CHUNK_WORDS ? __ldg(&words[index]) : 0;
-    uint pair = chunk * BLOCK;  // a spare lane needs one that exists
-    int held = 0;
-    while (true) {
-      uint word = next_word, first_pair = chunk * BLOCK;
-      chunk += CHUNKS_PER_WINDOW, index += CHUNKS_PER_WINDOW * CHUNK_WORDS;
-      next_word = index < end * CHUNK_WORDS ? __ldg(&words[index]) : 0;
-      int hits_end = warp_inclusive_sum(__popc(word)), hits = __shfl_sync(ALL_LANES, hits_end, 31);
-      budget -= hits + WINDOW_COST;
-      bool is_last = __any_sync(ALL_LANES, chunk >= end || budget < 0);
-
-      // Lanes that hold no pair from an earlier window take this one's hits, in order.
-      int rank = lane_id() - held;
-      for (held += hits;; held -= 32, rank += 32) {
-        if (!__any_sync(ALL_LANES, held > 0)) break;
-        uint owner = lane_that_spans(rank, hits_end),
-             its_word = __shfl_sync(ALL_LANES, word, owner);
-        uint bit = nth_set_bit(its_word,
-                               rank + __popc(its_word) - __shfl_sync(ALL_LANES, hits_end, owner));
-        if (uint(rank) < hits) pair = first_pair + 32 * owner + bit;
-        if (__any_sync(ALL_LANES, held < 32 && !is_last)) break;
-        if (!blend_pairs(pair, min(held, 32), centre, pixels)) return end;
-      }
-      if (is_last) return chunk;
-    }
+    const float2 centre = tile.centre();
+    return for_each_batch(buffers, tile, chunk, end, budget, [&](uint splat, int count) {
+      return blend_batch(splat, batch_member(buffers, splat, count, centre), count, pixels);
+    });
   }
 };
 

@@ -18,8 +18,10 @@ struct Quat {
   float3 xyz;
 };
 
-// Turns `v` by the inverse of the unit quaternion.
-__device__ inline float3 unrotated(Quat q, float3 v) {
-  float3 turn = cross(v, q.xyz);
-  return v + 2 * (q.w * turn + cross(turn, q.xyz));
+__device__ inline float3 rotated(Quat q, float3 v) {
+  float3 turn = cross(q.xyz, v);
+  return v + 2 * (q.w * turn + cross(q.xyz, turn));
 }
+
+// Turns `v` by the inverse of the unit quaternion.
+__device__ inline float3 unrotated(Quat q, float3 v) { return rotated({-q.w, q.xyz}, v); }

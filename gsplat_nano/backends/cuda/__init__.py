@@ -62,6 +62,7 @@ class CudaBackend:
         with device:
             try:
                 self._open_pipeline: Pipeline | None = Pipeline(device, scene, memory_budget)
+                self._open_pipeline.prepare(None)
             except MemoryError:
                 raise CudaUnavailableError(
                     f"The GPU has no room for {len(scene):,} splats at SH degree "
@@ -200,7 +201,4 @@ class CudaBackend:
         return self._pipeline.stages(self._fields(frame, panel), frame.is_deep, frame.request.depth)
 
     def _fields(self, frame: _Frame, panel: Panel) -> tuple[Any, ...]:
-        pipeline = self._pipeline
-        buffers = pipeline.buffers
-        limits = buffers.blend_limit, buffers.chunks, buffers.grids.long_tile_capacity
-        return (*frame.outputs, pipeline.demand_address, *limits, *panel, *frame.view)
+        return (*frame.outputs, *self._pipeline.limits(frame.request.depth), *panel, *frame.view)

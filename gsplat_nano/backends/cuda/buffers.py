@@ -18,7 +18,7 @@ _MOST_SPANS = 256
 
 # About 70 ms of blending on a Nano, whose watchdog ends a kernel after 5 s.
 _BLENDS_PER_MULTIPROCESSOR = 16_000_000
-_MAX_CHUNKS = 1 << 20  # pairs are indexed with 32 bits
+_MOST_PAIRS = 16_000_000  # or two for each splat; beyond that, panels cost little
 _GROWTH = 1.25
 
 
@@ -96,8 +96,8 @@ class Buffers:
                 f"memory_budget is {budget:,} bytes, and this scene needs at least {least:,}. "
                 "Raise it, or load the scene with a lower sh_degree."
             )
-        # Pairs that pass the blend limit anyway need no room.
-        useful_chunks = min(self.blend_limit // 2 // layout.BLOCK, _MAX_CHUNKS)
+        # Pairs that would pass the blend limit anyway need no room.
+        useful_chunks = min(self.blend_limit // 2, max(_MOST_PAIRS, 2 * splats)) // layout.BLOCK
         self.max_chunks = min((budget - fixed) // _CHUNK_BYTES, useful_chunks)
 
         self.arrays: dict[str, DeviceArray] = {

@@ -15,25 +15,29 @@ _PACKAGE = Path(__file__).parents[2]
 # Inside the package in a wheel, and beside it in a checkout.
 _KERNELS = _PACKAGE / "kernels" if (_PACKAGE / "kernels").is_dir() else _PACKAGE.parent / "kernels"
 
-_TILE_FILES = ("bins.cuh", "blend.cuh", "tile.cuh", "output.cuh")
+_SPLAT_FILES = ("vector.cuh", "sh.cuh", "motion.cuh", "projection.cuh")
+_TILE_FILES = ("bins.cuh", "blend.cuh", "tile.cuh")
 _FILES_OF_MODULE = {
-    "preprocess": ("vector.cuh", "sh.cuh", "motion.cuh", "start_panel.cu", "preprocess.cu"),
+    "preprocess": (*_SPLAT_FILES, "start_panel.cu", "preprocess.cu"),
     "sort": (
-        "counting.cuh",
-        "depth_sort.cu",
-        "bins.cuh",
-        "binning.cu",
-        "tile_masks.cu",
-        "multiprocessors.cu",
+        *("counting.cuh", "depth_sort.cu"),
+        *("bins.cuh", "binning.cu", "tile_masks.cu", "multiprocessors.cu"),
     ),
-    "rasterize": (*_TILE_FILES, "rasterize.cu"),
-    "rasterize_long_tiles": (*_TILE_FILES, "long_tiles.cu"),
+    "rasterize": (*_TILE_FILES, "output.cuh", "rasterize.cu"),
+    "rasterize_long_tiles": (*_TILE_FILES, "output.cuh", "long_tiles.cu"),
+    "loss": ("loss.cu",),
+    "rasterize_backward": (*_TILE_FILES, "gradients.cuh", "rasterize_backward.cu"),
+    "update": (*_SPLAT_FILES, "gradients.cuh", "preprocess_backward.cuh", "update.cu"),
 }
-_DEPTH_MODES = {
-    None: layout.NO_DEPTH,
-    "median": layout.MEDIAN_DEPTH,
-    "expected": layout.EXPECTED_DEPTH,
+_BLOCK_SIZES = {
+    "rasterize": 32,
+    "rasterize_backward": 32,
+    "rasterize_long_tiles": 32 * layout.LONG_TILE_WARPS,
 }
+
+# A mode is the kind of depth to draw, or this: unclamped floats, which the gradients can retrace.
+TRAINING = "training"
+_DEPTH_OF_MODE = {"median": layout.MEDIAN_DEPTH, "expected": layout.EXPECTED_DEPTH}
 
 
 class Variant(NamedTuple):
@@ -44,31 +48,42 @@ class Variant(NamedTuple):
 
 
 SORT = Variant("sort")
+LOSS = Variant("loss")
 
 
-def preprocess_variant(sh_degree: int, dynamic: bool) -> Variant:
-    return Variant("preprocess", (("SH_DEGREE", sh_degree), ("DYNAMIC", int(dynamic))))
+def preprocess_variant(sh_degree: int, dynamic: bool, module: str = "preprocess") -> Variant:
+    return Variant(module, (("SH_DEGREE", sh_degree), ("DYNAMIC", int(dynamic))))
 
 
 def rasterize_variant(
-    depth: str | None, compute_capability: tuple[int, int], kernel: str = "rasterize"
+    mode: str | None, compute_capability: tuple[int, int], module: str = "rasterize"
 ) -> Variant:
     # Before sm_53 there is no half arithmetic, and sm_61 (GeForce 10) has it at 1/64 speed.
-    halves = compute_capability >= (5, 3) and compute_capability != (6, 1)
-    return Variant(kernel, (("DEPTH", _DEPTH_MODES[depth]), ("HAS_FAST_HALVES", int(halves))))
+    halves = compute_capability >= (5, 3) and compute_capability != (6, 1) and mode != TRAINING
+    depth = _DEPTH_OF_MODE.get(mode or "", layout.NO_DEPTH)
+    defines = (
+        ("DEPTH", depth),
+        ("HAS_FAST_HALVES", int(halves)),
+        ("TRAINING", int(mode == TRAINING)),
+    )
+    return Variant(module, defines)
 
 
 def all_variants() -> list[Variant]:
     degrees = range(spec.MAX_SH_DEGREE + 1)
+    drawing = product(
+        (None, *_DEPTH_OF_MODE), ((5, 3), (6, 1)), ("rasterize", "rasterize_long_tiles")
+    )
     return [
-        *(preprocess_variant(degree, dynamic) for degree in degrees for dynamic in (False, True)),
+        *(preprocess_variant(*choice) for choice in product(degrees, (False, True))),
         SORT,
+        *(rasterize_variant(*choice) for choice in drawing),
+        LOSS,
         *(
-            rasterize_variant(*choice)
-            for choice in product(
-                _DEPTH_MODES, ((5, 3), (6, 1)), ("rasterize", "rasterize_long_tiles")
-            )
+            rasterize_variant(TRAINING, (5, 3), module)
+            for module in ("rasterize", "rasterize_backward")
         ),
+        *(preprocess_variant(degree, False, "update") for degree in degrees),
     ]
 
 
@@ -83,5 +98,4 @@ def source(variant: Variant) -> str:
 
 
 def block_size(kernel_name: str) -> int:
-    sizes = {"rasterize": 32, "rasterize_long_tiles": 32 * layout.LONG_TILE_WARPS}
-    return sizes.get(kernel_name, layout.BLOCK)
+    return _BLOCK_SIZES.get(kernel_name, layout.BLOCK)

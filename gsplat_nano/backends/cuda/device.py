@@ -79,6 +79,9 @@ class Device:
         self.synchronize()
         return on_device
 
+    def fill_zero(self, array: DeviceArray) -> None:
+        array.data.memset_async(0, array.nbytes, self._stream)
+
     def download(self, array: DeviceArray, overtake: bool = False) -> Array:
         """Waits for the work queued so far, unless the array is finished and may `overtake` it."""
         stream = self._side_stream if overtake else self._stream

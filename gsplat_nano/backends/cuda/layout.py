@@ -8,7 +8,7 @@ from typing import Any, Sequence
 
 import numpy as np
 
-from ... import spec
+from ... import metrics, spec
 from ...arrays import Array
 
 BLOCK = 256  # threads; also the pairs in a chunk
@@ -81,7 +81,9 @@ class Struct:
 DEMAND = Struct("Demand", "uint64 blends, most_blends", "uint most_chunks")
 
 # What one panel's stages tell one another. A blend is one splat in one tile.
-TOTALS = Struct("Totals", "uint64 blends", "uint visible, chunks, jobs, long_tiles, tiles_taken")
+TOTALS = Struct(
+    "Totals", "uint64 blends", "uint visible, chunks, jobs, long_tiles, tiles_taken, tiles_retraced"
+)
 
 # All that crosses the bus for a panel.
 FRAME = Struct(
@@ -130,6 +132,36 @@ RASTER_BUFFERS = Struct(
     "struct LongTile* long_tiles",
 )
 
+# One step of fitting. Rates are Adam's; the loss is summed over pixels, and averaged over RGB.
+STEP = Struct(
+    "Step",
+    "const unsigned char* photo",
+    "float l1_weight, squared_weight, ssim_weight",
+    "float area_penalty, opacity_penalty",
+    "float pixel_rate, size_rate",  # of a centre: in pixels, and in the splat's own size
+    "float rotation_rate, scale_rate, opacity_rate, color_rate, band_rate",
+    "float largest_scale",
+    "float floater_depth, floater_fade",  # what is nearer than this fades,
+    "uint sh_terms",  # how many are being learned so far
+)
+
+FITTING_BUFFERS = Struct(
+    "FittingBuffers",
+    "const Frame* frame",
+    "const Totals* counters",
+    "const Step* step",
+    "const struct Ellipse* ellipses",
+    "const uint* key_of_splat",
+    "struct Bound* bounds",
+    "struct Body* bodies",
+    "struct Colors* colors",
+    "struct ScreenGradient* screen_gradients",
+    "float* exact_colors, moments, ages, pulls",
+)
+SCREEN_GRADIENT_FLOATS = 12
+LOSS_TILE = 16
+SSIM_WINDOW = metrics.SSIM_WINDOW
+
 
 def header() -> str:
     """This module's numbers, the picture's constants and the structs, as CUDA C++."""
@@ -141,11 +173,14 @@ def header() -> str:
         "MAX_ALPHA": spec.MAX_ALPHA,
         "GPU_MIN_TRANSMITTANCE": spec.GPU_MIN_TRANSMITTANCE,
         **{name: value for name, value in globals().items() if type(value) is float},
+        "SSIM_SIGMA": metrics.SSIM_SIGMA,
+        "SSIM_C1": metrics.SSIM_C1,
+        "SSIM_C2": metrics.SSIM_C2,
         "SH_C1": spec.SH_C1,
         **{f"SH_C2_{index}": value for index, value in enumerate(spec.SH_C2)},
         **{f"SH_C3_{index}": value for index, value in enumerate(spec.SH_C3)},
     }
-    structs = (DEMAND, TOTALS, FRAME, PREPROCESS_BUFFERS, RASTER_BUFFERS)
+    structs = (DEMAND, TOTALS, FRAME, PREPROCESS_BUFFERS, RASTER_BUFFERS, STEP, FITTING_BUFFERS)
     return "\n".join(
         [
             "typedef unsigned int uint;",

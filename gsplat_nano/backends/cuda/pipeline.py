@@ -9,11 +9,11 @@ import numpy as np
 from ...scene import Scene
 from . import layout
 from .buffers import SORT_PASSES, Buffers
-from .compile import SORT, Variant, preprocess_variant, rasterize_variant
+from .compile import SORT, TRAINING, Variant, preprocess_variant, rasterize_variant
 from .device import Device, Work
 
 _PROBE_BLOCKS_PER_MULTIPROCESSOR = 32
-_MAILBOX_SLOTS = 16  # panels that can be queued at once
+MAILBOX_SLOTS = 16  # panels that can be queued at once
 _NO_DEMAND = bytes(layout.DEMAND.size)
 
 
@@ -33,20 +33,25 @@ class Pipeline:
         self._device = device
         self._preprocess_variant = preprocess_variant(scene.sh_degree, scene.dynamic)
         self.buffers = Buffers(device, scene, usable_multiprocessors(device), memory_budget)
-        mailbox, self.demand_address = device.mailbox(_slot_offset(_MAILBOX_SLOTS))
+        mailbox, self._demand_address = device.mailbox(_slot_offset(MAILBOX_SLOTS))
         self._mailbox = mailbox.data
         self._queued = 0
         self._graphs: dict[tuple[int, bool, str | None], Work] = {}
-        self._graph(0, False, None)  # a GPU that cannot build the kernels should say so now
+
+    def prepare(self, mode: str | None) -> None:
+        """Builds the kernels now, so that a GPU which cannot says so at once."""
+        self._graph(0, False, mode)
 
     def begin_frame(self) -> None:
         if self._queued:  # an interrupted frame
             self.wait()
         self._mailbox[: layout.DEMAND.size] = _NO_DEMAND
 
-    def launch(self, frame: Sequence[Any], is_deep: bool, depth: str | None) -> None:
-        """Queues a panel. `frame` has the fields of layout.FRAME."""
-        self._graph(self._post(frame), is_deep, depth)()
+    def launch(self, frame: Sequence[Any], is_deep: bool, mode: str | None) -> int:
+        """Queues a panel, and says which slot it took. `frame` has the fields of layout.FRAME."""
+        slot = self._post(frame)
+        self._graph(slot, is_deep, mode)()
+        return slot
 
     def wait(self) -> tuple[int, ...]:
         """Finishes the queued panels, and gives the fields of the frame's layout.DEMAND."""
@@ -54,9 +59,15 @@ class Pipeline:
         self._queued = 0
         return layout.DEMAND.packer.unpack_from(self._mailbox)
 
-    def stages(self, frame: Sequence[Any], is_deep: bool, depth: str | None) -> dict[str, Work]:
+    def stages(self, frame: Sequence[Any], is_deep: bool, mode: str | None) -> dict[str, Work]:
         """A panel's stages, for the caller to run before the next wait."""
-        return self._stages(self._post(frame), is_deep, depth)
+        return self._stages(self._post(frame), is_deep, mode)
+
+    def limits(self, mode: str | None) -> tuple[int, ...]:
+        """The fields of layout.FRAME between the outputs and the panel."""
+        buffers = self.buffers
+        long_tiles = 0 if mode == TRAINING else buffers.grids.long_tile_capacity
+        return self._demand_address, buffers.blend_limit, buffers.chunks, long_tiles
 
     def grow_to(self, chunks: int) -> None:
         self._graphs.clear()  # they hold the old addresses
@@ -68,40 +79,40 @@ class Pipeline:
         return "other_items" if is_deep else "items"
 
     def _post(self, frame: Sequence[Any]) -> int:
-        if self._queued == _MAILBOX_SLOTS:
+        if self._queued == MAILBOX_SLOTS:
             self.wait()
         slot = self._queued
         layout.FRAME.packer.pack_into(self._mailbox, _slot_offset(slot), *frame)
         self._queued += 1
         return slot
 
-    def _graph(self, slot: int, is_deep: bool, depth: str | None) -> Work:
-        key = slot, is_deep, depth
+    def _graph(self, slot: int, is_deep: bool, mode: str | None) -> Work:
+        key = slot, is_deep, mode
         if key not in self._graphs:
-            self._graphs[key] = self._device.record(_in_turn(list(self._stages(*key).values())))
+            self._graphs[key] = self._device.record(in_turn(list(self._stages(*key).values())))
         return self._graphs[key]
 
-    def _stages(self, slot: int, is_deep: bool, depth: str | None) -> dict[str, Work]:
+    def _stages(self, slot: int, is_deep: bool, mode: str | None) -> dict[str, Work]:
         return {
-            "preprocess": _in_turn(self._preprocess(slot)),
-            "depth sort": _in_turn(self._depth_sort(is_deep)),
-            "binning": _in_turn(self._binning(is_deep)),
-            "masks": _in_turn(self._masks()),
-            "rasterize": _in_turn(self._rasterize(depth)),
+            "preprocess": in_turn(self._preprocess(slot)),
+            "depth sort": in_turn(self._depth_sort(is_deep)),
+            "binning": in_turn(self._binning(is_deep)),
+            "masks": in_turn(self._masks()),
+            "rasterize": in_turn(self._rasterize(mode)),
         }
 
     def _preprocess(self, slot: int) -> list[Work]:
         variant, words = self._preprocess_variant, self.buffers.arrays["counters"].nbytes // 4
         start = (
-            np.uint64(self.demand_address + _slot_offset(slot)),
+            np.uint64(self._demand_address + _slot_offset(slot)),
             "frame",
             "counters",
             np.uint32(words),
         )
-        buffers, splats = self._addresses(layout.PREPROCESS_BUFFERS), np.uint32(self.buffers.splats)
+        buffers, splats = self.addresses(layout.PREPROCESS_BUFFERS), np.uint32(self.buffers.splats)
         return [
-            self._call("start_panel", -(-words // layout.BLOCK), *start, variant=variant),
-            self._call(
+            self.call("start_panel", -(-words // layout.BLOCK), *start, variant=variant),
+            self.call(
                 "preprocess", self.buffers.grids.preprocess, buffers, splats, variant=variant
             ),
         ]
@@ -110,8 +121,8 @@ class Pipeline:
         blocks, splats = self.buffers.grids.first_sort, np.uint32(self.buffers.splats)
         counts = self._counts(0)
         launches = [
-            self._call("count_low_digit", blocks, "key_of_splat", splats, *counts),
-            self._call(
+            self.call("count_low_digit", blocks, "key_of_splat", splats, *counts),
+            self.call(
                 "sort_low_digit",
                 blocks,
                 "key_of_splat",
@@ -126,8 +137,8 @@ class Pipeline:
         for digit in range(1, SORT_PASSES if is_deep else SORT_PASSES - 1):
             kind, where = ("top", "key_of_splat") if digit == 3 else ("middle", np.uint32(digit))
             arguments = (source, where, "counters", *self._counts(digit))
-            launches.append(self._call(f"count_{kind}_digit", blocks, *arguments))
-            launches.append(self._call(f"sort_{kind}_digit", blocks, *arguments, target))
+            launches.append(self.call(f"count_{kind}_digit", blocks, *arguments))
+            launches.append(self.call(f"sort_{kind}_digit", blocks, *arguments, target))
             source, target = target, source
         return launches
 
@@ -135,33 +146,33 @@ class Pipeline:
         blocks, counts = self.buffers.grids.binning, self._counts(SORT_PASSES)
         arguments = (self.sorted_items(is_deep), "frame", "counters", *counts, "warp_slots")
         return [
-            self._call("count_bins", blocks, *arguments),
-            self._call("fill_bins", blocks, *arguments, "bin_lists", "splat_of_pair"),
+            self.call("count_bins", blocks, *arguments),
+            self.call("fill_bins", blocks, *arguments, "bin_lists", "splat_of_pair"),
         ]
 
     def _masks(self) -> list[Work]:
         arguments = ("frame", "bin_lists", "splat_of_pair", "ellipses", "counters", "masks", "jobs")
-        return [self._call("mask_tiles", 1 + self.buffers.grids.masks, *arguments)]
+        return [self.call("mask_tiles", 1 + self.buffers.grids.masks, *arguments)]
 
-    def _rasterize(self, depth: str | None) -> list[Work]:
+    def _rasterize(self, mode: str | None) -> list[Work]:
         grids, gpu = self.buffers.grids, self._device.compute_capability
         blocks_of_kernel = {"rasterize": grids.rasterize}
-        if grids.long_tile_capacity:
+        if grids.long_tile_capacity and mode != TRAINING:
             blocks_of_kernel["rasterize_long_tiles"] = grids.long_tiles
-        buffers = self._addresses(layout.RASTER_BUFFERS)
+        buffers = self.addresses(layout.RASTER_BUFFERS)
         return [
-            self._call(kernel, blocks, buffers, variant=rasterize_variant(depth, gpu, kernel))
+            self.call(kernel, blocks, buffers, variant=rasterize_variant(mode, gpu, kernel))
             for kernel, blocks in blocks_of_kernel.items()
         ]
 
     def _counts(self, counting_pass: int) -> tuple[str, np.uint64]:
         return "span_counts", np.uint64(self.buffers.group_counts(counting_pass))
 
-    def _addresses(self, struct: layout.Struct) -> Any:
+    def addresses(self, struct: layout.Struct) -> Any:
         """A struct whose fields are named after buffers."""
         return struct.by_value([*map(self.buffers.address, struct.fields)])
 
-    def _call(self, name: str, blocks: int, *arguments: Any, variant: Variant = SORT) -> Work:
+    def call(self, name: str, blocks: int, *arguments: Any, variant: Variant = SORT) -> Work:
         """A launch for later. A string among the arguments names a buffer."""
         kernel = self._device.kernel(variant, name)
         values = [
@@ -174,7 +185,7 @@ def _slot_offset(slot: int) -> int:
     return layout.DEMAND.size + slot * layout.FRAME.size
 
 
-def _in_turn(steps: Sequence[Work]) -> Work:
+def in_turn(steps: Sequence[Work]) -> Work:
     def run() -> None:
         for step in steps:
             step()

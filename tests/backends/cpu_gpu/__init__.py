@@ -85,6 +85,9 @@ class CpuDevice:
         on_device[...] = array
         return on_device
 
+    def fill_zero(self, array):
+        array.fill(0)
+
     def download(self, array, overtake=False):
         return array.get()
 

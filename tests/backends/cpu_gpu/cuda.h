@@ -23,6 +23,9 @@
 struct alignas(8) float2 {
   float x, y;
 };
+struct alignas(16) float4 {
+  float x, y, z, w;
+};
 struct float3 {
   float x, y, z;
 };
@@ -204,6 +207,7 @@ static inline float __saturatef(float x) { return x > 0 ? (x < 1 ? x : 1) : 0; }
 static inline float rsqrtf(float x) { return 1 / sqrtf(x); }
 #define __logf logf
 #define __expf expf
+#define __powf powf
 
 // In place of kernels/intrinsics.cuh.
 struct Half2 {

@@ -1,0 +1,234 @@
+"""Fits splats to pictures on the GPU: draw, compare, retrace and step, with no wait in between."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple, Sequence
+
+import numpy as np
+
+from ...arrays import Array
+from ...camera import Camera
+from ...errors import SplatError
+from ...scene import Scene
+from ...sh import coefficient_count, dc_of_color
+from ..settings import Settings
+from . import device as device_layer
+from . import layout
+from .compile import LOSS, TRAINING, preprocess_variant, rasterize_variant
+from .device import Work
+from .pipeline import MAILBOX_SLOTS, Pipeline, in_turn
+from .view import Viewer
+
+_SHAPE_VALUES = 10
+_WEIGHT = 9  # its place in a ScreenGradient
+_HEADROOM = 1.5  # for pairs, since a step that finds no room is lost
+# Panels would have to be drawn twice, so a step may blend more than a frame: 2 s on a Nano.
+_MORE_BLENDS = 3
+
+
+class Step(NamedTuple):
+    """The fields of layout.STEP after the photograph."""
+
+    l1_weight: float = 0
+    squared_weight: float = 0
+    ssim_weight: float = 0
+    area_penalty: float = 0
+    opacity_penalty: float = 0
+    pixel_rate: float = 0
+    size_rate: float = 0
+    rotation_rate: float = 0
+    scale_rate: float = 0
+    opacity_rate: float = 0
+    color_rate: float = 0
+    band_rate: float = 0
+    largest_scale: float = 0
+    floater_depth: float = 0
+    floater_fade: float = 0
+    sh_terms: int = 0
+
+
+class _Retracer:
+    """Draws views of a static scene, and walks them again for each splat's sums."""
+
+    def __init__(self, scene: Scene, cameras: Sequence[Camera]) -> None:
+        if any(max(camera.width, camera.height) > layout.MAX_PANEL for camera in cameras):
+            raise SplatError(f"Fitting takes pictures of up to {layout.MAX_PANEL} pixels a side.")
+        self._scene = scene
+        self._device = device = device_layer.Device()
+        viewer = Viewer(scene, Settings.for_scene(scene))
+        self._views = [(camera, *viewer.fields(camera, 0)) for camera in cameras]
+        self._pixels = max(camera.width * camera.height for camera in cameras)
+        with device:
+            self._pipeline = Pipeline(device, scene, memory_budget=None)
+            self._buffers = self._pipeline.buffers
+            self._buffers.blend_limit *= _MORE_BLENDS
+            self._add_zeros(
+                image=(self._pixels, 3),
+                pixel_gradients=(self._pixels, 4),
+                screen_gradients=(len(scene), layout.SCREEN_GRADIENT_FLOATS),
+            )
+
+    def close(self) -> None:
+        with self._device:
+            self._device.synchronize()
+            self._buffers.arrays.clear()
+            self._device.release_unused_memory()
+
+    def _add_zeros(self, **shapes: tuple[int, ...]) -> None:
+        for name, shape in shapes.items():
+            self._buffers.arrays[name] = self._device.upload(np.zeros(shape, np.float32))
+
+    def _download(self, name: str) -> Array:
+        return self._device.download(self._buffers.arrays[name])
+
+    def _draw(self, view: int) -> int:
+        camera, fields, is_deep = self._views[view]
+        outputs = 0, self._buffers.address("image"), 0, 0, 0
+        frame = (
+            *outputs,
+            *self._pipeline.limits(TRAINING),
+            0,
+            0,
+            camera.width,
+            camera.height,
+            *fields,
+        )
+        return self._pipeline.launch(frame, is_deep, TRAINING)
+
+    def _retrace(self) -> Work:
+        variant = rasterize_variant(TRAINING, self._device.compute_capability, "rasterize_backward")
+        buffers = (
+            self._pipeline.addresses(layout.RASTER_BUFFERS),
+            "pixel_gradients",
+            "screen_gradients",
+        )
+        return self._pipeline.call(
+            "rasterize_backward", self._buffers.grids.rasterize, *buffers, variant=variant
+        )
+
+    def _settle(self) -> bool:
+        """Waits for the queued views, and makes room for the next. Says whether they all fitted."""
+        _, blends, chunks = self._pipeline.wait()
+        self._pipeline.begin_frame()
+        buffers = self._buffers
+        if blends > buffers.blend_limit or chunks > buffers.max_chunks:
+            raise SplatError(
+                "The splats overlap too much for this GPU. Use smaller pictures or fewer splats."
+            )
+        fitted = chunks <= buffers.chunks
+        if min(_HEADROOM * chunks, buffers.max_chunks) > buffers.chunks:
+            self._pipeline.grow_to(int(_HEADROOM * chunks))
+        return fitted
+
+
+class Weigher(_Retracer):
+    def blend_weights(self) -> Array:
+        """Each splat's share of the pixels, summed over the views."""
+        with self._device:
+            for view in range(len(self._views)):
+                is_counted = False
+                while not is_counted:
+                    self._draw(view)
+                    self._retrace()()
+                    is_counted = self._settle()
+            return self._download("screen_gradients")[:, _WEIGHT].copy()
+
+
+class Fitter(_Retracer):
+    """The scene's own GPU records are what is learned. Splats of no opacity are spare places."""
+
+    def __init__(self, scene: Scene, cameras: Sequence[Camera], images: Sequence[Array]) -> None:
+        super().__init__(scene, cameras)
+        device, count = self._device, len(scene)
+        colors = np.hstack([scene.colors - layout.MID_GREY, scene.sh[:, 1:].reshape(count, -1)])
+        self._variant = preprocess_variant(scene.sh_degree, False, "update")
+        self._graphs: dict[tuple[int, int], Work] = {}
+        with device:
+            self._buffers.arrays["exact_colors"] = device.upload(np.ascontiguousarray(colors.T))
+            self._add_zeros(
+                step=(layout.STEP.size // 4,),
+                by_moments=(self._pixels, 9),
+                moments=(2, _SHAPE_VALUES + colors.shape[1], count),
+                ages=(count,),
+                pulls=(count,),
+            )
+            for view, image in enumerate(images):
+                self._buffers.arrays[f"photo {view}"] = device.upload(np.ascontiguousarray(image))
+            self._mailbox, self._mailbox_address = device.mailbox(MAILBOX_SLOTS * layout.STEP.size)
+            self._pipeline.begin_frame()
+
+    def step(self, view: int, step: Step) -> None:
+        """Queues one step. Only every sixteenth call waits for the GPU."""
+        with self._device:
+            slot = self._draw(view)
+            photo = self._buffers.address(f"photo {view}")
+            layout.STEP.packer.pack_into(self._mailbox.data, slot * layout.STEP.size, photo, *step)
+            key = slot, self._buffers.chunks  # growing moves the pairs
+            if key not in self._graphs:
+                self._graphs[key] = self._device.record(self._learn(slot))
+            self._graphs[key]()
+            if slot == MAILBOX_SLOTS - 1:
+                self._settle()
+
+    def take_pulls(self) -> tuple[Array, Array]:
+        """How hard the pixels have pulled at each splat since the last call, and its opacity."""
+        with self._device:
+            self._settle()
+            pulls = self._download("pulls")
+            self._device.fill_zero(self._buffers.arrays["pulls"])
+            return pulls, self._download("bodies")[:, 7]
+
+    def split(self, sources: Array, targets: Array) -> None:
+        """Cuts each source in two, and gives one half the place of its target."""
+        with self._device:
+            pairs = self._device.upload(np.column_stack([sources, targets]).astype(np.uint32))
+            self._for_each("split", len(sources), pairs, np.uint32(len(sources)))()
+            self._device.synchronize()
+
+    def scene(self) -> Scene:
+        """What has been learned, row for row."""
+        with self._device:
+            bounds, bodies, colors = map(self._download, ("bounds", "bodies", "exact_colors"))
+        sh = colors.T.reshape(len(bodies), coefficient_count(self._scene.sh_degree), 3).copy()
+        sh[:, 0] = dc_of_color(sh[:, 0] + layout.MID_GREY)
+        means = self._scene.origin + bounds[: len(bodies), :3]
+        return Scene(
+            means,
+            bodies[:, 4:7],
+            bodies[:, :4],
+            bodies[:, 7],
+            sh=sh,
+            up=self._scene.up,
+            provenance=self._scene.provenance,
+        )
+
+    def _learn(self, slot: int) -> Work:
+        call = self._pipeline.call
+        tiles = max(
+            -(-cam.width // layout.LOSS_TILE) * -(-cam.height // layout.LOSS_TILE)
+            for cam, *_ in self._views
+        )
+        posted = np.uint64(self._mailbox_address + slot * layout.STEP.size)
+        return in_turn(
+            [
+                call("start_step", 1, posted, "step", variant=LOSS),
+                call("ssim_by_moments", 3 * tiles, "frame", "step", "by_moments", variant=LOSS),
+                call(
+                    "loss_by_pixels",
+                    tiles,
+                    "frame",
+                    "step",
+                    "by_moments",
+                    "pixel_gradients",
+                    variant=LOSS,
+                ),
+                self._retrace(),
+                self._for_each("update", len(self._scene)),
+            ]
+        )
+
+    def _for_each(self, kernel: str, count: int, *arguments: Any) -> Work:
+        buffers = self._pipeline.addresses(layout.FITTING_BUFFERS), np.uint32(len(self._scene))
+        return self._pipeline.call(
+            kernel, count // layout.BLOCK + 1, *buffers, *arguments, variant=self._variant
+        )

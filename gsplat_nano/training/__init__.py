@@ -1,0 +1,39 @@
+"""Learns a scene from posed photographs."""
+
+from __future__ import annotations
+
+from ..arrays import whole_number
+from ..backends.cuda import device
+from ..errors import SplatError
+from ..formats.sources import SourceLike
+from ..scene import Scene
+from ..spec import MAX_SPLATS
+from .dataset import Dataset, load_dataset
+from .loop import Progress, fit
+from .schedules import FROM_POINTS
+from .start import first_splats
+
+
+def train(
+    dataset: Dataset | SourceLike,
+    splats: int = 50_000,
+    steps: int = 7000,
+    progress: Progress | None = None,
+) -> Scene:
+    """A scene of at most `splats` splats, from a COLMAP or nerfstudio folder. Needs a GPU."""
+    splats, steps = whole_number("splats", splats), whole_number("steps", steps)
+    if splats > MAX_SPLATS:
+        raise SplatError(f"splats must be at most {MAX_SPLATS:,}, not {splats:,}.")
+    device.Device()  # without a GPU, say so before reading any photograph
+    if not isinstance(dataset, Dataset):
+        dataset = load_dataset(dataset)
+    start = first_splats(dataset, splats)
+    return fit(
+        start,
+        dataset.cameras,
+        dataset.images,
+        splats=splats,
+        steps=steps,
+        schedule=FROM_POINTS,
+        progress=progress,
+    )

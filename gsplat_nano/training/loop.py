@@ -1,0 +1,113 @@
+"""One loop that fits a scene to (camera, image) pairs, whether photographs or renders."""
+
+from __future__ import annotations
+
+import math
+from contextlib import closing
+from time import monotonic
+from typing import Callable, Iterator, Sequence
+
+import numpy as np
+
+from ..arrays import Array
+from ..backends.cuda.backward import Fitter, Weigher
+from ..camera import Camera
+from ..errors import SplatError
+from ..scene import Scene
+from ..spec import MIN_ALPHA
+from .relocation import relocate
+from .schedules import Schedule
+from .start import depths_in_view
+
+Progress = Callable[[int], object]  # told how many more steps are done
+
+
+_STEPS_BETWEEN_RELOCATIONS = 100  # or one for each view, if that is more
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C during fitting. `scene` is what had been learned by then."""
+
+    def __init__(self, scene: Scene) -> None:
+        super().__init__()
+        self.scene = scene
+
+
+def blend_weights(scene: Scene, cameras: Sequence[Camera]) -> Array:
+    """How many pixels each splat of a static scene accounts for, summed over the views."""
+    with closing(Weigher(scene, cameras)) as weigher:
+        return weigher.blend_weights()
+
+
+def fit(
+    scene: Scene,
+    cameras: Sequence[Camera],
+    images: Sequence[Array],
+    *,
+    splats: int,
+    steps: int,
+    schedule: Schedule,
+    seconds: float = math.inf,
+    progress: Progress | None = None,
+) -> Scene:
+    """At most `splats` splats, grown from `scene`, that draw the uint8 images over black.
+
+    If `seconds` would run out before `steps`, the schedule is run through faster.
+    """
+    for camera, image in zip(cameras, images):
+        if image.shape != (camera.height, camera.width, 3) or image.dtype != np.uint8:
+            raise SplatError(
+                f"{camera} needs a uint8 RGB image of its own size, not {image.shape}."
+            )
+    if not len(scene):
+        return scene
+    between_relocations = max(_STEPS_BETWEEN_RELOCATIONS, len(cameras))
+    floater_depths = [_floater_depth(scene, camera) for camera in cameras]
+    with closing(Fitter(_with_spare_places(scene, splats), cameras, images)) as fitter:
+        try:
+            started = monotonic()
+            for count, view in enumerate(_shuffled_views(len(cameras))):
+                done = max(count / steps, (monotonic() - started) / max(seconds, 1e-9))
+                if done >= 1:
+                    break
+                if count and count % between_relocations == 0 and done < schedule.relocate_until:
+                    rounds_left = (schedule.grow_until - done) * count / done / between_relocations
+                    relocate(fitter, max(1, rounds_left))
+                fitter.step(view, schedule.step_at(done, scene, floater_depths[view]))
+                if progress:
+                    progress(1)
+        except KeyboardInterrupt:
+            raise Interrupted(_learned(fitter)) from None
+        return _learned(fitter)
+
+
+def _floater_depth(scene: Scene, camera: Camera) -> float:
+    """Well in front of nearly all the first splats that the camera sees."""
+    depths = depths_in_view(scene.means[:: len(scene) // 5000 + 1], camera)
+    return 0.7 * float(np.percentile(depths, 1)) if len(depths) else 0
+
+
+def _with_spare_places(scene: Scene, splats: int) -> Scene:
+    rows = np.resize(np.arange(len(scene)), splats)
+    padded = scene[rows]
+    opacities = np.where(np.arange(splats) < len(scene), np.minimum(padded.opacities, 1), 0)
+    return Scene(
+        padded.means,
+        padded.scales,
+        padded.quats,
+        opacities,
+        sh=padded.sh,
+        up=scene.up,
+        provenance=scene.provenance,
+    )
+
+
+def _shuffled_views(count: int) -> Iterator[int]:
+    rng = np.random.default_rng(0)
+    while True:
+        yield from rng.permutation(count).tolist()
+
+
+def _learned(fitter: Fitter) -> Scene:
+    scene = fitter.scene()
+    return scene[scene.opacities >= MIN_ALPHA]

@@ -1,0 +1,84 @@
+"""How fitting weighs its errors and sizes its steps, from start to finish."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ..backends.cuda.backward import Step
+from ..scene import Scene
+from ..sh import coefficient_count
+from ..spec import MAX_SH_DEGREE
+
+
+class Schedule(NamedTuple):
+    """Times are shares of the whole run."""
+
+    first: Step
+    centre_decay: float  # what is left of the centres' rates at the end
+    decay: float  # and of the other rates
+    bands_until: float  # SH bands join one by one, so that they do not explain away the shape
+    grow_until: float  # the budget is filled by then
+    relocate_until: float
+
+    def step_at(self, done: float, scene: Scene, floater_depth: float) -> Step:
+        first, of_centre, of_others = self.first, self.centre_decay**done, self.decay**done
+        degree = (
+            MAX_SH_DEGREE
+            if done >= self.bands_until
+            else int(MAX_SH_DEGREE * done / self.bands_until)
+        )
+        return first._replace(
+            pixel_rate=first.pixel_rate * of_centre,
+            size_rate=first.size_rate * of_centre,
+            rotation_rate=first.rotation_rate * of_others,
+            scale_rate=first.scale_rate * of_others,
+            opacity_rate=first.opacity_rate * of_others,
+            color_rate=first.color_rate * of_others,
+            band_rate=first.band_rate * of_others,
+            largest_scale=scene.radius,
+            floater_depth=floater_depth if done < self.relocate_until else 0,
+            sh_terms=coefficient_count(degree),
+        )
+
+
+# Photographs disagree with one another a little, so the loss is the usual robust one.
+FROM_POINTS = Schedule(
+    Step(
+        l1_weight=0.8,
+        ssim_weight=0.2,
+        opacity_penalty=0.1,
+        pixel_rate=0.3,
+        rotation_rate=4e-3,
+        scale_rate=1e-2,
+        opacity_rate=5e-2,
+        color_rate=1.5e-3,
+        band_rate=2.5e-4,
+        floater_fade=0.03,
+    ),
+    centre_decay=0.03,
+    decay=0.7,
+    bands_until=0.4,
+    grow_until=0.4,
+    relocate_until=0.8,
+)
+
+# Renders agree exactly, and the start is already close. The area penalty keeps the result quick.
+REFINING = Schedule(
+    Step(
+        l1_weight=0.2,
+        squared_weight=5,
+        area_penalty=1.4e-4,
+        pixel_rate=0.2,
+        size_rate=0.1,
+        rotation_rate=2e-2,
+        scale_rate=3e-2,
+        opacity_rate=5e-2,
+        color_rate=8e-3,
+        band_rate=1e-3,
+    ),
+    centre_decay=0.05,
+    decay=0.1,
+    bands_until=0,
+    grow_until=0,
+    relocate_until=0.7,
+)

@@ -1,0 +1,99 @@
+"""The splats that training starts from."""
+
+from __future__ import annotations
+
+import warnings
+
+import numpy as np
+
+from ..arrays import Array
+from ..camera import Camera
+from ..errors import SplatWarning
+from ..provenance import Provenance
+from ..scene import Scene
+from ..sh import coefficient_count, dc_of_color
+from ..spec import MAX_SH_DEGREE
+from .dataset import Dataset
+
+_OPACITY = 0.1
+_NEIGHBOURS = 3
+_FEWEST_POINTS = 100  # fewer than this say little about where the scene is
+_RANDOM_POINTS = 20_000
+
+
+def first_splats(dataset: Dataset, splats: int) -> Scene:
+    """A faint ball at each of the dataset's points, or at random ones. Half the budget at most."""
+    from scipy.spatial import cKDTree
+
+    rng, most = np.random.default_rng(0), max(1, splats // 2)
+    if (
+        dataset.points is None
+        or dataset.point_colors is None
+        or len(dataset.points) < _FEWEST_POINTS
+    ):
+        points, colors = _random_points(dataset, min(most, _RANDOM_POINTS), rng)
+    else:
+        picked = rng.permutation(len(dataset.points))[:most]
+        points, colors = dataset.points[picked], dataset.point_colors[picked]
+        _warn_of_blind_cameras(dataset, dataset.points)
+
+    extent = _viewing_distance(dataset)
+    distances, _ = cKDTree(points).query(points, _NEIGHBOURS + 1, workers=-1)
+    sizes = np.clip(distances[:, 1:].mean(axis=1), 1e-4 * extent, 0.2 * extent)
+    sh = np.zeros((len(points), coefficient_count(MAX_SH_DEGREE), 3), np.float32)
+    sh[:, 0] = dc_of_color(np.maximum(colors, 0.02))  # at zero, the clamp would stop its gradient
+    up = -np.mean([camera.world_to_camera[1, :3] for camera in dataset.cameras], axis=0)
+    return Scene(
+        points,
+        np.repeat(sizes[:, None], 3, axis=1),
+        rng.normal(size=(len(points), 4)),
+        np.full(len(points), _OPACITY),
+        sh=sh,
+        up=up / np.linalg.norm(up) if np.linalg.norm(up) > 0.5 else None,
+        provenance=Provenance(steps=(f"trained on {len(dataset):,} photographs",)),
+    )
+
+
+def _warn_of_blind_cameras(dataset: Dataset, points: Array) -> None:
+    """The points were triangulated from these photographs, so each camera should see some."""
+    blind = sum(not len(depths_in_view(points, camera)) for camera in dataset.cameras)
+    if blind > len(dataset) / 10:
+        warnings.warn(
+            f"{blind} of {len(dataset)} cameras see none of the dataset's points, so the result "
+            "will be poor. Are the poses and the points from the same reconstruction?",
+            SplatWarning,
+            stacklevel=4,
+        )
+
+
+def depths_in_view(points: Array, camera: Camera) -> Array:
+    x, y, z = (points @ camera.world_to_camera[:3, :3].T + camera.world_to_camera[:3, 3]).T
+    column, row = camera.fx * x + camera.cx * z, camera.fy * y + camera.cy * z
+    return z[(column > 0) & (column < z * camera.width) & (row > 0) & (row < z * camera.height)]
+
+
+def _viewing_distance(dataset: Dataset) -> float:
+    """How far the cameras stand from the point nearest all their axes, or else their spread."""
+    eyes = np.array([camera.position for camera in dataset.cameras])
+    axes = np.array([camera.world_to_camera[2, :3] for camera in dataset.cameras])
+    eyes -= eyes.mean(axis=0)
+    across = np.eye(3) - axes[:, :, None] * axes[:, None, :]
+    focus = np.linalg.lstsq(across.sum(axis=0), np.einsum("nij,nj->i", across, eyes), rcond=1e-4)[0]
+    ahead = np.median(np.einsum("ni,ni->n", focus - eyes, axes))
+    return float(max(ahead, np.linalg.norm(eyes, axis=1).mean()) or 1)
+
+
+def _random_points(dataset: Dataset, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """On the rays of random pixels, with those pixels' colours."""
+    views, distance = rng.integers(len(dataset), size=count), _viewing_distance(dataset)
+    points, colors = np.empty((count, 3)), np.empty((count, 3))
+    for view, (camera, image) in enumerate(zip(dataset.cameras, dataset.images)):
+        rows = np.flatnonzero(views == view)
+        x, y = rng.uniform(0, (camera.width, camera.height), (len(rows), 2)).T
+        rays = np.column_stack(
+            [(x - camera.cx) / camera.fx, (y - camera.cy) / camera.fy, np.ones(len(rows))]
+        )
+        in_view = rays * distance * rng.lognormal(0.1, 0.4, (len(rows), 1))
+        points[rows] = in_view @ camera.world_to_camera[:3, :3] + camera.position
+        colors[rows] = image[y.astype(int), x.astype(int)] / 255
+    return points, colors

@@ -1,0 +1,120 @@
+// Walks each tile as rasterize did, and adds up what its pixels ask of each splat.
+//
+// It goes front to back: what lies behind a splat is the finished pixel less what has been passed.
+
+// Sums COUNT values over the warp, and leaves each sum in one lane's values[0]. Lanes swap half
+// their values at each step, so this takes about COUNT shuffles where plain sums take five each.
+template <int COUNT, uint STEP = 16>
+struct Scatter {
+  static constexpr int KEPT = (COUNT + 1) / 2;
+
+  __device__ static void sum(float* values) {
+    bool is_upper = lane_id() & STEP;
+#pragma unroll
+    for (int i = 0; i < KEPT; i++) {
+      float low = values[i], high = i + KEPT < COUNT ? values[i + KEPT] : 0;
+      values[i] = (is_upper ? high : low) + __shfl_xor_sync(ALL_LANES, is_upper ? low : high, STEP);
+    }
+    Scatter<KEPT, STEP / 2>::sum(values);
+  }
+
+  // Which sum this lane ends with; COUNT or more for none.
+  __device__ static int index() {
+    int among_kept = Scatter<KEPT, STEP / 2>::index();
+    return among_kept >= KEPT ? COUNT : among_kept + (lane_id() & STEP ? KEPT : 0);
+  }
+};
+
+template <int COUNT>
+struct Scatter<COUNT, 0> {
+  __device__ static void sum(float*) {}
+  __device__ static int index() { return 0; }
+};
+
+struct PixelTrace {
+  float3 gradient;  // of the loss, by the pixel's colour
+  float transmittance;
+  float behind;  // the colour still to come, dotted with the gradient
+
+  __device__ PixelTrace(const float* image, const float4* gradients, uint index, bool exists) {
+    float4 loaded = exists ? gradients[index] : float4{0, 0, 0, 0};
+    gradient = {loaded.x, loaded.y, loaded.z}, transmittance = 1;
+    const float* rgb = &image[exists ? 3 * index : 0];
+    behind = shade({rgb[0] - MID_GREY, rgb[1] - MID_GREY, rgb[2] - MID_GREY});
+  }
+
+  __device__ float shade(float3 color) const {
+    return color.x * gradient.x + color.y * gradient.y + color.z * gradient.z;
+  }
+
+  // Passes one splat, and adds to its sums.
+  __device__ void pass(const Ellipse& e, float3 color, float alpha, bool is_capped, float u,
+                       float v, ScreenGradient& sums) {
+    float weight = alpha * transmittance, own = weight * shade(color);
+    transmittance -= weight, behind -= own;
+    float h = is_capped ? 0 : own - behind * alpha * fast_reciprocal(1 - alpha), hu = h * u,
+          hv = h * v;
+    sums.h += h, sums.hu += hu, sums.hv += hv;
+    sums.huu += hu * u, sums.huv += hu * v, sums.hvv += hv * v;
+    sums.color.x += weight * gradient.x, sums.color.y += weight * gradient.y,
+        sums.color.z += weight * gradient.z;
+    sums.weight += weight;
+    sums.pull += fabsf(e.a * hu) + fabsf(e.b * hu + fabsf(e.c) * hv);
+  }
+};
+
+extern "C" __global__ void __launch_bounds__(32, 24)
+    rasterize_backward(const RasterBuffers buffers, const float4* pixel_gradients,
+                       ScreenGradient* screen_gradients) {
+  __shared__ Ellipse ellipses[32];
+  __shared__ uint splats[32];
+  const Frame& frame = *buffers.frame;
+  if (is_too_much(frame, *buffers.counters)) return;
+  const Lane lane = {};
+  const int own_sum = Scatter<SCREEN_SUMS>::index();
+
+  for (uint index = blockIdx.x;
+       __any_sync(ALL_LANES, index < buffers.counters->jobs * TILES_PER_BIN);
+       index = gridDim.x + warp_ticket(&buffers.counters->tiles_retraced)) {
+    const Tile tile(buffers.jobs, index);
+    if (!__any_sync(ALL_LANES, tile.has(tile.corner))) continue;
+    const Point pixel = tile.lane_pixel();
+    const uint first = y_of(pixel) * frame.width + x_of(pixel);
+    PixelTrace left(frame.rgb32, pixel_gradients, first, tile.has(pixel)),
+        right(frame.rgb32, pixel_gradients, first + 1, tile.has(pixel + 1));
+    const float2 centre = tile.centre();
+
+    for_each_batch(
+        buffers, tile, tile.job.first_chunk, tile.job.end_chunk, NO_BUDGET,
+        [&](uint splat, int count) {
+          __syncwarp();
+          splats[lane_id()] = splat,
+          ellipses[lane_id()] = batch_member(buffers, splat, count, centre);
+          __syncwarp();
+#pragma unroll 1
+          for (int group = 0; group < count; group += SPLATS_BETWEEN_CHECKS) {
+#pragma unroll 2
+            for (int i = group; i != group + SPLATS_BETWEEN_CHECKS; i++) {
+              const Ellipse e = ellipses[i];
+              const Reach reach(e, lane);
+              const float3 color = {to_float2(e.a_red).y, to_float2(e.green_blue).x,
+                                    to_float2(e.green_blue).y};
+              ScreenGradient sums = {};
+              left.pass(e, color, ALPHA_UNIT * reach.alpha.x, reach.faintness.x == 0, reach.u.x,
+                        reach.v, sums);
+              right.pass(e, color, ALPHA_UNIT * reach.alpha.y, reach.faintness.y == 0, reach.u.y,
+                         reach.v, sums);
+              float values[SCREEN_SUMS];
+              memcpy(values, &sums, sizeof values);
+              Scatter<SCREEN_SUMS>::sum(values);
+              if (own_sum < SCREEN_SUMS && values[0] != 0)
+                atomicAdd((float*)&screen_gradients[splats[i]] + own_sum, values[0]);
+            }
+            if (!__any_sync(ALL_LANES, is_open(twice(FULL_LIGHT) *
+                                               float2{left.transmittance, right.transmittance})))
+              return false;
+          }
+          return true;
+        });
+  }
+}

@@ -1,0 +1,126 @@
+"""Fitting, on scenes small enough for the kernels to run on the CPU."""
+
+import numpy as np
+import pytest
+
+import gsplat_nano as gn
+from gsplat_nano.backends.cuda import device
+from gsplat_nano.backends.cuda.backward import Fitter, Step
+from gsplat_nano.errors import CudaUnavailableError
+from gsplat_nano.training.dataset import Dataset
+from gsplat_nano.training.loop import Interrupted, fit
+from gsplat_nano.training.schedules import REFINING
+from tests.agreement import psnr
+from tests.backends.scenes import camera, draw, splats
+
+RNG = np.random.default_rng(0)
+CORNERS = 0.45 * np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]])
+TRUTH = gn.Scene(
+    CORNERS,
+    RNG.uniform(0.12, 0.3, (4, 3)),
+    RNG.normal(size=(4, 4)),
+    RNG.uniform(0.6, 0.9, 4),
+    RNG.uniform(0.2, 1, (4, 3)),
+)
+EYES = [3 * eye / np.linalg.norm(eye) for eye in RNG.normal(size=(15, 3))]
+CAMERAS = [gn.Camera.look_at(eye, (0, 0, 0), (0, 0, 1), 24, 24, 45) for eye in EYES]
+IMAGES = [draw(TRUTH, cam) for cam in CAMERAS]
+FITTED, UNSEEN = (CAMERAS[:12], IMAGES[:12]), list(zip(CAMERAS[12:], IMAGES[12:]))
+GUESS = splats(CORNERS + RNG.normal(0, 0.1, (4, 3)), 0.2, 0.5, 0.5)
+
+
+def unseen_psnr(scene):
+    return np.mean([psnr(draw(scene, cam), image) for cam, image in UNSEEN])
+
+
+def test_a_known_scene_is_recovered_from_its_own_renders(cuda):
+    found = fit(GUESS, *FITTED, splats=4, steps=500, schedule=REFINING)
+    assert unseen_psnr(GUESS) < 25
+    assert unseen_psnr(found) > 45
+    np.testing.assert_allclose(found.means, TRUTH.means, atol=0.01)
+    np.testing.assert_allclose(np.sort(found.scales), np.sort(TRUTH.scales), atol=0.02)
+
+
+def test_useless_splats_move_to_where_the_error_is(cuda):
+    """One splat covers two corners, and the fourth starts invisible and far away."""
+    means = [CORNERS[0], CORNERS[1], CORNERS[2:].mean(axis=0), [9, 9, 9]]
+    start = splats(
+        means, [[0.2] * 3, [0.2] * 3, [0.2, 0.4, 0.4], [0.2] * 3], [0.5, 0.5, 0.5, 0.001], 0.5
+    )
+    moved = fit(start, *FITTED, splats=4, steps=500, schedule=REFINING)
+    stuck = fit(start, *FITTED, splats=4, steps=500, schedule=REFINING._replace(relocate_until=0))
+    assert (len(moved), len(stuck)) == (4, 3)
+    assert unseen_psnr(moved) > unseen_psnr(stuck) + 3
+
+
+@pytest.mark.parametrize("has_points", [True, False])
+def test_train_fills_its_budget_and_learns(cuda, has_points):
+    points = CORNERS[np.arange(120) % 4] + RNG.normal(0, 0.15, (120, 3))
+    dataset = Dataset(*FITTED, *((points, np.full((120, 3), 0.5)) if has_points else ()))
+    steps = []
+    scene = gn.train(dataset, splats=60, steps=350, progress=steps.append)
+    assert sum(steps) == 350
+    assert 30 < len(scene) <= 60
+    assert scene.sh_degree == 3
+    assert unseen_psnr(scene) > unseen_psnr(TRUTH[:0]) + 6
+
+
+def test_points_that_the_cameras_cannot_see_are_reported(cuda):
+    dataset = Dataset(*FITTED, RNG.normal(100, 1, (200, 3)), np.zeros((200, 3)))
+    with pytest.warns(gn.SplatWarning, match="same reconstruction"):
+        gn.train(dataset, splats=50, steps=1)
+
+
+def test_ctrl_c_keeps_what_was_learned(cuda):
+    steps = []
+
+    def progress(count):
+        steps.append(count)
+        if len(steps) == 60:
+            raise KeyboardInterrupt
+
+    with pytest.raises(Interrupted) as interruption:
+        fit(GUESS, *FITTED, splats=4, steps=500, schedule=REFINING, progress=progress)
+    assert unseen_psnr(interruption.value.scene) > unseen_psnr(GUESS) + 5
+
+
+def test_time_runs_the_schedule_through(cuda, monkeypatch):
+    clock, steps = iter(range(1000)), []
+    monkeypatch.setattr("gsplat_nano.training.loop.monotonic", lambda: next(clock))
+    fit(GUESS, *FITTED, splats=4, steps=10**9, schedule=REFINING, seconds=20, progress=steps.append)
+    assert len(steps) == 19
+
+
+def test_wild_splats_and_steps_never_give_nan(cuda):
+    scales = [[0, 0, 0], [1e-20, 1, 1], [1e6] * 3, [1e18, 1e-18, 1], [0.2] * 3]
+    wild = splats(np.vstack([CORNERS, [CAMERAS[0].position]]), scales, [1, 0.5, 0.01, 1, 1], 0.5)
+    first = Step(*(100 * value for value in REFINING.first))
+    scene = fit(wild, *FITTED, splats=9, steps=120, schedule=REFINING._replace(first=first))
+    assert all(np.isfinite(values).all() for values in (scene.means, scene.scales, scene.sh))
+
+
+def test_steps_whose_pairs_do_not_fit_change_nothing_and_make_room(cuda):
+    scene, cam = (
+        splats(RNG.uniform((-1, -1, 2), (1, 1, 6), (7000, 3)), 5, 0.9, 0.5),
+        camera(640, 384),
+    )
+    fitter = Fitter(scene, [cam], [np.zeros((384, 640, 3), np.uint8)])
+    step = Step(squared_weight=1, color_rate=0.1, largest_scale=10, sh_terms=1)
+    for has_room in (False, True):
+        fitter.step(0, step)
+        assert fitter.take_pulls()[0].any() == has_room
+        assert (fitter.scene().colors.min() < 0.45) == has_room
+
+
+def test_pictures_must_suit_their_cameras(cuda):
+    with pytest.raises(gn.SplatError, match="of its own size"):
+        fit(GUESS, CAMERAS[:1], [IMAGES[0][:9]], splats=4, steps=1, schedule=REFINING)
+
+
+def test_without_a_gpu_train_says_so_before_reading_anything(monkeypatch, tmp_path):
+    def no_gpu():
+        raise CudaUnavailableError("no GPU")
+
+    monkeypatch.setattr(device, "Device", no_gpu)
+    with pytest.raises(gn.SplatError, match="no GPU"):
+        gn.train(tmp_path / "absent")
