@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 import numbers
 from itertools import islice
-from typing import Iterator
+from typing import Iterator, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from ..arrays import Array, ArrayLike, finite_array, positive_number
 from ..camera import Camera, focal_length
 from ..errors import SplatError
 from ..scene import Scene
+from .approach import with_close_ups
 from .geometry import frame_with_up, lengths, unit
 from .orbit import Orbit, compact_subject
 from .samples import Sampler, Samples
@@ -29,6 +30,13 @@ _FOV = 60  # degrees, across the longer side
 _WIDTH, _ASPECT = 854, 16 / 9
 _IN_PLAIN_SIGHT = 0.4
 _PICKS_PER_ROUND = 48
+_ROLL_VARIANCE = 0.002  # radians², of a camera held by hand
+
+
+class Viewpoints(NamedTuple):
+    cameras: list[Camera]
+    up: Array
+    is_around: bool  # they surround a subject, so that an orbit stays where the scene looks right
 
 
 def find_cameras(
@@ -38,12 +46,26 @@ def find_cameras(
     up: ArrayLike = None,
     width: int | None = None,
     height: int | None = None,
+    close_ups: bool = False,
 ) -> list[Camera]:
     """Upright, varied views, the best first: around an object, or inside a room or a site.
 
     `up` defaults to the scene's own, and is otherwise estimated. The size defaults to 854x480; one
     side alone gives 16:9. The same scene gives the same views, and a larger count only adds more.
+    With `close_ups`, every other view steps closer to something that the one before it shows.
     """
+    return find_viewpoints(scene, count, up, width, height, close_ups).cameras
+
+
+def find_viewpoints(
+    scene: Scene,
+    count: int,
+    up: ArrayLike = None,
+    width: int | None = None,
+    height: int | None = None,
+    close_ups: bool = False,
+) -> Viewpoints:
+    """`find_cameras`, with what it learnt on the way."""
     if not isinstance(scene, Scene):
         raise SplatError(f"scene must be a Scene, not a {type(scene).__name__}. See `load`.")
     if not (isinstance(count, numbers.Integral) and 1 <= count <= MAX_COUNT):
@@ -57,15 +79,34 @@ def find_cameras(
     up = find_up(samples) if up is None else _direction(up)
     rotation = frame_with_up(up)
     plan = _plan(sampler, samples.turned(rotation), rotation, tangents)
+    views = _best_first(plan, sampler.rng)
+    if close_ups:
+        views = with_close_ups(views, plan.volume, tangents, sampler.rng)
 
     fov_x = math.degrees(2 * math.atan(tangents[0]))
     cameras = []
-    for eye, forward in islice(_best_first(plan, sampler.rng), int(count)):
+    for eye, forward in islice(views, int(count)):
         facing = Camera.look_at((0, 0, 0), forward @ rotation, up, lens.width, lens.height, fov_x)
         pose = facing.camera_to_world
         pose[:3, 3] = sampler.middle + sampler.radius * eye @ rotation
         cameras.append(lens.with_pose(pose))
-    return cameras
+    return Viewpoints(cameras, up, isinstance(plan, Orbit))
+
+
+def viewpoints_of(scene: Scene, cameras: list[Camera], up: ArrayLike = None) -> Viewpoints:
+    """The same for given cameras. People tilt a camera freely, but keep it level side to side."""
+    rights, downs, forwards = np.stack([c.world_to_camera[:3, :3] for c in cameras], axis=1)
+    up = scene.up if up is None else up
+    if up is None:
+        # Square to their sides; where that leaves a choice, towards their tops.
+        tilt = rights.T @ rights / len(cameras) + _ROLL_VARIANCE * np.eye(3)
+        up = np.linalg.solve(tilt, -downs.mean(axis=0) - 1e-3 * downs[0])  # tops may cancel
+    up = _direction(up)
+    outwards = np.array([camera.position for camera in cameras])
+    outwards -= outwards.mean(axis=0)
+    is_inward = np.mean((outwards * forwards).sum(axis=1) < 0) > 0.8
+    is_one_sided = lengths(unit(np.cross(forwards, up)).mean(axis=0)) > 0.5
+    return Viewpoints(cameras, up, bool(is_inward and not is_one_sided))
 
 
 def _lens(width: int | None, height: int | None) -> Camera:

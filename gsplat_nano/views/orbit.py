@@ -25,7 +25,7 @@ _COMPACT = 0.25
 
 class Orbit:
     def __init__(self, subject: Samples, volume: Volume, tangents: Array) -> None:
-        self._subject, self._volume, self._tangents = subject, volume, tangents
+        self._subject, self.volume, self._tangents = subject, volume, tangents
         self._framed = _off_the_ground(subject.first(_SUBJECT_POINTS))
 
     def share_shown(self, rng: np.random.RandomState) -> float:
@@ -47,7 +47,7 @@ class Orbit:
     def propose(self, rng: np.random.RandomState) -> Views:
         eyes, forwards = self._poses(rng, _VIEWS)
         shown, _, _ = self._sight_lines(eyes)
-        sight = self._volume.look(eyes[:, None], pixel_rays(forwards, self._tangents, 16))
+        sight = self.volume.look(eyes[:, None], pixel_rays(forwards, self._tangents, 16))
         off_best = (np.degrees(np.arcsin(-forwards[:, 2])) - _BEST_RISE) / 30
         scores = np.sqrt(shown) * sight.detail.mean(axis=1) / (1 + off_best**2)
         return Views(eyes, forwards, scores * (shown >= shown.max() / 4))
@@ -71,8 +71,8 @@ class Orbit:
         """By eye, the share in sight and one over the size of the splats met; and the distance."""
         offsets = self._framed[:_SIGHT_LINES] - eyes[:, None]
         distances = lengths(offsets) + 1e-9
-        sight = self._volume.look(eyes[:, None], unit(offsets))
-        shown = (sight.clear > distances - 3 * self._volume.cell).mean(axis=1)
+        sight = self.volume.look(eyes[:, None], unit(offsets))
+        shown = (sight.clear > distances - 3 * self.volume.cell).mean(axis=1)
         fineness = (sight.detail / distances).sum(axis=1) / (sight.cover.sum(axis=1) + 1e-9)
         return shown, fineness, float(distances.mean())
 

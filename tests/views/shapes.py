@@ -3,6 +3,7 @@
 import numpy as np
 
 import gsplat_nano as gn
+from gsplat_nano.motion import Motion
 
 
 def box(low, high, color, spacing, faces=range(6)):
@@ -54,3 +55,19 @@ def cloud(count=5000):
     rng = np.random.RandomState(0)
     colors = rng.uniform(0.3, 1, (count, 3))
     return scene_of(np.hstack([rng.normal(size=(count, 3)), np.full((count, 3), 0.12), colors]))
+
+
+def drifting(scene):
+    """It moves two units along x during the clip."""
+    count = len(scene)
+    path = np.zeros((count, 3, 3))
+    path[:, 0, 0] = 2
+    motion = Motion(
+        path=path,
+        quat_length=np.ones(count),
+        spin=np.zeros((count, 4)),
+        peak_time=np.zeros(count),
+        duration=np.full(count, 100),
+    )
+    arrays = scene.means, scene.scales, scene.quats, scene.opacities, scene.colors
+    return gn.Scene(*arrays, motion=motion)

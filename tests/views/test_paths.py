@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+import gsplat_nano as gn
+from gsplat_nano.views import find_viewpoints, paths, viewpoints_of
+from tests.views.shapes import cloud, room, statue
+
+UP = np.array([0.0, 0, 1])
+
+
+def on_a_ring(degrees, facing=0, fov=50):
+    """Looks down at the origin, or at `facing` times its own place."""
+    eye = np.array([5 * np.cos(np.radians(degrees)), 5 * np.sin(np.radians(degrees)), 2])
+    return gn.Camera.look_at(eye, facing * eye, UP, 64, 48, fov)
+
+
+def test_an_orbit_keeps_its_subject_in_the_middle():
+    start = on_a_ring(0)
+    distance = paths.focus_distance(cloud(), start)
+    assert distance == pytest.approx(29**0.5, rel=0.03)
+    quarter = paths.orbit(start, 29**0.5, UP)(0.25)
+    np.testing.assert_allclose(quarter.world_to_camera, on_a_ring(90).world_to_camera, atol=1e-9)
+
+
+def test_a_camera_that_sees_nothing_still_has_a_focus():
+    assert paths.focus_distance(cloud(), on_a_ring(0, facing=2)) > 0
+
+
+def test_a_sway_stays_near_and_closes():
+    move = paths.sway(on_a_ring(0), 5, UP)
+    offsets = [np.linalg.norm(move(s).position - move(0).position) for s in np.linspace(0, 1, 9)]
+    assert offsets[-1] < 1e-9 and 0.5 < max(offsets) < 1.5
+
+
+def test_a_smooth_path_has_an_even_pace_and_no_corners():
+    move, length = paths.through([on_a_ring(degrees) for degrees in (0, 10, 60, 100, 180)], 5)
+    places = np.array([move(share).position for share in np.linspace(0, 1, 200)])
+    steps = np.linalg.norm(np.diff(places, axis=0), axis=1)
+    assert steps.max() < 1.3 * steps.min() and length == pytest.approx(2 * np.pi, rel=0.05)
+    assert np.linalg.norm(np.diff(places, 2, axis=0), axis=1).max() < 0.05 * steps.mean()
+
+
+def test_a_path_may_only_zoom_or_not_move_at_all():
+    wide, narrow = on_a_ring(0), on_a_ring(0, fov=20)
+    assert wide.fx < paths.through([wide, narrow], 5)[0](0.5).fx < narrow.fx
+    assert paths.through([wide, wide], 5)[0](0.5) is wide
+
+
+def test_up_is_told_from_tilted_cameras():
+    turn = np.eye(4)
+    turn[:3, :3] = Rotation.from_euler("xy", (50, 20), degrees=True).as_matrix()
+    cameras = [on_a_ring(degrees) for degrees in range(0, 90, 10)]
+    turned = [camera.with_pose(turn @ camera.camera_to_world) for camera in cameras]
+    assert viewpoints_of(cloud(10), turned).up @ turn[:3, 2] > np.cos(np.radians(1))
+
+
+def test_only_a_surrounded_subject_is_orbited():
+    def is_around(degrees, facing=0):
+        return viewpoints_of(cloud(10), [on_a_ring(d, facing) for d in degrees]).is_around
+
+    assert is_around(range(0, 360, 30))
+    assert not is_around(range(0, 60, 10)) and not is_around(range(0, 360, 30), facing=2)
+    assert find_viewpoints(statue(), 1).is_around and not find_viewpoints(room(), 1).is_around
