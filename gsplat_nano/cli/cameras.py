@@ -11,6 +11,11 @@ from ..errors import SplatError
 
 if TYPE_CHECKING:
     from ..camera import Camera
+    from ..scene import Scene
+    from ..views import Viewpoints
+
+FOUND_VIEWS = 8
+_NERFSTUDIO_FPS = 30
 
 
 def saved_cameras(
@@ -29,6 +34,37 @@ def saved_cameras(
         click.echo(f"Using the cameras in {found.name}.", err=True)
         return load_cameras(found.address)
     return []
+
+
+def viewpoints(
+    scene: Scene,
+    saved: list[Camera],
+    up: tuple[float, ...] | None,
+    count: int = FOUND_VIEWS,
+    width: int | None = None,
+    height: int | None = None,
+) -> Viewpoints:
+    """The saved cameras, or if there are none, views found for the scene."""
+    from ..views import find_viewpoints, viewpoints_of
+
+    if saved:
+        return viewpoints_of(scene, saved, up)
+    return find_viewpoints(scene, count, up, width, height)
+
+
+def frame_rate_of(camera_source: str | None) -> float | None:
+    """None unless it is one of nerfstudio's camera paths, which hold a camera for every frame."""
+    from ..arrays import positive_number
+    from ..formats.cameras.entries import read_json
+    from ..formats.sources import Address, resolve
+
+    if camera_source is None or not Address.parse(camera_source).file_name.endswith(".json"):
+        return None
+    file = resolve(camera_source)
+    content = read_json(file)
+    if not (isinstance(content, dict) and "camera_path" in content):
+        return None
+    return positive_number(f"{file.name}: fps", content.get("fps", _NERFSTUDIO_FPS))
 
 
 def chosen_indices(cameras: list[Camera], view: str | None) -> list[int]:

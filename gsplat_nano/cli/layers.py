@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Iterable, Iterator, Sequence
+from itertools import tee
+from typing import TYPE_CHECKING, Iterable, Iterator
 
 import click
 
 from .messages import warn
+from .pictures import PICTURE_SUFFIXES
 
 if TYPE_CHECKING:
     from ..arrays import Array
@@ -38,7 +40,7 @@ class Depth:
     @property
     def suffixes(self) -> tuple[str, ...]:
         if self.is_colored:
-            return ".png", ".jpg", ".jpeg"
+            return PICTURE_SUFFIXES
         return (".png",) if self.scale else (".npy",)
 
     def encode(self, depth: Array) -> Array:
@@ -67,28 +69,31 @@ class Depth:
 
 def draw_layers(
     renderer: Renderer,
-    views: Sequence[Camera],
-    times: Sequence[float],
+    shots: Iterable[tuple[Camera, float]],
     background: tuple[float, ...],
     alpha: bool = False,
     depth: Depth | None = None,
 ) -> Iterator[Array]:
-    """Each view's picture, followed by its depth if that is wanted."""
+    """The picture for each camera and time, followed by its depth if that is wanted."""
     levels = [255 * channel for channel in background]
-    frames: Iterable[list[Array]] = ([image] for image in renderer.render_many(views, times))
     if alpha or depth:
-        frames = (_layers(renderer, *shot, alpha, depth) for shot in zip(views, times))
-    empty = 0
+        frames = (_layers(renderer, camera, time, alpha, depth) for camera, time in shots)
+    else:
+        left, right = tee(shots)
+        images = renderer.render_many((shot[0] for shot in left), (shot[1] for shot in right))
+        frames = ([image] for image in images)
+    empty = total = 0
     for layers in frames:
+        total += 1
         sample = layers[0][::4, ::4]
         shown = sample[..., 3] > 2 if alpha else (abs(sample - levels) > 2).any(axis=2)
-        empty += shown.mean() < _EMPTY_SHARE
+        empty += bool(shown.mean() < _EMPTY_SHARE)
         yield from layers
     if depth:
         depth.warn_of_losses()
     if empty:
         warn(
-            f"{empty} of {len(views)} pictures show almost nothing. Likely causes: the cameras "
+            f"{empty} of {total} pictures show almost nothing. Likely causes: the cameras "
             "belong to another scene; the scene was moved or converted to other axes after "
             "training; or it is a nerfstudio export, which needs --dataparser."
         )

@@ -25,12 +25,13 @@ _ENCODINGS: dict[str, dict[str, Any]] = {
     ".jpg": _JPEG,
     ".jpeg": _JPEG,
 }
+PICTURE_SUFFIXES = tuple(_ENCODINGS)
 _MAX_ENCODERS = 8  # each holds a frame
 
 
 def picture_path(output: str) -> Path:
     path = Path(output)
-    if path.suffix.lower() not in _ENCODINGS or path.is_dir():
+    if path.suffix.lower() not in PICTURE_SUFFIXES or path.is_dir():
         raise SplatError(f"{output}: a picture's name must end in .png or .jpg.")
     return path
 

@@ -1,32 +1,34 @@
 from __future__ import annotations
 
 import os
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from . import options
-from .cameras import chosen_indices, saved_cameras
+from .cameras import FOUND_VIEWS, chosen_indices, frame_rate_of, saved_cameras, viewpoints
 from .layers import Depth, draw_layers
-from .messages import warn
+from .messages import warn, with_progress
 from .outputs import refuse_to_overwrite
-from .pictures import frame_name, picture_path, write_pictures
+from .pictures import PICTURE_SUFFIXES, frame_name, write_pictures
+from .video import FPS, SECONDS, find_ffmpeg, frame_by_frame, plan_film, write_video
 
 if TYPE_CHECKING:
     from ..camera import Camera
-
-_FOUND_VIEWS = 8
+    from ..scene import Scene
+    from ..views import Viewpoints
 
 
 @click.command()
 @click.argument("source", metavar="SCENE")
-@click.option("-o", "--output", required=True, help="A .png or .jpg file, or a folder/.")
+@click.option("-o", "--output", required=True, help="A .png, .jpg or .mp4 file, or a folder/.")
 @options.cameras
 @click.option("--view", help="One camera's index or name. By default 0, or all for a folder.")
 @options.dataparser
 @options.up
-@click.option("--count", type=click.IntRange(1), help=f"Views to find. By default {_FOUND_VIEWS}.")
+@click.option("--count", type=click.IntRange(1), help=f"Views to find. By default {FOUND_VIEWS}.")
 @click.option("--time", type=float, help="The instant of a dynamic scene, from 0 to 1.")
 @options.width
 @options.height
@@ -34,33 +36,21 @@ _FOUND_VIEWS = 8
     "--format", "suffix", type=click.Choice(["png", "jpg"]), default="png", help="For a folder."
 )
 @click.option("--alpha", is_flag=True, help="Write RGBA PNG, with no background.")
-@click.option("--depth", "depth_output", metavar="OUTPUT", help="A file or a folder/ for depth.")
+@click.option("--depth", metavar="OUTPUT", help="A file or a folder/ for depth.")
 @click.option("--depth-kind", type=click.Choice(["median", "expected"]), help="Median by default.")
 @click.option("--depth-scale", type=float, help="Write 16-bit PNG, with this many levels a unit.")
 @click.option("--depth-colors", is_flag=True, help="Write depth as a picture, near being bright.")
+@click.option(
+    "--path",
+    type=click.Choice(["orbit", "sway", "smooth", "still"]),
+    help="How a video's camera moves. By default, as suits the scene.",
+)
+@click.option("--seconds", type=float, help=f"A video's length. {SECONDS}, or as a path needs.")
+@click.option("--fps", type=click.FloatRange(1, 240), help=f"{FPS}, or a camera path's own.")
 @options.background
 @options.backend
-def render(
-    source: str,
-    output: str,
-    camera_source: str | None,
-    view: str | None,
-    dataparser: str | None,
-    up: tuple[float, ...] | None,
-    count: int | None,
-    time: float | None,
-    width: int | None,
-    height: int | None,
-    suffix: str,
-    alpha: bool,
-    depth_output: str | None,
-    depth_kind: str | None,
-    depth_scale: float | None,
-    depth_colors: bool,
-    background: tuple[float, ...],
-    backend: str,
-) -> None:
-    """Draws a scene to a picture, or to a folder of them.
+def render(**given: Any) -> None:
+    """Draws a scene to a picture, a folder of them, or a video.
 
     SCENE is a file, a trainer's output folder, a URL, or archive.zip::member. Without --cameras it
     is seen from the cameras that its trainer saved, or else from views found for it.
@@ -70,69 +60,141 @@ def render(
       gsplat-nano render scene.ply -o out.png
       gsplat-nano render scene.ply --up z --count 12 -o views/
       gsplat-nano render scene.ply --cameras cameras.json --view 3 -o out.png
-      gsplat-nano render output/garden --width 854 -o frames/
       gsplat-nano render scene.ply --alpha -o cutout.png --depth depth.npy
       gsplat-nano render output/garden -o rgb/ --depth depth/ --depth-scale 1000
+      gsplat-nano render scene.ply -o orbit.mp4
+      gsplat-nano render scene.ply --cameras camera_path.json -o tour.mp4
     """
-    from ..formats import load
+    job = _Job(**given)
+    if job.camera_source is not None and (job.up or job.count):
+        raise click.UsageError("--up and --count are for finding views. Leave out --cameras.")
+    is_video = Path(job.output).suffix.lower() == ".mp4" and not _is_folder(job.output)
+    (_render_video if is_video else _render_pictures)(job)
+
+
+@dataclass(frozen=True)
+class _Job:
+    source: str
+    output: str
+    camera_source: str | None
+    view: str | None
+    dataparser: str | None
+    up: tuple[float, ...] | None
+    count: int | None
+    time: float | None
+    width: int | None
+    height: int | None
+    suffix: str
+    alpha: bool
+    depth: str | None
+    depth_kind: str | None
+    depth_scale: float | None
+    depth_colors: bool
+    path: str | None
+    seconds: float | None
+    fps: float | None
+    background: tuple[float, ...]
+    backend: str
+
+
+def _render_pictures(job: _Job) -> None:
     from ..renderer import Renderer
 
-    is_folder = _is_folder(output)
-    suffix = f".{suffix}" if is_folder else picture_path(output).suffix.lower()
-    if alpha and (suffix != ".png" or any(background)):
+    is_folder = _is_folder(job.output)
+    suffix = f".{job.suffix}" if is_folder else Path(job.output).suffix.lower()
+    if suffix not in PICTURE_SUFFIXES:
+        raise click.UsageError(f"{job.output}: the name must end in .png or .jpg, .mp4, or /.")
+    if job.path or job.seconds is not None or job.fps:
+        raise click.UsageError("--path, --seconds and --fps are for video. Give -o NAME.mp4.")
+    if job.alpha and (suffix != ".png" or any(job.background)):
         raise click.UsageError("--alpha needs PNG, and no --background.")
-    depth = _depth_layer(depth_output, is_folder, depth_kind, depth_scale, depth_colors)
-    view = "0" if view is None and not is_folder else view
-    if camera_source is not None and (up or count):
-        raise click.UsageError("--up and --count are for finding views. Leave out --cameras.")
+    depth = _depth_layer(job)
+    scene, found, chosen = _open(job, job.view or (None if is_folder else "0"))
 
-    # Cameras first: a mistake there shows before the long read.
-    cameras = [] if up or count else saved_cameras(source, camera_source, dataparser)
-    chosen = chosen_indices(cameras, view) if cameras else []
-    scene = load(source)
-    if not cameras:
-        from ..views import MAX_COUNT, find_cameras
-
-        wanted = min(int(view) + 1, MAX_COUNT) if view and view.isdecimal() else _FOUND_VIEWS
-        cameras = find_cameras(scene, count or wanted, up=up, width=width, height=height)
-        chosen = chosen_indices(cameras, view)
-
-    views = [cameras[index].fitted(width, height) for index in chosen]
-    paths = _paths(output, suffix, cameras, chosen)
-    if depth and depth_output:
-        depth_paths = _paths(depth_output, depth.suffixes[0], cameras, chosen)
+    views = [found.cameras[index].fitted(job.width, job.height) for index in chosen]
+    paths = _paths(job.output, suffix, found.cameras, chosen)
+    if depth and job.depth:
+        depth_paths = _paths(job.depth, depth.suffixes[0], found.cameras, chosen)
         if paths[0].resolve() == depth_paths[0].resolve():
             raise click.UsageError("Depth would overwrite colour. Give --depth another name.")
         paths = [path for pair in zip(paths, depth_paths) for path in pair]
-    _protect(paths, source, camera_source, cameras)
+    _protect(paths, job, found.cameras)
     if any(camera.distortion for camera in views):
         warn("The cameras have lens distortion. The pictures show the undistorted views.")
 
-    with Renderer(scene, backend, background) as renderer:
-        times = [time or 0.0] * len(views)
-        write_pictures(draw_layers(renderer, views, times, background, alpha, depth), paths)
+    with Renderer(scene, job.backend, job.background) as renderer:
+        shots = ((view, job.time or 0.0) for view in views)
+        write_pictures(draw_layers(renderer, shots, job.background, job.alpha, depth), paths)
     what = f"{len(views)} picture{'s' * (len(views) > 1)} in " if is_folder else ""
-    where = " and ".join(str(Path(place)) for place in (output, depth_output) if place)
+    where = " and ".join(str(Path(place)) for place in (job.output, job.depth) if place)
     click.echo(f"Wrote {what}{where}: {len(scene):,} splats, drawn by {renderer.backend}.")
+
+
+def _render_video(job: _Job) -> None:
+    from ..arrays import positive_number
+    from ..renderer import Renderer
+
+    if job.alpha or job.depth or _depth_layer(job):
+        raise click.UsageError("A video has no alpha or depth. Write a folder of pictures.")
+    for name, value in (("--seconds", job.seconds), ("--fps", job.fps)):
+        if value is not None:
+            positive_number(name, value)
+    find_ffmpeg()
+    wants_all = job.path == "smooth" or job.camera_source or job.count
+    scene, found, chosen = _open(job, job.view or (None if wants_all else "0"))
+    target = Path(job.output)
+    _protect([target], job, found.cameras)
+
+    views = [found.cameras[index].fitted(job.width, job.height) for index in chosen]
+    is_tour = len(views) > 1
+    own_fps = frame_rate_of(job.camera_source) if is_tour and not job.path else None
+    fps = job.fps or own_fps or FPS
+    if own_fps and not job.seconds:
+        film = frame_by_frame(views)
+    else:
+        path = job.path or ("smooth" if is_tour else None)
+        film = plan_film(scene, found._replace(cameras=views), path, job.seconds, fps)
+
+    with Renderer(scene, job.backend, job.background) as renderer:
+        images = draw_layers(renderer, film.shots(job.time), job.background)
+        width, height = write_video(with_progress(images, film.frames, "frame"), target, fps)
+    click.echo(
+        f"Wrote {target}: {film.frames:,} frames of {width}x{height} at {fps:g} a second, "
+        f"drawn by {renderer.backend}."
+    )
+
+
+def _open(job: _Job, view: str | None) -> tuple[Scene, Viewpoints, list[int]]:
+    """The scene, its cameras, and the indices of those that `view` picks."""
+    from ..formats import load
+    from ..views import MAX_COUNT
+
+    # Cameras first: a mistake there shows before the long read.
+    is_finding = job.up or job.count
+    saved = [] if is_finding else saved_cameras(job.source, job.camera_source, job.dataparser)
+    if saved:
+        chosen_indices(saved, view)
+    scene = load(job.source)
+    needed = min(int(view) + 1, MAX_COUNT) if view and view.isdecimal() else FOUND_VIEWS
+    found = viewpoints(scene, saved, job.up, job.count or needed, job.width, job.height)
+    return scene, found, chosen_indices(found.cameras, view)
 
 
 def _is_folder(output: str) -> bool:
     return output.endswith(("/", os.sep)) or Path(output).is_dir() or not Path(output).suffix
 
 
-def _depth_layer(
-    output: str | None, is_folder: bool, kind: str | None, scale: float | None, is_colored: bool
-) -> Depth | None:
-    if output is None:
-        if kind or scale is not None or is_colored:
+def _depth_layer(job: _Job) -> Depth | None:
+    if not job.depth:
+        if job.depth_kind or job.depth_scale is not None or job.depth_colors:
             raise click.UsageError("Say where the depth goes, as in --depth depth.png.")
         return None
-    depth = Depth(kind or "median", scale, is_colored)
-    if _is_folder(output) != is_folder:
+    depth = Depth(job.depth_kind or "median", job.depth_scale, job.depth_colors)
+    if _is_folder(job.depth) != _is_folder(job.output):
         raise click.UsageError("-o and --depth must both be files, or both be folders.")
-    if not is_folder and Path(output).suffix.lower() not in depth.suffixes:
+    if not _is_folder(job.depth) and Path(job.depth).suffix.lower() not in depth.suffixes:
         raise click.UsageError(
-            f"--depth {output}: give a .npy file; a .png with --depth-scale, for 16 bits; "
+            f"--depth {job.depth}: give a .npy file; a .png with --depth-scale, for 16 bits; "
             "or a .png or .jpg with --depth-colors."
         )
     return depth
@@ -144,11 +206,10 @@ def _paths(output: str, suffix: str, cameras: list[Camera], chosen: list[int]) -
     return [Path(output, frame_name(i, len(cameras), cameras[i], suffix)) for i in chosen]
 
 
-def _protect(
-    paths: list[Path], source: str, camera_source: str | None, cameras: list[Camera]
-) -> None:
+def _protect(paths: list[Path], job: _Job, cameras: list[Camera]) -> None:
     # An input folder's only pictures are the photographs, so earlier renders there may be replaced.
-    files = [name for name in (source, camera_source) if name and not os.path.isdir(name)]  # noqa: PTH112
+    names = job.source, job.camera_source
+    files = [name for name in names if name and not os.path.isdir(name)]  # noqa: PTH112
     photographs = {camera.image_path.resolve() for camera in cameras if camera.image_path}
     for path in paths:
         refuse_to_overwrite(path, *files, *photographs & {path.resolve()})
