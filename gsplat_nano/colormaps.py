@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from .arrays import Array
@@ -18,15 +20,16 @@ _SAMPLES = 10_000
 
 
 def depth_colors(depth: Array) -> tuple[Array, tuple[float, float]]:
-    """Near is bright, and no depth is black. Also gives the depths at the ramp's two ends."""
+    """Near is bright, on a logarithmic scale. Also gives the depths at the ramp's two ends."""
     near, far = _usual_range(depth)
-    return _ramp(depth, far, near), (far, near)
+    shares = np.log(far / depth.clip(near, far)) / (math.log(far / near) or 1)
+    return _ramp(shares, depth > 0), (far, near)
 
 
 def count_colors(counts: Array) -> tuple[Array, tuple[float, float]]:
-    """Many is bright, and none is black. Also gives the counts at the ramp's two ends."""
-    fewest, most = _usual_range(counts)[0], max(int(counts.max()), 1)
-    return _ramp(counts, fewest, most), (fewest, most)
+    """Many is bright. Also gives the counts at the ramp's two ends."""
+    _, most = _usual_range(counts)
+    return _ramp(counts.astype(np.float32) / most, counts > 0), (0, most)
 
 
 def _usual_range(values: Array) -> tuple[float, float]:
@@ -34,14 +37,10 @@ def _usual_range(values: Array) -> tuple[float, float]:
     present = values[values > 0]
     if not len(present):
         return 1, 1
-    low, high = np.percentile(present[:: len(present) // _SAMPLES + 1], [1, 99])
+    low, high = np.percentile(present[:: len(present) // _SAMPLES + 1], [0.5, 99.5])
     return float(low), float(high)
 
 
-def _ramp(values: Array, dark: float, bright: float) -> Array:
-    """On a logarithmic scale."""
-    span = float(np.log(bright / dark))
-    with np.errstate(divide="ignore"):
-        logs = np.log(values.astype(np.float32) / np.float32(dark))
-    shares = (logs / span).clip(0, 1) if span else np.float32(0.5)
-    return _PALETTE.take((1.5 + 254 * shares).astype(np.uint8) * (values > 0), axis=0)
+def _ramp(shares: Array, is_present: Array) -> Array:
+    """What is absent is black."""
+    return _PALETTE.take((1.5 + 254 * shares.clip(0, 1)).astype(np.uint8) * is_present, axis=0)

@@ -1,0 +1,1 @@
+"""Shows scenes in a browser, with every frame drawn on this machine."""

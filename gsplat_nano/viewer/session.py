@@ -1,0 +1,135 @@
+"""One page's connection: its newest view goes in, and frames come out."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import deque
+from concurrent.futures import Executor
+from contextlib import suppress
+from time import perf_counter
+from typing import Any, Awaitable, Callable, NamedTuple, TypeVar
+
+from websockets.asyncio.server import ServerConnection
+from websockets.exceptions import ConnectionClosed
+
+from ..errors import SplatError
+from .exhibit import DRAFT, SHARP, Drawing, Exhibit
+from .pace import Pace
+from .protocol import Packet, View, read_message
+
+_REST_SECONDS = 0.15
+_MAX_UNSHOWN = 3  # frames on their way; more would only queue up in a slow link
+_MAX_QUESTIONS = 8
+
+_Result = TypeVar("_Result")
+
+
+class _Draft(NamedTuple):
+    view: View
+    drawing: Drawing
+    seconds: float
+
+
+class _Sent(NamedTuple):
+    when: float
+    draft_pixels: int  # zero for a sharp frame
+    seconds: float  # in the slower of drawing and encoding
+
+
+class Session:
+    """Each step repeats in a task of its own, so that none waits for a slow one."""
+
+    def __init__(self, connection: ServerConnection, exhibit: Exhibit, workers: Executor) -> None:
+        self._connection, self._exhibit, self._workers = connection, exhibit, workers
+        self._pace = Pace()
+        self._newest: View
+        self._delivered: View
+        self._moved_at = 0.0
+        self._has_moved, self._was_shown, self._is_rough = (asyncio.Event() for _ in range(3))
+        self._unshown: deque[_Sent] = deque()
+        self._drafts: asyncio.Queue[_Draft] = asyncio.Queue()
+        self._questions: asyncio.Queue[dict[str, Any]] = asyncio.Queue(_MAX_QUESTIONS)
+
+    async def run(self) -> None:
+        steps = self._listen, self._draft, self._deliver, self._sharpen, self._answer
+        with suppress(ConnectionClosed):
+            await self._send(self._exhibit.greeting())
+            tasks = [asyncio.ensure_future(self._repeat(step)) for step in steps]
+            try:
+                await asyncio.gather(*tasks)
+            finally:
+                for task in tasks:
+                    task.cancel()
+
+    async def _repeat(self, step: Callable[[], Awaitable[None]]) -> None:
+        while True:
+            try:
+                await step()
+            except (SplatError, MemoryError) as error:
+                await self._send(Packet({"kind": "error", "text": str(error) or "Out of memory."}))
+
+    async def _listen(self) -> None:
+        message = read_message(await self._connection.recv())
+        if message.get("kind") == "view":
+            self._newest, self._moved_at = self._exhibit.view_of(message), perf_counter()
+            self._has_moved.set()
+        elif message.get("kind") != "shown":
+            await self._questions.put(message)
+        elif self._unshown:
+            when, pixels, seconds = self._unshown.popleft()
+            if pixels:
+                self._pace.record(pixels, max(seconds, (perf_counter() - when) / _MAX_UNSHOWN))
+            self._was_shown.set()
+
+    async def _draft(self) -> None:
+        """Draws the newest view, as large as keeps up, while the last is being encoded."""
+        await self._has_moved.wait()
+        while len(self._unshown) >= _MAX_UNSHOWN - 1:  # one more may be in the encoder
+            self._was_shown.clear()
+            await self._was_shown.wait()
+        self._has_moved.clear()
+        view = self._newest
+        reduced = view._replace(camera=self._pace.reduced(view.camera))
+        drawing, seconds = await self._timed(lambda: self._exhibit.draw(reduced))
+        await self._drafts.join()
+        self._drafts.put_nowait(_Draft(view, drawing, seconds))
+
+    async def _deliver(self) -> None:
+        view, drawing, seconds = await self._drafts.get()
+        try:
+            packet, encoding = await self._timed(lambda: drawing.packed(DRAFT, sharp=False))
+            height, width = drawing.pixels.shape[:2]
+            self._unshown.append(_Sent(perf_counter(), width * height, max(seconds, encoding)))
+            await self._send(packet)
+        finally:
+            self._drafts.task_done()
+        self._delivered = view
+        self._is_rough.set()
+
+    async def _sharpen(self) -> None:
+        """Draws a view at rest in full. If it moves meanwhile, drafts do not wait for this."""
+        await self._is_rough.wait()
+        while (wait := self._moved_at + _REST_SECONDS - perf_counter()) > 0:
+            await asyncio.sleep(wait)
+        self._is_rough.clear()
+        if (view := self._delivered) is not self._newest:
+            return
+        packet, _ = await self._timed(
+            lambda: self._exhibit.draw(view, with_counts=True).packed(SHARP, sharp=True)
+        )
+        if view is self._newest:
+            self._unshown.append(_Sent(perf_counter(), 0, 0))
+            await self._send(packet)
+
+    async def _answer(self) -> None:
+        message = await self._questions.get()
+        packet, _ = await self._timed(lambda: self._exhibit.answer(message))
+        await self._send(packet)
+
+    async def _timed(self, work: Callable[[], _Result]) -> tuple[_Result, float]:
+        started = perf_counter()
+        result = await asyncio.get_running_loop().run_in_executor(self._workers, work)
+        return result, perf_counter() - started
+
+    async def _send(self, packet: Packet) -> None:
+        await self._connection.send(packet.encode())
