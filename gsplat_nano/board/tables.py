@@ -1,4 +1,4 @@
-"""The JSON of `doctor` and `bench` as text. jetson/ imports this where numpy may be missing."""
+"""The JSON of the commands that report, as text. jetson/ imports this, perhaps without numpy."""
 
 from __future__ import annotations
 
@@ -18,8 +18,19 @@ def bench_table(result: dict[str, Any]) -> str:
     return f"{_columns(_summary(result))}\n\n{_columns(_views(result['views']))}"
 
 
+def comparison_table(result: dict[str, Any]) -> str:
+    scores = "{psnr:.2f} dB|{ssim:.4f}|{mae:.2f}|{coverage:.0%}"
+    rows = [["View", "PSNR", "SSIM", "Error of 255", "Coverage", ""]]
+    for index, view in enumerate(result["views"]):
+        note = "" if view["is_counted"] else "nearly empty"
+        rows.append([view["name"] or str(index), *scores.format(**view).split("|"), note])
+    return _columns([*rows, ["Mean", *scores.format(**result).split("|"), ""]])
+
+
 def _summary(result: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "Scene", "{scene}: {splats:,} splats, SH degree {sh_degree}".format(**result)
+    if result.get("max_splats"):
+        yield "Budget", "--splats {max_splats} holds {target_fps:g} FPS".format(**result)
     yield "Drawn by", result["device"] or "numpy, on the CPU"
     if jetson := result["jetson"]:
         yield "Board", f"{jetson['model']}, power mode {jetson['power_mode'] or 'unknown'}"

@@ -13,6 +13,7 @@ from ..arrays import Array, whole_number
 from ..camera import Camera
 from ..errors import SplatError, SplatWarning
 from ..formats.cameras import load_reconstruction
+from ..formats.cameras.search import dataset_file_in
 from ..formats.memory import free_bytes
 from ..formats.sources import Address, SourceLike
 from .photographs import read_photograph, shrunk
@@ -62,6 +63,20 @@ def load_dataset(source: SourceLike, longest_side: int = LONGEST_SIDE) -> Datase
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_DECODERS)) as pool:
         views = list(pool.map(partial(read_photograph, longest_side=longest_side), cameras))
     return Dataset([camera for camera, _ in views], [image for _, image in views], *(points or ()))
+
+
+def is_dataset(source: SourceLike) -> bool:
+    """As opposed to a scene, or a trainer's output folder."""
+    address = Address.parse(source)
+    place = address.location
+    if address.member is not None or not isinstance(place, Path):
+        return False
+    if not place.is_dir():
+        return place.match("transforms*.json")
+    try:
+        return bool(dataset_file_in(address))
+    except SplatError:
+        return False
 
 
 def _with_photographs(cameras: list[Camera], address: Address) -> list[Camera]:

@@ -77,7 +77,7 @@ def _undistorted(camera: Camera, picture: Image.Image) -> tuple[Camera, Array]:
     xs, ys = (np.unique(np.linspace(0, side, _MESH_CELLS + 1).astype(int)) for side in picture.size)
     # A blank border would be learned as part of the scene, so zoom in until there is none.
     for zoom in _ZOOMS:
-        sources = _through_lens(camera, *np.meshgrid(xs, ys), zoom)
+        sources = _through_lens(camera, xs[None, :], ys[:, None], zoom)
         if (sources >= -0.25).all() and (sources <= np.add(picture.size, 0.25)).all():
             break
     else:

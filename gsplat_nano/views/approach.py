@@ -13,10 +13,8 @@ from .volume import Volume
 
 _VIEWS_AT_ONCE, _TRIES = 24, 6
 _SIDESTEP = 60  # degrees, either way
-_CLIMB, _RISES = (
-    (-10, 25),
-    (-5, 60),
-)  # degrees: how the angle above the target changes, and its range
+_CLIMB = (-10, 25)  # degrees by which the eye's angle above the target changes
+_RISES = (-5, 60)  # and that angle's limits
 _NEARER = (0.25, 0.75)
 _ELBOW_ROOM = 4  # cells
 
@@ -58,4 +56,5 @@ def _tries(
 
     sight = volume.look(eyes[:, None], pixel_rays(-away, tangents, 6))
     is_roomy = np.median(sight.clear, axis=1) > _ELBOW_ROOM * volume.cell
-    return eyes, -away, (depths > 0) * is_roomy * np.sqrt(sight.detail).mean(axis=1)
+    # Rounded, so that chance decides among the views that fill the frame.
+    return eyes, -away, (depths > 0) * is_roomy * sight.cover.mean(axis=1).round(1)
