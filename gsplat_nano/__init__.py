@@ -14,13 +14,18 @@ _MODULE_OF_NAME = {
     "Scene": "scene",
     "SplatError": "errors",
     "SplatWarning": "errors",
+    "compare": "comparison",
     "demo_camera": "demo",
     "demo_scene": "demo",
     "find_cameras": "views",
     "load": "formats",
     "load_cameras": "formats.cameras",
+    "load_dataset": "training.dataset",
+    "prune": "shrink.pruning",
     "save": "formats",
     "save_cameras": "formats.cameras",
+    "train": "training",
+    "simplify": "shrink.simplifying",
 }
 
 __all__ = list(_MODULE_OF_NAME)

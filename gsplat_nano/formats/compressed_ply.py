@@ -8,6 +8,7 @@ from typing import BinaryIO, Iterator
 import numpy as np
 
 from ..arrays import Array
+from ..morton import morton_order
 from ..scene import Scene
 from ..sh import coefficient_count, dc_of_color
 from . import comments, losses, ply
@@ -89,7 +90,8 @@ def _between(limits: Array, fractions: Array) -> Array:
 
 
 def write(scene: Scene, file: BinaryIO) -> list[str]:
-    order = _morton_order(scene.local_means)
+    # Neighbours end up in one chunk, whose tight bounds keep their positions precise.
+    order = morton_order(scene.local_means)
     parts = [_pack(scene, order[rows]) for rows in row_slices(len(scene))]
     bounds = np.concatenate([bounds for bounds, _ in parts])
     elements = {
@@ -139,16 +141,3 @@ def _within_chunks(values: Array) -> tuple[Array, Array]:
 
 def _quantised(fractions: Array, widths: tuple[int, ...]) -> Array:
     return pack_bits(np.rint(np.clip(fractions, 0, 1) * largest_values(widths)), widths)
-
-
-def _morton_order(means: Array) -> Array:
-    """Neighbours end up in one chunk, whose tight bounds keep their positions precise."""
-    bits = 21  # an axis: fine enough that a few far splats do not blur all the rest into one cell
-    low, extent = float(means.min()), float(means.max()) - float(means.min())
-    codes = np.zeros(len(means), np.int64)
-    spread_byte = sum(((np.arange(256) >> bit) & 1).astype("i8") << 3 * bit for bit in range(8))
-    for axis in range(3):
-        cells = ((means[:, axis].astype("f8") - low) / (extent or 1) * (2**bits - 1)).astype("i8")
-        for shift in range(0, bits, 8):
-            codes |= np.take(spread_byte, (cells >> shift) & 255) << (3 * shift + axis)
-    return np.argsort(codes, kind="stable")

@@ -1,0 +1,1 @@
+"""Makes a scene small: instantly by selection, quickly by merging, and best by fitting."""

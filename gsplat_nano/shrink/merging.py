@@ -1,0 +1,130 @@
+"""Replaces groups of similar neighbours by one splat each, on the CPU."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .. import spec
+from ..arrays import Array, ArrayLike, finite_array
+from ..errors import SplatError
+from ..rotations import normalised, rotation_matrices
+from ..scene import Scene
+from .blobs import (
+    AREA,
+    CENTRE,
+    COLOR,
+    COVARIANCE,
+    FIRST_AXIS,
+    MASS,
+    ROWS,
+    SECOND_AXIS,
+    WEIGHT,
+    area,
+)
+from .grouping import group
+from .pruning import checked_count
+
+_SPLATS_AT_ONCE = 16384
+# In units of the scene's size. Within these, no fourth power leaves float32.
+_SCALES, _FARTHEST = (1e-7, 1e3), 1e5
+_MAX_OPACITY = 100
+
+# Large splats are mostly far from where the camera went, so they matter less than their area.
+_OPACITY_POWER, _AREA_POWER = 0.7, 0.35
+_BACKDROP = 0.05  # the share of the weight that ignores the views
+# Of a blob's variance, for each e-fold by which it is more than opaque. What is seen should be
+# sharp, and the backdrop closed.
+_WIDENING, _BACKDROP_WIDENING = 0.3, 0.7
+
+
+def merge(scene: Scene, count: int, weights: ArrayLike = None) -> Scene:
+    """At most `count` splats that stand for all of a static scene's.
+
+    `weights` says, in any unit, how much each splat matters. Where it is zero, detail is lost.
+    """
+    count = checked_count(scene, count)
+    if scene.dynamic:
+        raise SplatError("A dynamic scene cannot be merged. Use `simplify`, or `scene.at(time)`.")
+    if weights is not None:
+        weights = finite_array("weights", weights, (len(scene),), np.float64)
+        if (weights < 0).any():
+            raise SplatError("weights must be zero or more.")
+    if count >= len(scene):
+        return scene
+
+    is_drawn = scene.opacities >= spec.MIN_ALPHA
+    rows = np.flatnonzero(is_drawn) if is_drawn.any() else np.arange(count)
+    middle, unit = _frame(scene.local_means, scene.scales, rows)
+    blobs = np.empty((ROWS, len(rows)), np.float32)
+    for start in range(0, len(rows), _SPLATS_AT_ONCE):
+        part = slice(start, start + _SPLATS_AT_ONCE)
+        blobs[:, part] = _blobs_of(scene[rows[part]], middle, unit)
+    blobs[WEIGHT] /= blobs[WEIGHT].mean(dtype=np.float64)
+    widenings = np.full(len(scene), _WIDENING)
+    if weights is not None and weights[rows].any():
+        widenings[weights == 0] = _BACKDROP_WIDENING
+        blobs[WEIGHT] = _BACKDROP * blobs[WEIGHT] + weights[rows] / weights[rows].mean()
+
+    shares = blobs[WEIGHT].copy()
+    blobs, group_of = group(blobs, count)
+    averaging = _averaging(group_of, rows, shares, len(scene))
+    scales, quats, opacities = _shapes_of(blobs, averaging @ widenings)
+    appearance = averaging.astype(np.float32) @ scene.appearance.reshape(len(scene), -1)
+    return scene._derive(
+        f"merged {len(scene):,} splats into {len(scales):,}",
+        local_means=(averaging @ scene.local_means).astype(np.float32),
+        scales=(scales * unit).astype(np.float32),
+        quats=quats,
+        opacities=opacities,
+        appearance=appearance.reshape(-1, *scene.appearance.shape[1:]),
+        provenance=replace(scene.provenance, representation="3dgs"),
+    )
+
+
+def _frame(means: Array, scales: Array, rows: Array) -> tuple[Array, float]:
+    """The scene's middle, and the distance within which half of it lies."""
+    sample = rows[:: len(rows) // 10_000 + 1]
+    middle = np.median(means[sample].astype(np.float64), axis=0)
+    reach = np.linalg.norm(means[sample] - middle, axis=1) + scales[sample].max(axis=1)
+    return middle, float(np.median(reach) or reach.max() or 1)
+
+
+def _blobs_of(scene: Scene, middle: Array, unit: float) -> Array:
+    scales = np.divide(scene.scales, unit, dtype=np.float64).clip(*_SCALES).astype(np.float32)
+    axes = rotation_matrices(scene.quats).transpose(1, 2, 0) * scales.T
+    opacities = scene.opacities.clip(1e-6, _MAX_OPACITY)
+    blobs = np.empty((ROWS, len(scene)), np.float32)
+    blobs[CENTRE] = ((scene.local_means - middle) / unit).clip(-_FARTHEST, _FARTHEST).T
+    blobs[COVARIANCE] = (axes[FIRST_AXIS] * axes[SECOND_AXIS]).sum(axis=1)
+    blobs[COLOR] = scene.colors.clip(-1, 2).T
+    blobs[AREA] = area(blobs[COVARIANCE])
+    blobs[MASS] = opacities * blobs[AREA]
+    blobs[WEIGHT] = opacities**_OPACITY_POWER * blobs[AREA] ** _AREA_POWER
+    return blobs
+
+
+def _shapes_of(blobs: Array, widenings: Array) -> tuple[Array, Array, Array]:
+    """Scales, quaternions and opacities. A lone splat comes back as it was."""
+    from scipy.spatial.transform import Rotation
+
+    covariances = np.empty((blobs.shape[1], 3, 3))
+    covariances[:, FIRST_AXIS, SECOND_AXIS] = blobs[COVARIANCE].T
+    variances, axes = np.linalg.eigh(covariances, UPLO="U")
+    axes[:, :, 0] *= np.linalg.det(axes)[:, None]
+    # Opacity stops at 1. A denser blob would leave gaps around it, unless it widens.
+    density = blobs[MASS] / blobs[AREA]
+    widening = 1 + widenings * np.log(density.clip(1, _MAX_OPACITY))
+    scales = np.sqrt(variances.clip(_SCALES[0] ** 2) * widening[:, None])
+    quats = normalised(np.roll(Rotation.from_matrix(axes).as_quat(), 1, axis=1))
+    return scales, quats, np.minimum(density, 1)
+
+
+def _averaging(group_of: Array, rows: Array, shares: Array, total: int) -> Any:
+    """The sparse matrix that takes the splats' values to each group's weighted mean."""
+    from scipy.sparse import csr_matrix
+
+    sums = np.bincount(group_of, shares)
+    return csr_matrix((shares / sums[group_of], (group_of, rows)), shape=(len(sums), total))

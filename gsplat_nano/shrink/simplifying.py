@@ -1,0 +1,99 @@
+"""The best small scene that this machine can make: a merge, which a GPU then fits."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Iterable
+
+import numpy as np
+
+from ..arrays import Array, finite_number
+from ..camera import Camera
+from ..comparison import MAX_PSNR
+from ..errors import CudaUnavailableError, SplatError, SplatWarning
+from ..metrics import psnr
+from ..renderer import Renderer
+from ..scene import Scene
+from ..training.loop import Interrupted, Progress, blend_weights, fit
+from ..training.schedules import REFINING
+from .merging import merge
+from .pruning import checked_count
+from .reducing import reduced
+from .views import ChosenViews, choose_views
+from .visibility import estimated_weights
+
+STEPS = 6000
+
+
+def simplify(
+    scene: Scene,
+    count: int,
+    cameras: Iterable[Camera] | ChosenViews | None = None,
+    seconds: float = 120,
+    *,
+    progress: Progress | None = None,
+) -> Scene:
+    """The best scene of at most `count` splats, as seen from `cameras` or from views found for it.
+
+    Splats are merged. A GPU then fits them to the full scene's pictures, for `seconds` at most; on
+    Ctrl-C it raises `Interrupted`, with the best scene so far. A dynamic scene is only pruned.
+    """
+    count = checked_count(scene, count)
+    if finite_number("seconds", seconds) < 0:
+        raise SplatError(f"seconds must be zero or more, not {seconds!r}.")
+    if count >= len(scene):
+        return scene
+    views = cameras if isinstance(cameras, ChosenViews) else choose_views(scene, cameras)
+    merged = None
+    if seconds and not scene.dynamic:
+        try:
+            merged = merge(scene, count, blend_weights(scene, views.fitted))
+            return _distilled(merged, scene, count, views, seconds, progress)
+        except CudaUnavailableError as error:
+            message = f"The splats are only merged; a GPU would also fit them. {error}"
+            warnings.warn(message, SplatWarning, stacklevel=2)
+    return merged or reduced(scene, count, estimated_weights(scene, views.fitted))
+
+
+def _distilled(
+    merged: Scene,
+    full: Scene,
+    count: int,
+    views: ChosenViews,
+    seconds: float,
+    progress: Progress | None,
+) -> Scene:
+    """The fit, unless the merge is closer on the views that it was not given."""
+
+    def best_with(fitted: Scene) -> Scene:
+        if _closeness(fitted, views.held_out, answers) <= _closeness(
+            merged, views.held_out, answers
+        ):
+            return merged
+        return fitted._derive(f"fitted to {len(views.fitted):,} views of the full scene")
+
+    try:
+        with Renderer(full, "cuda") as renderer:
+            images, answers = (list(renderer.render_many(cameras)) for cameras in views)
+        return best_with(
+            fit(
+                merged,
+                views.fitted,
+                images,
+                splats=count,
+                steps=STEPS,
+                schedule=REFINING,
+                seconds=seconds,
+                progress=progress,
+            )
+        )
+    except Interrupted as interruption:
+        raise Interrupted(best_with(interruption.scene)) from None
+    except KeyboardInterrupt:
+        raise Interrupted(merged) from None
+
+
+def _closeness(scene: Scene, cameras: list[Camera], answers: list[Array]) -> float:
+    with Renderer(scene, "cuda") as renderer:
+        scores = list(map(psnr, renderer.render_many(cameras), answers))
+    return float(np.minimum(scores, MAX_PSNR).mean())

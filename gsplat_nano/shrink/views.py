@@ -1,0 +1,52 @@
+"""The views that a small scene is made for, and others to judge it on."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Iterable, NamedTuple
+
+from ..arrays import ArrayLike
+from ..camera import Camera
+from ..comparison import camera_list, spread
+from ..errors import SplatWarning
+from ..scene import Scene
+from ..training.photographs import shrunk
+from ..views import find_cameras
+from .visibility import estimated_weights
+
+_FOUND, _MOST, _HELD_OUT = 208, 256, 8
+_FEWEST = 16  # a fit to fewer would look right from nowhere else
+_FOUND_BESIDE_FEW = 48
+_LONGEST_SIDE = 854
+_MIN_COVERAGE = 0.001
+
+
+class ChosenViews(NamedTuple):
+    fitted: list[Camera]
+    held_out: list[Camera]
+
+
+def choose_views(
+    scene: Scene, cameras: Iterable[Camera] | None = None, up: ArrayLike = None
+) -> ChosenViews:
+    """From the user's cameras, or else from views found for the scene."""
+    given = [] if cameras is None else spread(camera_list(cameras), _MOST)
+    given = [shrunk(camera, _LONGEST_SIDE) for camera in given]
+    if given and estimated_weights(scene, spread(given, _HELD_OUT)).sum() < _MIN_COVERAGE:
+        message = "The cameras see almost nothing of this scene. Using views found for it instead."
+        warnings.warn(message, SplatWarning, stacklevel=3)
+        given = []
+    if len(given) >= _FEWEST:
+        return _split(given)
+    found = _split(
+        find_cameras(scene, _FOUND_BESIDE_FEW if given else _FOUND, up=up, close_ups=True)
+    )
+    repeats = len(found.fitted) // len(given) if given else 0  # for half of the attention
+    return found._replace(fitted=given * repeats + found.fitted)
+
+
+def _split(cameras: list[Camera]) -> ChosenViews:
+    # An odd step, because found views alternate between wide and close.
+    held_out = spread(range(3, len(cameras), 7), _HELD_OUT)
+    fitted = [camera for index, camera in enumerate(cameras) if index not in held_out]
+    return ChosenViews(fitted, [cameras[index] for index in held_out])
