@@ -62,8 +62,7 @@ def measure(renderer: Renderer, cameras: Sequence[Camera], seconds: float) -> Me
         )
     cameras = [cameras[index] for index in timed]
 
-    if renderer.backend == "cuda":
-        _time_rounds(renderer, cameras, min(seconds, _WARM_UP_SECONDS), "Warming up")
+    _warm_up(renderer, cameras, seconds)
     with telemetry.record() as samples:
         ms = _time_rounds(renderer, cameras, seconds, "Timing")
     for index, median in zip(timed, np.median(ms, axis=0)):
@@ -86,6 +85,17 @@ def measure(renderer: Renderer, cameras: Sequence[Camera], seconds: float) -> Me
         telemetry=telemetry.summarise(samples, full_mhz) if samples else None,
         views=views,
     )
+
+
+def view_times(renderer: Renderer, cameras: list[Camera], seconds: float) -> np.ndarray:
+    """Each view's median milliseconds, and no more."""
+    _warm_up(renderer, cameras, seconds)
+    return np.median(_time_rounds(renderer, cameras, seconds, "Timing"), axis=0)
+
+
+def _warm_up(renderer: Renderer, cameras: list[Camera], seconds: float) -> None:
+    if renderer.backend == "cuda":
+        _time_rounds(renderer, cameras, min(seconds, _WARM_UP_SECONDS), "Warming up")
 
 
 def _survey(renderer: Renderer, camera: Camera) -> View:

@@ -34,6 +34,7 @@ _HEIGHT = 480
 @click.option(
     "--seconds", type=float, default=5, show_default=True, help="Of timing, after the warm-up."
 )
+@click.option("--fps", type=float, help="Find the most splats that hold this rate, and time those.")
 @click.option("-o", "--output", help="A .png or .jpg file for the first timed view.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @options.backend
@@ -44,6 +45,7 @@ def bench(
     width: int | None,
     height: int | None,
     seconds: float,
+    fps: float | None,
     output: str | None,
     as_json: bool,
     backend: str,
@@ -56,6 +58,7 @@ def bench(
     \b
     Examples:
       gsplat-nano bench scene.ply
+      gsplat-nano bench scene.ply --fps 30
       gsplat-nano bench scene.ply --cameras cameras.json --width 1920 --json
     """
     from ..arrays import positive_number
@@ -64,12 +67,26 @@ def bench(
     from ..renderer import Renderer
 
     positive_number("--seconds", seconds)
+    if fps is not None:
+        positive_number("--fps", fps)
     if width is None and height is None:
         height = _HEIGHT
     picture = picture_path(output) if output else None
     if picture:
         refuse_to_overwrite(picture, source, camera_source)
-    scene, cameras = _scene_and_cameras(source, camera_source, views, width, height)
+    budget = {}
+    if fps is None:
+        scene, cameras = _scene_and_cameras(source, camera_source, views, width, height)
+    else:
+        from ..board.budget import CANDIDATE_VIEWS, fullest, largest_at_rate
+
+        count = max(views, CANDIDATE_VIEWS)
+        scene, among = _scene_and_cameras(
+            source, camera_source, count, width, height, close_ups=True
+        )
+        cameras = fullest(scene, among, views)
+        scene = largest_at_rate(scene, fps, cameras, among, backend)
+        budget = {"target_fps": fps, "max_splats": len(scene)}
 
     with Renderer(scene, backend) as renderer:
         measured = measure(renderer, cameras, seconds)
@@ -81,14 +98,21 @@ def bench(
         "scene": scene.provenance.source if source else "demo",
         "splats": len(scene),
         "sh_degree": scene.sh_degree,
+        **budget,
         **asdict(measured),
     }
     click.echo(json.dumps(result, indent=2) if as_json else bench_table(result))
 
 
 def _scene_and_cameras(
-    source: str | None, camera_source: str | None, count: int, width: int | None, height: int | None
+    source: str | None,
+    camera_source: str | None,
+    count: int,
+    width: int | None,
+    height: int | None,
+    close_ups: bool = False,
 ) -> tuple[Scene, list[Camera]]:
+    from ..comparison import spread
     from ..demo import demo_camera, demo_scene
     from ..formats import load
     from ..views import find_cameras
@@ -99,6 +123,5 @@ def _scene_and_cameras(
         return demo_scene(), [demo_camera().fitted(width, height)]
     saved = saved_cameras(source, camera_source)
     scene = load(source)
-    cameras = saved or find_cameras(scene, count, width=width, height=height)
-    count = min(count, len(cameras))
-    return scene, [cameras[i * len(cameras) // count].fitted(width, height) for i in range(count)]
+    cameras = saved or find_cameras(scene, count, width=width, height=height, close_ups=close_ups)
+    return scene, [camera.fitted(width, height) for camera in spread(cameras, count)]

@@ -1,0 +1,84 @@
+from __future__ import annotations
+
+import json
+import time
+from pathlib import Path
+
+import click
+
+from . import making
+from .messages import warn
+from .outputs import refuse_to_overwrite
+
+
+@click.command()
+@click.argument("source", metavar="DATASET", type=click.Path(path_type=Path))
+@making.scene_output
+@making.splats
+@click.option(
+    "--steps", type=click.IntRange(1), default=7000, show_default=True, help="One photograph each."
+)
+@making.longest_side
+@click.option(
+    "--eval",
+    "is_judged",
+    is_flag=True,
+    help="Hold out every eighth photograph, and score on those.",
+)
+@making.as_json
+def train(
+    source: Path,
+    output: Path,
+    splats: int,
+    steps: int,
+    longest_side: int,
+    is_judged: bool,
+    as_json: bool,
+) -> None:
+    """Learns a scene from a COLMAP or nerfstudio folder. Needs a GPU.
+
+    The cameras are saved beside the scene, as NAME.cameras.json. Ctrl-C saves the scene so far.
+
+    \b
+    Examples:
+      gsplat-nano train dataset/ -o scene.ply
+      gsplat-nano train dataset/ --splats 200000 --steps 15000 --eval -o scene.ply
+    """
+    from .. import training
+    from ..backends.cuda import device
+    from ..comparison import compare
+    from ..formats import save
+    from ..formats.cameras import save_cameras
+    from ..training.dataset import load_dataset
+    from ..training.loop import Interrupted
+
+    folder = source.parent if source.is_file() else source
+    making.check_scene_output(output, folder)
+    camera_file = output.with_suffix(".cameras.json")
+    refuse_to_overwrite(camera_file, folder)
+    device.Device()  # without a GPU, say so before reading any photograph
+
+    dataset = load_dataset(source, longest_side)
+    fitted, held_out = dataset.split() if is_judged else (dataset, None)
+    started, is_finished = time.perf_counter(), True
+    try:
+        with making.progress_bar(steps, "step") as bar:
+            scene = training.train(fitted, splats, steps, bar.update)
+    except Interrupted as interruption:
+        scene, is_finished = interruption.scene, False
+    seconds = time.perf_counter() - started
+    save(scene, output)
+    save_cameras(dataset.cameras, camera_file)
+    if not is_finished:
+        warn(f"Interrupted. {output} holds what had been learned.")
+        raise click.exceptions.Exit(making.INTERRUPTED)
+
+    scores = compare(scene, held_out) if held_out else None
+    if as_json:
+        report = {"output": str(output), "cameras": str(camera_file), "splats": len(scene)}
+        report.update(seconds=seconds, held_out=scores and scores.as_dict())
+        click.echo(json.dumps(report, indent=2))
+        return
+    click.echo(f"Wrote {output} and {camera_file}: {len(scene):,} splats, in {seconds:.0f} s.")
+    if scores:
+        click.echo(f"On {len(scores.views)} photographs that it was not shown: {scores}.")
