@@ -1,6 +1,7 @@
 """Trains with gsplat's library and its MCMC strategy, at the settings of its example trainer."""
 
 import math
+from functools import lru_cache
 
 import gsplat
 import numpy as np
@@ -24,14 +25,19 @@ def tensor(values):
     return torch.tensor(np.array(values), dtype=torch.float32, device="cuda")
 
 
-def ssim(x, y, window):
-    """Its example uses the fused-ssim package, which is faster than this but needs a build."""
-    moments = torch.cat([x, y, x * x + y * y, x * y], dim=3).permute(3, 0, 1, 2)
-    for kernel in (window.view(1, 1, -1, 1), window.view(1, 1, 1, -1)):
-        moments = torch.nn.functional.conv2d(
-            moments.transpose(0, 1), kernel.expand(12, -1, -1, -1), groups=12
-        ).transpose(0, 1)
-    mx, my, squares, product = moments.split(3)
+@lru_cache(maxsize=None)
+def blur_matrix(side):
+    """A Gaussian window on each row."""
+    offsets = np.arange(side) - np.arange(5, side - 5)[:, None]
+    windows = np.exp(-0.5 * (offsets / 1.5) ** 2) * (np.abs(offsets) <= 5)
+    return tensor(windows / windows.sum(axis=1, keepdims=True))
+
+
+def ssim(x, y):
+    """Its example uses the fused-ssim package, which is somewhat faster but needs a build."""
+    moments = torch.cat([x, y, x * x + y * y, x * y], dim=3)[0].permute(2, 0, 1)
+    blurred = blur_matrix(x.shape[1]) @ moments @ blur_matrix(x.shape[2]).T
+    mx, my, squares, product = blurred.split(3)
     levels = mx * mx + my * my
     light = (2 * mx * my + 0.01**2) / (levels + 0.01**2)
     return (light * (2 * (product - mx * my) + 0.03**2) / (squares - levels + 0.03**2)).mean()
@@ -76,7 +82,6 @@ def train(dataset, splats, steps):
         views.append(
             (tensor([pose]), tensor([intrinsics]), cam.width, cam.height, tensor([image / 255]))
         )
-    window = torch.softmax(-0.5 * (tensor(np.arange(-5, 6)) / 1.5) ** 2, dim=0)
     rng = np.random.default_rng(0)
     order = np.concatenate([rng.permutation(len(views)) for _ in range(steps // len(views) + 1)])
 
@@ -94,7 +99,7 @@ def train(dataset, splats, steps):
             sh_degree=min(step // 1000, 3),
             packed=False,
         )
-        loss = 0.8 * (image - photo).abs().mean() + 0.2 * (1 - ssim(image, photo, window))
+        loss = 0.8 * (image - photo).abs().mean() + 0.2 * (1 - ssim(image, photo))
         (loss + 0.01 * opacities.mean() + 0.01 * scales.mean()).backward()
         rate = optimizers["means"].param_groups[0]["lr"] = (
             RATES["means"] * extent * 0.01 ** (step / steps)

@@ -53,6 +53,7 @@ def test_tumbler(cupy, benchmark, report, trainer, splats):
     psnr, ssim = (
         np.mean([score(*pair) for pair in pairs]) for score in (metrics.psnr, metrics.ssim)
     )
+    print(f"\n{trainer}: {len(scene):,} splats, {psnr:.2f} dB, SSIM {ssim:.4f}, {seconds:.1f} s")
     report(
         "training",
         f"{trainer}, {splats:,}",

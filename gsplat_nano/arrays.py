@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -37,7 +37,7 @@ def finite_array(
 
 
 def finite_number(name: str, value: object) -> float:
-    if not isinstance(value, numbers.Real) or not (value <= _LARGEST and -value <= _LARGEST):
+    if not isinstance(value, numbers.Real) or not abs(cast(float, value)) <= _LARGEST:
         raise SplatError(f"{name} must be a finite number, not {value!r}.")
     return float(value)
 

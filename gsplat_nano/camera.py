@@ -15,6 +15,7 @@ from .errors import SplatError
 
 # Poses in files are often rounded to a few digits.
 _ROTATION_TOLERANCE = 1e-2
+_FURTHEST = 1e30  # the kernels take float32
 
 
 @dataclass(frozen=True, init=False, eq=False)
@@ -177,6 +178,8 @@ def _rigid_pose(name: str, values: ArrayLike) -> Array:
     pose = finite_array(name, values, (4, 4), np.float64)
     if np.abs(pose[3] - (0, 0, 0, 1)).max() > 1e-6:
         raise SplatError(f"{name} must end in the row (0, 0, 0, 1). Is it transposed?")
+    if np.abs(pose).max() > _FURTHEST:
+        raise SplatError(f"{name} is over {_FURTHEST:g} units from the origin.")
     if not is_orthonormal(pose[:3, :3]):
         raise SplatError(f"{name} must be a rotation and a translation, with no scale or shear.")
     return pose

@@ -6,7 +6,11 @@ class SplatError(ValueError):
 
 
 class CudaUnavailableError(SplatError):
-    """This machine cannot run the kernels, or has no room for the scene on its GPU."""
+    """This machine cannot run the kernels."""
+
+
+class GpuFullError(CudaUnavailableError):
+    """The GPU has no room for what was asked."""
 
 
 class SplatWarning(UserWarning):

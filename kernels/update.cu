@@ -87,9 +87,9 @@ __device__ inline float3 update_colors(const FittingBuffers& buffers, uint splat
   return inverse_distance * (by_direction - dot(by_direction, toward) * toward);
 }
 
-extern "C" __global__ void __launch_bounds__(BLOCK, 2)
+extern "C" __global__ void __launch_bounds__(UPDATE_BLOCK, 3)
     update(const FittingBuffers buffers, uint splats) {
-  const uint splat = blockIdx.x * BLOCK + threadIdx.x;
+  const uint splat = blockIdx.x * UPDATE_BLOCK + threadIdx.x;
   const Frame& frame = *buffers.frame;
   const Step& step = *buffers.step;
   if (splat >= splats || is_too_much(frame, *buffers.counters) ||

@@ -5,10 +5,10 @@ import os
 from pathlib import Path
 
 import numpy as np
-import pytest
 from PIL import Image
 
 import gsplat_nano as gn
+from tests.nano.needs import need
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("GSPLAT_NANO_DATA", REPOSITORY.parent / "shared" / "data"))
@@ -17,14 +17,12 @@ DATA = Path(os.environ.get("GSPLAT_NANO_DATA", REPOSITORY.parent / "shared" / "d
 def data_path(name):
     """The file's path. Skips the test when the data is absent, except in CI."""
     path = DATA / name
-    if not path.exists():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no test data at {path}")
+    need(path.exists(), f"the test data {path}")
     return path
 
 
 def data_scene(name):
-    path = data_path(name)
-    return gn.Scene(**np.load(path)) if path.suffix == ".npz" else gn.load(path)
+    return gn.load(data_path(name))
 
 
 def golden_case(name):

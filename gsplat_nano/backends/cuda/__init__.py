@@ -9,7 +9,7 @@ from typing import Any, Iterable, Iterator
 import numpy as np
 
 from ...arrays import Array
-from ...errors import CudaUnavailableError, SplatError
+from ...errors import SplatError
 from ...scene import Scene
 from ..request import FrameStats, Request, corner_grid_shape
 from ..settings import Settings
@@ -60,14 +60,8 @@ class CudaBackend:
         self._halvings = 0
         self._in_flight: _Frame | None = None
         with device:
-            try:
-                self._open_pipeline: Pipeline | None = Pipeline(device, scene, memory_budget)
-                self._open_pipeline.prepare(None)
-            except MemoryError:
-                raise CudaUnavailableError(
-                    f"The GPU has no room for {len(scene):,} splats at SH degree "
-                    f"{scene.sh_degree}. Free some memory, or load with a lower sh_degree."
-                ) from None
+            self._open_pipeline: Pipeline | None = Pipeline(device, scene, memory_budget)
+            self._open_pipeline.prepare(None)
 
     @property
     def _pipeline(self) -> Pipeline:

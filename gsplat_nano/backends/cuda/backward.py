@@ -14,7 +14,7 @@ from ...sh import coefficient_count, dc_of_color
 from ..settings import Settings
 from . import device as device_layer
 from . import layout
-from .compile import LOSS, TRAINING, preprocess_variant, rasterize_variant
+from .compile import LOSS, TRAINING, block_size, preprocess_variant, rasterize_variant
 from .device import Work
 from .pipeline import MAILBOX_SLOTS, Pipeline, in_turn
 from .view import Viewer
@@ -230,5 +230,5 @@ class Fitter(_Retracer):
     def _for_each(self, kernel: str, count: int, *arguments: Any) -> Work:
         buffers = self._pipeline.addresses(layout.FITTING_BUFFERS), np.uint32(len(self._scene))
         return self._pipeline.call(
-            kernel, count // layout.BLOCK + 1, *buffers, *arguments, variant=self._variant
+            kernel, count // block_size(kernel) + 1, *buffers, *arguments, variant=self._variant
         )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...errors import SplatError
+from ...errors import GpuFullError, SplatError
 from ...scene import Scene
 from . import layout, packing
 from .device import Device, DeviceArray
@@ -126,7 +126,7 @@ class Buffers:
         held, wanted = self.chunks, min(int(chunks * _GROWTH), self.max_chunks)
         try:
             self._allocate_pairs(wanted)
-        except MemoryError:
+        except GpuFullError:
             self.max_chunks = held
             self._allocate_pairs(held)
 

@@ -30,6 +30,7 @@ _FILES_OF_MODULE = {
     "update": (*_SPLAT_FILES, "gradients.cuh", "preprocess_backward.cuh", "update.cu"),
 }
 _BLOCK_SIZES = {
+    "update": layout.UPDATE_BLOCK,
     "rasterize": 32,
     "rasterize_backward": 32,
     "rasterize_long_tiles": 32 * layout.LONG_TILE_WARPS,

@@ -9,7 +9,7 @@ from typing import Any, Callable, Sequence
 import numpy as np
 
 from ...arrays import Array
-from ...errors import CudaUnavailableError, SplatError
+from ...errors import CudaUnavailableError, GpuFullError, SplatError
 from .compile import OPTIONS, Variant, block_size, source
 
 DeviceArray = Any  # a cupy.ndarray
@@ -66,8 +66,14 @@ class Device:
         self._cupy.get_default_memory_pool().free_all_blocks(self._stream)
 
     def empty(self, shape: int | tuple[int, ...], dtype: type) -> DeviceArray:
-        """Raises MemoryError when the GPU has no room."""
-        return self._cupy.ndarray(shape, dtype)
+        try:
+            return self._cupy.ndarray(shape, dtype)
+        except MemoryError:
+            megabytes = np.prod(shape) * np.dtype(dtype).itemsize / 1e6
+            raise GpuFullError(
+                f"The GPU has no room for another {megabytes:,.0f} MB. Free some of its memory, "
+                "or use fewer splats, a lower sh_degree or smaller pictures."
+            ) from None
 
     @staticmethod
     def address(array: DeviceArray) -> int:

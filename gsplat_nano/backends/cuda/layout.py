@@ -159,6 +159,7 @@ FITTING_BUFFERS = Struct(
     "float* exact_colors, moments, ages, pulls",
 )
 SCREEN_GRADIENT_FLOATS = 12
+UPDATE_BLOCK = 128  # its threads need many registers
 LOSS_TILE = 16
 SSIM_WINDOW = metrics.SSIM_WINDOW
 

@@ -48,3 +48,15 @@ def test_warm_frames_allocate_nothing_and_closing_frees_all(cupy):
         assert pool.total_bytes() == warm
     assert pool.used_bytes() <= before
     assert pool.total_bytes() < warm
+
+
+def test_a_full_gpu_gives_a_clear_error_and_the_next_frame_works(cupy):
+    scene, pool = random_scene(2000), cupy.get_default_memory_pool()
+    renderer = gn.Renderer(scene, "cuda")
+    pool.set_limit(pool.total_bytes() + 10_000_000)
+    try:
+        with pytest.raises(gn.SplatError, match="no room for another 805 MB"):
+            renderer.render(camera(8192, 8192), dtype=np.float32)
+        assert_same_picture(renderer.render(camera()), draw(scene, camera()))
+    finally:
+        pool.set_limit(0)

@@ -6,6 +6,7 @@ import pytest
 import gsplat_nano as gn
 from gsplat_nano.backends.cuda import buffers, device
 from gsplat_nano.backends.cuda.panels import panels
+from gsplat_nano.errors import GpuFullError
 from tests.agreement import assert_same_picture
 from tests.backends.scenes import camera, draw, random_scene, splats
 
@@ -65,7 +66,7 @@ def test_a_gpu_with_no_room_to_grow_still_draws(cuda, monkeypatch):
 
     def scarce(self, shape, dtype):
         if np.prod(shape) > room:
-            raise MemoryError
+            raise GpuFullError
         return empty(self, shape, dtype)
 
     monkeypatch.setattr(device.Device, "empty", scarce)
