@@ -12,6 +12,8 @@ from click.testing import CliRunner
 
 import gsplat_nano as gn
 from gsplat_nano.cli import main
+from gsplat_nano.training.loop import blend_weights, fit
+from gsplat_nano.training.schedules import REFINING
 from tests.nano import stand_in
 
 CAMERA = gn.Camera(863, 480, 500, 500)
@@ -109,6 +111,15 @@ def test_closing_gives_the_memory_back(nano, count):
     assert_blank(renderer.render(CAMERA.resized(1, 1)), (1, 1, 3))
     assert before - nano.free_bytes() >= renderer.gpu_bytes > 0
     renderer.close()
+    assert nano.free_bytes() == before
+
+
+@pytest.mark.parametrize("can_capture", [True, False])
+def test_fitting(nano, can_capture):
+    nano.can_capture, scene, photo = can_capture, splats(100), np.zeros((480, 863, 3), np.uint8)
+    before = nano.free_bytes()
+    assert not blend_weights(scene, [CAMERA]).any()
+    assert len(fit(scene, [CAMERA], [photo], splats=200, steps=150, schedule=REFINING)) == 100
     assert nano.free_bytes() == before
 
 

@@ -1,12 +1,12 @@
-"""NVRTC as a command: options as arguments, CUDA on standard input, PTX on standard output.
+"""NVRTC as a command: its library and options as arguments, CUDA in, and PTX out.
 
-It is a process of its own because NVRTC 10.2 finds its other half only through LD_LIBRARY_PATH.
+It is a process of its own because NVRTC finds its other half only through LD_LIBRARY_PATH.
 """
 
 import ctypes
 import sys
 
-nvrtc = ctypes.CDLL("libnvrtc.so.10.2")
+nvrtc = ctypes.CDLL(sys.argv[1])
 program = ctypes.c_void_p()
 
 
@@ -18,7 +18,7 @@ def result(kind):
     return text.value.decode()
 
 
-options = [option.encode() for option in sys.argv[1:]]
+options = [option.encode() for option in sys.argv[2:]]
 nvrtc.nvrtcCreateProgram(ctypes.byref(program), sys.stdin.buffer.read(), b"main.cu", 0, None, None)
 if nvrtc.nvrtcCompileProgram(program, len(options), (ctypes.c_char_p * len(options))(*options)):
     sys.exit(result("ProgramLog"))

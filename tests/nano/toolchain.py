@@ -41,15 +41,22 @@ def _run(*command, **keywords):
     return done
 
 
+def _nvrtc(library, source, options):
+    command = sys.executable, "-I", Path(__file__).with_name("nvrtc.py"), library
+    environment = {**os.environ, "LD_LIBRARY_PATH": str(library.parent)}
+    return _run(*command, *options, "-ftz=true", input=source, env=environment).stdout
+
+
 def board_ptx(source: str, options: Sequence[str]) -> str:
     """The PTX that CuPy 12.3 would get from this source on the board."""
-    nvrtc = (sys.executable, "-I", Path(__file__).with_name("nvrtc.py"))
-    done = _run(
-        *(*nvrtc, *options, "-ftz=true", "-arch=compute_52"),
-        input=AS_SM_53 + source,
-        env={**os.environ, "LD_LIBRARY_PATH": str(LIBRARIES)},
-    )
-    return done.stdout.replace(".target sm_52", ".target sm_53")
+    ptx = _nvrtc(LIBRARIES / "libnvrtc.so.10.2", AS_SM_53 + source, [*options, "-arch=compute_52"])
+    return ptx.replace(".target sm_52", ".target sm_53")
+
+
+def current_ptx(source: str, options: Sequence[str], gpu: str) -> str:
+    """From CUDA 13, which also assembles it for a `gpu` such as sm_90."""
+    library = TOOLCHAIN / "current" / "nvidia" / "cu13" / "lib" / "libnvrtc.so.13"
+    return _nvrtc(library, source, [*options, f"-arch={gpu}"])
 
 
 def _parse_kernel(report):
