@@ -69,6 +69,7 @@ def drag(client, move, rate):
 def test_dragging(benchmark, tmp_path, name):
     scene = data_scene(f"scenes/{name}.npz")
     (start,), up, _ = find_viewpoints(scene, 1)
+    distance = paths.focus_distance(scene, start, up)
     gn.save(scene, tmp_path / "scene.ply")
 
     def measure(client):
@@ -76,7 +77,7 @@ def test_dragging(benchmark, tmp_path, name):
             camera = start.resized(height=height)
             client.send("view", **view(camera))  # compiles the kernels
             client.sharp_frame()
-            result = drag(client, paths.sway(camera, paths.focus_distance(scene, camera), up), rate)
+            result = drag(client, paths.sway(camera, distance, up), rate)
             benchmark.extra_info[f"{height}p, {rate} poses a second"] = result
             print(name, client.hello["scenes"][0]["device"], f"{height}p", f"{rate} Hz", result)
 

@@ -55,7 +55,7 @@ def plan_film(
     from ..views import paths
 
     start = views.cameras[0]
-    distance = paths.focus_distance(scene, start)
+    distance = paths.focus_distance(scene, start, views.up)
     if path is None:
         path = "still" if scene.dynamic else "orbit" if views.is_around else "sway"
     if path == "smooth":
@@ -64,7 +64,7 @@ def plan_film(
         shortest, longest = _SMOOTH_SECONDS
         seconds = seconds or min(max(length / _RADIANS_A_SECOND, shortest), longest)
     elif path == "still":
-        move, _ = paths.through([start], distance)
+        move = paths.still(start)
     else:
         move = (paths.orbit if path == "orbit" else paths.sway)(start, distance, views.up)
     frames = (seconds or SECONDS) * fps

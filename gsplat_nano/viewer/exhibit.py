@@ -127,7 +127,7 @@ class Exhibit:
                 "kind": "visit",
                 "index": index,
                 "camera": camera_fields(camera),
-                "distance": focus_distance(self._scenes[0], camera),
+                "distance": focus_distance(self._scenes[0], camera, self._views.up),
                 "has_photograph": os.path.isfile(camera.image_path or ""),  # noqa: PTH113
             }
         )

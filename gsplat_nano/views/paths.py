@@ -9,17 +9,19 @@ import numpy as np
 
 from ..arrays import Array
 from ..camera import Camera
+from ..errors import SplatError
 from ..scene import Scene
 from .geometry import lengths, unit
 
 Move = Callable[[float], Camera]
 
 _SAMPLES = 20_000
-_SWAY_ACROSS, _SWAY_UP = math.radians(12), math.radians(3)
+_SWAY_ANGLE = math.radians(15)
+_SWAY_ADVANCE = 0.15  # of the distance
 _NO_STEP = 1e-6
 
 
-def focus_distance(scene: Scene, camera: Camera) -> float:
+def focus_distance(scene: Scene, camera: Camera, up: Array) -> float:
     """How far ahead the middle of the picture's content lies: the point to turn about."""
     every = slice(None, None, len(scene) // _SAMPLES + 1)
     offsets = scene.local_means[every] + (scene.origin - camera.position)
@@ -28,9 +30,17 @@ def focus_distance(scene: Scene, camera: Camera) -> float:
     weights = scene.opacities[every] * (reach < z / 3)
     if not weights.any():
         return scene.radius or 1.0
-    order = np.argsort(z)
+    # Measured almost level, so that an upright subject has one distance from its foot to its top.
+    forward = camera.world_to_camera[2, :3]
+    level = forward - 0.95 * (forward @ up) * up
+    ahead = np.clip(offsets @ level / (forward @ level), z / 2, 2 * z)
+    order = np.argsort(ahead)
     totals = weights[order].cumsum(dtype=np.float64)
-    return float(z[order[totals.searchsorted(totals[-1] / 2)]])
+    return float(ahead[order[totals.searchsorted(totals[-1] / 2)]])
+
+
+def still(camera: Camera) -> Move:
+    return lambda share: camera
 
 
 def orbit(start: Camera, distance: float, up: Array) -> Move:
@@ -39,13 +49,15 @@ def orbit(start: Camera, distance: float, up: Array) -> Move:
 
 
 def sway(start: Camera, distance: float, up: Array) -> Move:
-    """A small loop, for a room or a one-sided capture, where an orbit would leave the scene."""
-    right = start.camera_to_world[:3, 0]
+    """Looks from side to side, for a room or a one-sided capture that an orbit would leave.
+
+    It moves only along the line of sight, the one way that is known to be clear.
+    """
 
     def camera(share: float) -> Camera:
-        angle = 2 * math.pi * share
-        turn = _SWAY_ACROSS * math.sin(angle) * up + _SWAY_UP * (math.cos(angle) - 1) * right
-        return _turned(start, distance, turn)
+        pose = start.camera_to_world
+        pose[:3, 3] += _SWAY_ADVANCE * distance * math.sin(math.pi * share) ** 2 * pose[:3, 2]
+        return _turned(start.with_pose(pose), 0, _SWAY_ANGLE * math.sin(2 * math.pi * share) * up)
 
     return camera
 
@@ -59,11 +71,13 @@ def through(cameras: Sequence[Camera], distance: float) -> tuple[Move, float]:
     from scipy.spatial.transform import Rotation, RotationSpline
 
     first = cameras[0]
+    if len(cameras) == 1:
+        return still(first), 0
     poses = np.array([camera.camera_to_world for camera in cameras])
     lenses = np.array([(c.fx, c.fy, c.cx, c.cy) for c in cameras])
+    if (np.linalg.det(poses) < 0).any():
+        raise SplatError("A smooth path cannot pass through a mirrored camera. Check the axes.")
     turns, places = Rotation.from_matrix(poses[:, :3, :3]), poses[:, :3, 3]
-    if len(cameras) == 1:
-        return lambda share: first, 0
     steps = (
         (turns[:-1].inv() * turns[1:]).magnitude()
         + lengths(np.diff(places, axis=0)) / distance
@@ -71,7 +85,7 @@ def through(cameras: Sequence[Camera], distance: float) -> tuple[Move, float]:
     )
     kept = np.flatnonzero(np.append(True, steps > _NO_STEP))
     if len(kept) == 1:
-        return lambda share: first, 0
+        return still(first), 0
     knots = np.append(0, steps.cumsum())[kept]
     turn_at = RotationSpline(knots, turns[kept])
     place_at = CubicSpline(knots, places[kept], bc_type="natural")

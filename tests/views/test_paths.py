@@ -17,20 +17,24 @@ def on_a_ring(degrees, facing=0, fov=50):
 
 def test_an_orbit_keeps_its_subject_in_the_middle():
     start = on_a_ring(0)
-    distance = paths.focus_distance(cloud(), start)
+    distance = paths.focus_distance(cloud(), start, UP)
     assert distance == pytest.approx(29**0.5, rel=0.03)
     quarter = paths.orbit(start, 29**0.5, UP)(0.25)
     np.testing.assert_allclose(quarter.world_to_camera, on_a_ring(90).world_to_camera, atol=1e-9)
 
 
 def test_a_camera_that_sees_nothing_still_has_a_focus():
-    assert paths.focus_distance(cloud(), on_a_ring(0, facing=2)) > 0
+    assert paths.focus_distance(cloud(), on_a_ring(0, facing=2), UP) > 0
 
 
-def test_a_sway_stays_near_and_closes():
-    move = paths.sway(on_a_ring(0), 5, UP)
-    offsets = [np.linalg.norm(move(s).position - move(0).position) for s in np.linspace(0, 1, 9)]
-    assert offsets[-1] < 1e-9 and 0.5 < max(offsets) < 1.5
+def test_a_sway_keeps_to_the_line_of_sight_and_closes():
+    start = on_a_ring(0)
+    move = paths.sway(start, 5, UP)
+    for share in (0.25, 0.5, 0.75):
+        x, y, z, _ = start.world_to_camera @ (*move(share).position, 1)
+        assert np.hypot(x, y) < 1e-9 < z < 1
+    assert move(0.25).world_to_camera[2, 1] < -0.2 and move(0.75).world_to_camera[2, 1] > 0.2
+    np.testing.assert_allclose(move(1).world_to_camera, start.world_to_camera, atol=1e-9)
 
 
 def test_a_smooth_path_has_an_even_pace_and_no_corners():
@@ -45,6 +49,12 @@ def test_a_path_may_only_zoom_or_not_move_at_all():
     wide, narrow = on_a_ring(0), on_a_ring(0, fov=20)
     assert wide.fx < paths.through([wide, narrow], 5)[0](0.5).fx < narrow.fx
     assert paths.through([wide, wide], 5)[0](0.5) is wide
+
+
+def test_a_mirrored_camera_is_refused():
+    camera = on_a_ring(0)
+    with pytest.raises(gn.SplatError, match="mirrored"):
+        paths.through([camera, camera.with_pose(camera.camera_to_world * (-1, 1, 1, 1))], 5)
 
 
 def test_up_is_told_from_tilted_cameras():
