@@ -18,7 +18,7 @@ from .arrays import Array, ArrayLike, finite_number, positive_number
 from .backends.cuda import CudaBackend
 from .backends.reference import ReferenceBackend
 from .backends.reference.probe import Probe, probe
-from .backends.request import Backend, FrameStats, Request
+from .backends.request import CLOSED, Backend, FrameStats, Request
 from .backends.settings import Settings
 from .camera import Camera
 from .errors import CudaUnavailableError, SplatError, SplatWarning
@@ -154,7 +154,7 @@ class Renderer:
         self, cam: Camera, time: float | None, color: type = np.uint8, depth: str | None = None
     ) -> Request:
         if self._is_closed:
-            raise SplatError("This Renderer is closed. Make a new one.")
+            raise SplatError(CLOSED)
         if not isinstance(cam, Camera):
             raise SplatError(f"cam must be a Camera, not {type(cam).__name__}.")
         time = 0.0 if time is None else finite_number("time", time)

@@ -4,7 +4,8 @@
 // instructions a splat. Floats serve the batches, and the GPUs, that halves do not suit.
 
 // `light` is transmittance scaled so that a pixel is open while its light is 2 or more.
-constexpr float FULL_LIGHT = 2 / GPU_MIN_TRANSMITTANCE;
+// Scenes drawn wholly in floats may be very bright, so they stop later.
+constexpr float FULL_LIGHT = 2 / GPU_MIN_TRANSMITTANCE * (HAS_FAST_HALVES || TRAINING ? 1 : 16);
 // Alpha is held over ALPHA_UNIT, so that flushing denormal halves drops what is below MIN_ALPHA.
 constexpr float ALPHA_UNIT = MIN_ALPHA * 16384;
 constexpr int SPLATS_BETWEEN_CHECKS = 8;

@@ -4,7 +4,7 @@
 // A part's own light at which the whole pixel's falls to a half. Rounded as blending rounds it.
 __device__ inline float2 median_light_behind(const Pixels& front) {
   const auto behind = [](float light) {
-    return fminf(__fdividef(FULL_LIGHT / 2 * FULL_LIGHT, light), FULL_LIGHT - 0.5f);
+    return fminf(__fdividef(FULL_LIGHT / 2 * FULL_LIGHT, light), FULL_LIGHT * (1 - 0.5f / 1024));
   };
   return to_float2(to_half2(behind(front.light.x), behind(front.light.y)));
 }

@@ -20,16 +20,19 @@ struct alignas(16) Output {
 };
 
 __device__ inline void write_color(const Tile& tile, const Output& output, const Pixels& pixels) {
+  // What a tile stopped short of is unknown, and likelier to be grey than the background.
+  const float2 light =
+      TRAINING || __any_sync(ALL_LANES, is_open(pixels.light)) ? pixels.light : twice(0);
   const auto finished = [](float sum, float light, float behind) {
     if (TRAINING) return sum * (ALPHA_UNIT / FULL_LIGHT) + (light * behind + MID_GREY);
     return mad_clamped(sum, ALPHA_UNIT / FULL_LIGHT, light * behind + MID_GREY);
   };
-  const float values[6] = {finished(pixels.red.x, pixels.light.x, output.behind.x),
-                           finished(pixels.green.x, pixels.light.x, output.behind.y),
-                           finished(pixels.blue.x, pixels.light.x, output.behind.z),
-                           finished(pixels.red.y, pixels.light.y, output.behind.x),
-                           finished(pixels.green.y, pixels.light.y, output.behind.y),
-                           finished(pixels.blue.y, pixels.light.y, output.behind.z)};
+  const float values[6] = {finished(pixels.red.x, light.x, output.behind.x),
+                           finished(pixels.green.x, light.x, output.behind.y),
+                           finished(pixels.blue.x, light.x, output.behind.z),
+                           finished(pixels.red.y, light.y, output.behind.x),
+                           finished(pixels.green.y, light.y, output.behind.y),
+                           finished(pixels.blue.y, light.y, output.behind.z)};
   // Adding 2^23 leaves the nearest integer in the low byte.
   const auto level = [&](int i) {
     return __float_as_uint(__fadd_rn(__fmul_rn(values[i], 255), 1 << 23));

@@ -1,7 +1,7 @@
 // Stage 1: projects each splat to an ellipse, a depth key and a rectangle of bins.
 
-// Colours beyond this make a splat's edge, which halves can misplace by a pixel, visible.
-constexpr float HALF_COLOR_LIMIT = 1.25f;
+// An opacity of about 40. Beyond it, a row's faintness is too large for halves to hold finely.
+constexpr float HALF_FAINTNESS_LIMIT = -0.5f;
 // With less dilation a splat can be too sharp for halves.
 constexpr float HALF_DILATION_LIMIT = 0.09f;
 
@@ -33,7 +33,9 @@ struct Frustum {
 
 __device__ inline void paint(Ellipse& ellipse, float3 color, const Frame& frame) {
   float strength = fmaxf(fabsf(color.x), fmaxf(fabsf(color.y), fabsf(color.z)));
-  if (strength > HALF_COLOR_LIMIT || frame.dilation < HALF_DILATION_LIMIT) ellipse.c = -ellipse.c;
+  if (strength > HALF_COLOR_LIMIT || ellipse.faintness < HALF_FAINTNESS_LIMIT ||
+      frame.dilation < HALF_DILATION_LIMIT)
+    ellipse.c = -ellipse.c;
   ellipse.a_red = to_half2(ellipse.a, color.x);
   ellipse.green_blue = to_half2(color.y, color.z);
 }

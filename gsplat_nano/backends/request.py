@@ -11,6 +11,8 @@ from ..arrays import Array
 from ..camera import Camera
 from ..spec import TILE
 
+CLOSED = "This Renderer is closed. Make a new one."
+
 
 class Request(NamedTuple):
     """One frame. It comes back as the arrays asked for: colour, then depth, then alpha."""

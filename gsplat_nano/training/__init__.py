@@ -5,6 +5,7 @@ from __future__ import annotations
 from ..arrays import whole_number
 from ..backends.cuda import device
 from ..errors import SplatError
+from ..formats.memory import free_bytes
 from ..formats.sources import SourceLike
 from ..scene import Scene
 from ..spec import MAX_SPLATS
@@ -12,6 +13,8 @@ from .dataset import Dataset, load_dataset
 from .loop import Progress, fit
 from .schedules import FROM_POINTS
 from .start import first_splats
+
+_BYTES_PER_SPLAT = 1500  # with its moments, on a board whose GPU shares the memory
 
 
 def train(
@@ -22,8 +25,9 @@ def train(
 ) -> Scene:
     """A scene of at most `splats` splats, from a COLMAP or nerfstudio folder. Needs a GPU."""
     splats, steps = whole_number("splats", splats), whole_number("steps", steps)
-    if splats > MAX_SPLATS:
-        raise SplatError(f"splats must be at most {MAX_SPLATS:,}, not {splats:,}.")
+    most = int(min(MAX_SPLATS, free_bytes() / _BYTES_PER_SPLAT))
+    if splats > most:
+        raise SplatError(f"splats must be at most {most:,} with this much memory, not {splats:,}.")
     device.Device()  # without a GPU, say so before reading any photograph
     if not isinstance(dataset, Dataset):
         dataset = load_dataset(dataset)

@@ -31,6 +31,11 @@ class Dataset:
     points: Array | None = None  # (N, 3), float64
     point_colors: Array | None = None  # (N, 3), float32 in 0..1
 
+    def __post_init__(self) -> None:
+        if len(self.cameras) != len(self.images) or not self.cameras:
+            counts = f"{len(self.images)} for {len(self.cameras)}"
+            raise SplatError(f"A dataset needs an image for each camera, not {counts}.")
+
     def __len__(self) -> int:
         return len(self.cameras)
 

@@ -23,6 +23,7 @@ Progress = Callable[[int], object]  # told how many more steps are done
 
 
 _STEPS_BETWEEN_RELOCATIONS = 100  # or one for each view, if that is more
+_FEWEST_RELOCATIONS = 8  # a short run must still fill its budget
 
 
 class Interrupted(KeyboardInterrupt):
@@ -61,7 +62,9 @@ def fit(
             )
     if not len(scene):
         return scene
-    between_relocations = max(_STEPS_BETWEEN_RELOCATIONS, len(cameras))
+    between_relocations = min(
+        max(_STEPS_BETWEEN_RELOCATIONS, len(cameras)), steps // _FEWEST_RELOCATIONS + 1
+    )
     floater_depths = [_floater_depth(scene, camera) for camera in cameras]
     with closing(Fitter(_with_spare_places(scene, splats), cameras, images)) as fitter:
         try:

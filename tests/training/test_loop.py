@@ -8,7 +8,7 @@ from gsplat_nano.backends.cuda import device
 from gsplat_nano.backends.cuda.backward import Fitter, Step
 from gsplat_nano.errors import CudaUnavailableError
 from gsplat_nano.training.dataset import Dataset
-from gsplat_nano.training.loop import Interrupted, fit
+from gsplat_nano.training.loop import Interrupted, blend_weights, fit
 from gsplat_nano.training.schedules import REFINING
 from tests.agreement import psnr
 from tests.backends.scenes import camera, draw, splats
@@ -112,9 +112,28 @@ def test_steps_whose_pairs_do_not_fit_change_nothing_and_make_room(cuda):
         assert (fitter.scene().colors.min() < 0.45) == has_room
 
 
+def test_a_view_beyond_the_gpu_is_skipped_with_a_warning(cuda, monkeypatch):
+    monkeypatch.setattr("gsplat_nano.backends.cuda.buffers._BLENDS_PER_MULTIPROCESSOR", 0)
+    scene, cam = splats(RNG.uniform((-1, -1, 2), (1, 1, 6), (900, 3)), 5, 0.9, 0.5), camera()
+    with pytest.warns(gn.SplatWarning, match="views were skipped"):
+        assert not blend_weights(scene, [cam]).any()
+
+
+def test_a_short_run_fills_its_budget(cuda):
+    assert len(gn.train(Dataset(*FITTED), splats=80, steps=30)) > 70
+
+
+def test_a_budget_beyond_the_memory_is_refused_at_once(monkeypatch):
+    monkeypatch.setattr("gsplat_nano.training.free_bytes", lambda: 1.5e9)
+    with pytest.raises(gn.SplatError, match="at most 1,000,000"):
+        gn.train("unread", splats=2_000_000)
+
+
 def test_pictures_must_suit_their_cameras(cuda):
     with pytest.raises(gn.SplatError, match="of its own size"):
         fit(GUESS, CAMERAS[:1], [IMAGES[0][:9]], splats=4, steps=1, schedule=REFINING)
+    with pytest.raises(gn.SplatError, match="an image for each camera"):
+        gn.train(Dataset(CAMERAS, IMAGES[:4]))
 
 
 def test_without_a_gpu_train_says_so_before_reading_anything(monkeypatch, tmp_path):

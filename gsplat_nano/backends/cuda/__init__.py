@@ -11,7 +11,7 @@ import numpy as np
 from ...arrays import Array
 from ...errors import SplatError
 from ...scene import Scene
-from ..request import FrameStats, Request, corner_grid_shape
+from ..request import CLOSED, FrameStats, Request, corner_grid_shape
 from ..settings import Settings
 from . import device as device_layer
 from . import layout
@@ -66,7 +66,7 @@ class CudaBackend:
     @property
     def _pipeline(self) -> Pipeline:
         if self._open_pipeline is None:
-            raise SplatError("This Renderer is closed. Make a new one.")
+            raise SplatError(CLOSED)
         return self._open_pipeline
 
     @property
@@ -137,8 +137,8 @@ class CudaBackend:
 
     def close(self) -> None:
         with self._device:
-            self._finish()
-            self._open_pipeline = None
+            self._device.synchronize()
+            self._in_flight = self._open_pipeline = None
             self._device.release_unused_memory()
 
     def _census(self, request: Request) -> tuple[Array, int]:
@@ -186,6 +186,8 @@ class CudaBackend:
                 self._launch(frame)
 
     def _download(self, finished: _Frame) -> list[Array]:
+        if self._open_pipeline is None:  # closing abandons the frame in flight
+            raise SplatError(CLOSED)
         return [self._device.download(array, overtake=True) for array in finished.arrays]
 
     def _panels(self, frame: _Frame) -> tuple[Panel, ...]:

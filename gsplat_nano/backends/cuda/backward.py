@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any, NamedTuple, Sequence
 
 import numpy as np
 
 from ...arrays import Array
 from ...camera import Camera
-from ...errors import SplatError
+from ...errors import SplatError, SplatWarning
 from ...scene import Scene
 from ...sh import coefficient_count, dc_of_color
 from ..settings import Settings
@@ -52,8 +53,12 @@ class _Retracer:
 
     def __init__(self, scene: Scene, cameras: Sequence[Camera]) -> None:
         if any(max(camera.width, camera.height) > layout.MAX_PANEL for camera in cameras):
-            raise SplatError(f"Fitting takes pictures of up to {layout.MAX_PANEL} pixels a side.")
+            raise SplatError(
+                f"Fitting takes pictures of up to {layout.MAX_PANEL} pixels a side. "
+                "Use a smaller longest_side."
+            )
         self._scene = scene
+        self._graph_of_slot: dict[int, Work] = {}
         self._device = device = device_layer.Device()
         viewer = Viewer(scene, Settings.for_scene(scene))
         self._views = [(camera, *viewer.fields(camera, 0)) for camera in cameras]
@@ -96,7 +101,7 @@ class _Retracer:
         return self._pipeline.launch(frame, is_deep, TRAINING)
 
     def _retrace(self) -> Work:
-        variant = rasterize_variant(TRAINING, self._device.compute_capability, "rasterize_backward")
+        variant = rasterize_variant(TRAINING, False, "rasterize_backward")
         buffers = (
             self._pipeline.addresses(layout.RASTER_BUFFERS),
             "pixel_gradients",
@@ -107,18 +112,17 @@ class _Retracer:
         )
 
     def _settle(self) -> bool:
-        """Waits for the queued views, and makes room for the next. Says whether they all fitted."""
+        """Waits for the queued views, and makes room. Says whether any lacked what there now is."""
         _, blends, chunks = self._pipeline.wait()
         self._pipeline.begin_frame()
-        buffers = self._buffers
-        if blends > buffers.blend_limit or chunks > buffers.max_chunks:
-            raise SplatError(
-                "The splats overlap too much for this GPU. Use smaller pictures or fewer splats."
-            )
-        fitted = chunks <= buffers.chunks
-        if min(_HEADROOM * chunks, buffers.max_chunks) > buffers.chunks:
+        buffers, held = self._buffers, self._buffers.chunks
+        if min(_HEADROOM * chunks, buffers.max_chunks) > held:
+            self._graph_of_slot.clear()  # they hold the old addresses
             self._pipeline.grow_to(int(_HEADROOM * chunks))
-        return fitted
+        if blends > buffers.blend_limit or chunks > buffers.chunks:
+            message = "Some views were skipped: their splats overlap too much for this GPU."
+            warnings.warn(f"{message} Smaller pictures would help.", SplatWarning, stacklevel=1)
+        return held < chunks <= buffers.chunks
 
 
 class Weigher(_Retracer):
@@ -126,11 +130,11 @@ class Weigher(_Retracer):
         """Each splat's share of the pixels, summed over the views."""
         with self._device:
             for view in range(len(self._views)):
-                is_counted = False
-                while not is_counted:
+                is_due = True
+                while is_due:
                     self._draw(view)
                     self._retrace()()
-                    is_counted = self._settle()
+                    is_due = self._settle()
             return self._download("screen_gradients")[:, _WEIGHT].copy()
 
 
@@ -142,7 +146,6 @@ class Fitter(_Retracer):
         device, count = self._device, len(scene)
         colors = np.hstack([scene.colors - layout.MID_GREY, scene.sh[:, 1:].reshape(count, -1)])
         self._variant = preprocess_variant(scene.sh_degree, False, "update")
-        self._graphs: dict[tuple[int, int], Work] = {}
         with device:
             self._buffers.arrays["exact_colors"] = device.upload(np.ascontiguousarray(colors.T))
             self._add_zeros(
@@ -155,7 +158,6 @@ class Fitter(_Retracer):
             for view, image in enumerate(images):
                 self._buffers.arrays[f"photo {view}"] = device.upload(np.ascontiguousarray(image))
             self._mailbox, self._mailbox_address = device.mailbox(MAILBOX_SLOTS * layout.STEP.size)
-            self._pipeline.begin_frame()
 
     def step(self, view: int, step: Step) -> None:
         """Queues one step. Only every sixteenth call waits for the GPU."""
@@ -163,10 +165,9 @@ class Fitter(_Retracer):
             slot = self._draw(view)
             photo = self._buffers.address(f"photo {view}")
             layout.STEP.packer.pack_into(self._mailbox.data, slot * layout.STEP.size, photo, *step)
-            key = slot, self._buffers.chunks  # growing moves the pairs
-            if key not in self._graphs:
-                self._graphs[key] = self._device.record(self._learn(slot))
-            self._graphs[key]()
+            if slot not in self._graph_of_slot:
+                self._graph_of_slot[slot] = self._device.record(self._learn(slot))
+            self._graph_of_slot[slot]()
             if slot == MAILBOX_SLOTS - 1:
                 self._settle()
 

@@ -123,7 +123,8 @@ class Buffers:
 
     def grow_to(self, chunks: int) -> None:
         """Makes room for that many chunks of pairs, or for as many as the budget and GPU allow."""
-        held, wanted = self.chunks, min(int(chunks * _GROWTH), self.max_chunks)
+        held = max(self.chunks, self.splats // layout.BLOCK)
+        wanted = min(int(chunks * _GROWTH), self.max_chunks)
         try:
             self._allocate_pairs(wanted)
         except GpuFullError:

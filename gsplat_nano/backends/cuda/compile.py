@@ -56,11 +56,8 @@ def preprocess_variant(sh_degree: int, dynamic: bool, module: str = "preprocess"
     return Variant(module, (("SH_DEGREE", sh_degree), ("DYNAMIC", int(dynamic))))
 
 
-def rasterize_variant(
-    mode: str | None, compute_capability: tuple[int, int], module: str = "rasterize"
-) -> Variant:
-    # Before sm_53 there is no half arithmetic, and sm_61 (GeForce 10) has it at 1/64 speed.
-    halves = compute_capability >= (5, 3) and compute_capability != (6, 1) and mode != TRAINING
+def rasterize_variant(mode: str | None, halves: bool, module: str = "rasterize") -> Variant:
+    halves = halves and mode != TRAINING
     depth = _DEPTH_OF_MODE.get(mode or "", layout.NO_DEPTH)
     defines = (
         ("DEPTH", depth),
@@ -72,16 +69,14 @@ def rasterize_variant(
 
 def all_variants() -> list[Variant]:
     degrees = range(spec.MAX_SH_DEGREE + 1)
-    drawing = product(
-        (None, *_DEPTH_OF_MODE), ((5, 3), (6, 1)), ("rasterize", "rasterize_long_tiles")
-    )
+    drawing = product((None, *_DEPTH_OF_MODE), (True, False), ("rasterize", "rasterize_long_tiles"))
     return [
         *(preprocess_variant(*choice) for choice in product(degrees, (False, True))),
         SORT,
         *(rasterize_variant(*choice) for choice in drawing),
         LOSS,
         *(
-            rasterize_variant(TRAINING, (5, 3), module)
+            rasterize_variant(TRAINING, False, module)
             for module in ("rasterize", "rasterize_backward")
         ),
         *(preprocess_variant(degree, False, "update") for degree in degrees),

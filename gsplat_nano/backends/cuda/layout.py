@@ -46,6 +46,7 @@ FAINTEST = 0.752685547
 FAINTNESS_PER_LOG = FAINTEST / math.log(spec.MAX_ALPHA / spec.MIN_ALPHA)
 
 MID_GREY = 0.5  # halves are finest near zero, so colours are held as offsets from this
+HALF_COLOR_LIMIT = 1.25  # a larger offset would show a splat's edge, which halves can misplace
 LARGEST_HALF = 65504.0
 
 _FORMAT_OF_TYPE = {"uint": "I", "uint64": "Q", "float": "f", "float3": "3f"}

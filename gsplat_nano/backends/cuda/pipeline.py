@@ -6,6 +6,7 @@ from typing import Any, Sequence
 
 import numpy as np
 
+from ... import spec
 from ...scene import Scene
 from . import layout
 from .buffers import SORT_PASSES, Buffers
@@ -26,17 +27,31 @@ def usable_multiprocessors(device: Device) -> int:
     return max(1, int(device.download(is_used).sum()))
 
 
+def halves_suit(scene: Scene, compute_capability: tuple[int, int]) -> bool:
+    """Kernels take floats for the odd batch. Some GPUs and scenes need them throughout."""
+    # Before sm_53 there is no half arithmetic, and sm_61 (GeForce 10) has it at 1/64 speed.
+    if compute_capability < (5, 3) or compute_capability == (6, 1):
+        return False
+    sample = scene[:: len(scene) // 10_000 + 1]
+    # Bright splats show through the last of the light; faint ones are nearly all edge.
+    bright = np.abs(sample.colors - layout.MID_GREY).max(axis=1) > 2 * layout.HALF_COLOR_LIMIT
+    faint = sample.opacities[sample.opacities >= spec.MIN_ALPHA] < 2 * spec.MIN_ALPHA
+    return bool(bright.sum() <= len(bright) / 100 and faint.sum() <= len(faint) / 2)
+
+
 class Pipeline:
     """The mailbox holds a Demand, which the kernels fill in, and then a slot for each Frame."""
 
     def __init__(self, device: Device, scene: Scene, memory_budget: int | None) -> None:
         self._device = device
         self._preprocess_variant = preprocess_variant(scene.sh_degree, scene.dynamic)
+        self._halves = halves_suit(scene, device.compute_capability)
         self.buffers = Buffers(device, scene, usable_multiprocessors(device), memory_budget)
         mailbox, self._demand_address = device.mailbox(_slot_offset(MAILBOX_SLOTS))
         self._mailbox = mailbox.data
         self._queued = 0
         self._graphs: dict[tuple[int, bool, str | None], Work] = {}
+        self.begin_frame()
 
     def prepare(self, mode: str | None) -> None:
         """Builds the kernels now, so that a GPU which cannot says so at once."""
@@ -155,13 +170,15 @@ class Pipeline:
         return [self.call("mask_tiles", 1 + self.buffers.grids.masks, *arguments)]
 
     def _rasterize(self, mode: str | None) -> list[Work]:
-        grids, gpu = self.buffers.grids, self._device.compute_capability
+        grids = self.buffers.grids
         blocks_of_kernel = {"rasterize": grids.rasterize}
         if grids.long_tile_capacity and mode != TRAINING:
             blocks_of_kernel["rasterize_long_tiles"] = grids.long_tiles
         buffers = self.addresses(layout.RASTER_BUFFERS)
         return [
-            self.call(kernel, blocks, buffers, variant=rasterize_variant(mode, gpu, kernel))
+            self.call(
+                kernel, blocks, buffers, variant=rasterize_variant(mode, self._halves, kernel)
+            )
             for kernel, blocks in blocks_of_kernel.items()
         ]
 

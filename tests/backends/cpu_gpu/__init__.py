@@ -92,7 +92,7 @@ class CpuDevice:
         return array.get()
 
     def mailbox(self, size):
-        memory = np.zeros(size, np.uint8)
+        memory = np.full(size, _POISON, np.uint8)
         return memory, self.address(memory)
 
     def kernel(self, variant, name):

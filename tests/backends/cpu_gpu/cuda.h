@@ -259,4 +259,4 @@ static inline unsigned warp_inclusive_sum(unsigned value, CALLER) {
   const unsigned* values = fibers::exchange(value, line);
   return std::accumulate(values, values + threadIdx.x % 32, value);
 }
-static inline unsigned multiprocessor_id() { return blockIdx.x; }
+static inline unsigned multiprocessor_id() { return blockIdx.x / 32; }  // as the probe deals them

@@ -6,7 +6,6 @@ import pytest
 import gsplat_nano as gn
 from gsplat_nano import spec
 from gsplat_nano.backends.cuda import layout, pipeline
-from gsplat_nano.backends.cuda.compile import rasterize_variant
 from tests.agreement import assert_same_picture, psnr
 from tests.backends.scenes import camera, draw, random_fields, random_scene, splats
 
@@ -39,6 +38,14 @@ def hard_scenes():
     haze = {"size": 0.5, "opacity": (0.004, 0.012)}
     return {
         "white haze": recolored(1, **haze),
+        "barely visible haze": recolored(1, 200, size=1, opacity=(0.004, 0.005)),
+        "thick white haze": recolored(1, 1000, size=1, opacity=(0.02, 0.1)),
+        "bright behind a wall": splats(
+            [[0, 0, 2 + n / 10] for n in range(9)],
+            50,
+            [0.5415] * 8 + [1],
+            [[0.1] * 3] * 8 + [[8] * 3],
+        ),
         "black haze": recolored(0, **haze),
         "coloured haze": random_scene(6000, **haze),
         "faint specks": recolored(1, 60_000, size=0.03, opacity=(0.004, 0.03)),
@@ -59,10 +66,7 @@ def test_hard_scenes_agree(cuda, name, background):
 
 
 def test_a_gpu_without_fast_halves_blends_in_floats(cuda, monkeypatch):
-    monkeypatch.setattr(
-        pipeline,
-        "rasterize_variant",
-        lambda depth, _, kernel: rasterize_variant(depth, (6, 1), kernel),
-    )
+    assert not pipeline.halves_suit(random_scene(9), (6, 1))
+    monkeypatch.setattr(pipeline, "halves_suit", lambda *_: False)
     scene = random_scene(300)
     assert psnr(draw(scene, camera(), cuda), draw(scene, camera())) > 65

@@ -73,6 +73,24 @@ def test_a_gpu_with_no_room_to_grow_still_draws(cuda, monkeypatch):
     assert_same_picture(renderer.render(WIDE), draw(scene, WIDE))
 
 
+def test_a_renderer_recovers_after_the_gpu_was_full(cuda, monkeypatch):
+    scene = overlapping(7000)
+    renderer, empty = gn.Renderer(scene, cuda), device.Device.empty
+
+    def only_pictures(self, shape, dtype):
+        if shape and not isinstance(shape, tuple):
+            raise GpuFullError
+        return empty(self, shape, dtype)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(device.Device, "empty", only_pictures)
+        for _ in range(2):
+            with pytest.raises(GpuFullError):
+                renderer.render(WIDE)
+    assert_same_picture(renderer.render(camera()), draw(scene, camera()))
+    renderer.close()
+
+
 def test_4k(cuda):
     scene, cam = random_scene(1500, size=0.03), camera(3840, 2160)
     assert_same_picture(draw(scene, cam, cuda), draw(scene, cam))
