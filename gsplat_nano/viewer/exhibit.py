@@ -19,6 +19,7 @@ from ..errors import SplatError
 from ..formats.cameras import inria
 from ..renderer import Renderer
 from ..scene import Scene
+from ..shrink.merging import merge
 from ..training.photographs import read_photograph
 from ..views import Viewpoints
 from ..views.paths import focus_distance
@@ -29,6 +30,7 @@ SHARP: dict[str, Any] = {"format": "JPEG", "quality": 94, "subsampling": 0}
 _LOSSLESS: dict[str, Any] = {"format": "PNG", "compress_level": 3}
 _PHOTOGRAPH_SIDE = 1920
 _PROBED_SPLATS = 10
+_MOST_CPU_SPLATS, _STAND_IN_SPLATS = 100_000, 50_000
 
 
 class Drawing(NamedTuple):
@@ -57,6 +59,15 @@ class Exhibit:
         with ExitStack() as opened:
             self._renderers = [
                 opened.enter_context(Renderer(scene, backend, background, near)) for scene in scenes
+            ]
+            # On the CPU a large scene is slow at any resolution, so drafts show a merged copy.
+            self._drafters = [
+                Renderer(merge(scene, _STAND_IN_SPLATS), "numpy", background, near)
+                if renderer.backend == "numpy"
+                and len(scene) > _MOST_CPU_SPLATS
+                and not scene.dynamic
+                else renderer
+                for scene, renderer in zip(scenes, self._renderers)
             ]
             self.close = opened.pop_all().close
 
@@ -87,8 +98,9 @@ class Exhibit:
     def view_of(self, message: dict[str, Any]) -> View:
         return read_view(message, len(self._scenes))
 
-    def draw(self, view: View, with_counts: bool = False) -> Drawing:
-        renderer, camera, time = self._renderers[view.scene], view.camera, view.time
+    def draw(self, view: View, is_draft: bool = False) -> Drawing:
+        renderer = (self._drafters if is_draft else self._renderers)[view.scene]
+        camera, time = view.camera, view.time
         fields = {"kind": "frame", "serial": view.serial, "scene": view.scene, "mode": view.mode}
         if view.mode == "color":
             pixels = renderer.render(camera, time)
@@ -99,9 +111,9 @@ class Exhibit:
             fields["range"] = 0, 1
         else:
             pixels, fields["range"] = count_colors(renderer.render_overlap(camera, time))
-            if with_counts:
-                renderer.render(camera, time)
-        if with_counts and (stats := renderer.stats):
+            if not is_draft:
+                renderer.render(camera, time)  # for its stats
+        if not is_draft and (stats := renderer.stats):
             fields["visible"] = stats.visible
         return Drawing(pixels, fields)
 

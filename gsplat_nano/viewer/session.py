@@ -90,7 +90,7 @@ class Session:
         self._has_moved.clear()
         view = self._newest
         reduced = view._replace(camera=self._pace.reduced(view.camera))
-        drawing, seconds = await self._timed(lambda: self._exhibit.draw(reduced))
+        drawing, seconds = await self._timed(lambda: self._exhibit.draw(reduced, is_draft=True))
         await self._drafts.join()
         self._drafts.put_nowait(_Draft(view, drawing, seconds))
 
@@ -114,9 +114,7 @@ class Session:
         self._is_rough.clear()
         if (view := self._delivered) is not self._newest:
             return
-        packet, _ = await self._timed(
-            lambda: self._exhibit.draw(view, with_counts=True).packed(SHARP, sharp=True)
-        )
+        packet, _ = await self._timed(lambda: self._exhibit.draw(view).packed(SHARP, sharp=True))
         if view is self._newest:
             self._unshown.append(_Sent(perf_counter(), 0, 0))
             await self._send(packet)

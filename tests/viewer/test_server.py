@@ -8,6 +8,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 import gsplat_nano as gn
+from gsplat_nano.shrink.merging import merge
 from gsplat_nano.viewer.exhibit import Exhibit
 from gsplat_nano.viewer.pace import Pace
 from tests.agreement import psnr
@@ -38,11 +39,11 @@ def draws(monkeypatch):
     draws = SimpleNamespace(serials=[], begun=threading.Semaphore(0))
     draws.drafts, draws.sharp, draw = threading.Event(), threading.Event(), Exhibit.draw
 
-    def gated(self, view, with_counts=False):
+    def gated(self, view, is_draft=False):
         draws.serials.append(view.serial)
         draws.begun.release()
-        (draws.sharp if with_counts else draws.drafts).wait(PATIENCE)
-        return draw(self, view, with_counts)
+        (draws.drafts if is_draft else draws.sharp).wait(PATIENCE)
+        return draw(self, view, is_draft)
 
     monkeypatch.setattr(Exhibit, "draw", gated)
     draws.drafts.set()
@@ -125,6 +126,19 @@ def test_a_large_view_starts_small_and_sharpens(client):
     assert draft.shape[1] < 600
     assert_shows(draft, SCENES[1], camera.resized(draft.shape[1]))
     assert_shows(client.sharp_frame()[1], SCENES[1], camera)
+
+
+def test_on_the_cpu_only_the_drafts_of_a_large_scene_are_merged(monkeypatch):
+    monkeypatch.setattr("gsplat_nano.viewer.exhibit._MOST_CPU_SPLATS", 200)
+    monkeypatch.setattr("gsplat_nano.viewer.exhibit._STAND_IN_SPLATS", 30)
+    with viewer(SCENES, CAMERAS) as server, connected(server.url) as client:
+        draft = pixels(client.ask("view", **view(CAMERAS[0]))[1])
+        _, sharp = client.sharp_frame()
+        png = pixels(client.ask("png", **view(CAMERAS[0]))[1])
+    assert psnr(draft, gn.Renderer(merge(SCENES[0], 30), "numpy").render(CAMERAS[0])) > 35
+    assert psnr(draft, sharp) < 25
+    assert_shows(sharp, SCENES[0], CAMERAS[0])
+    assert_shows(png, SCENES[0], CAMERAS[0])
 
 
 @pytest.mark.parametrize(
