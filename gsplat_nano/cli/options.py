@@ -66,5 +66,5 @@ up = click.option(
     "--up",
     metavar="AXIS",
     callback=_parse_direction,
-    help="Which way is up when views are found for you: z, -y and so on, or X,Y,Z.",
+    help="Which way is up, if that is guessed wrongly: z, -y and so on, or X,Y,Z.",
 )
