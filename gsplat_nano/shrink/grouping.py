@@ -40,7 +40,7 @@ def _along_a_curve(centres: Array, rng: np.random.RandomState) -> Array:
     """Far quicker than a tree. Each round turns the curve, so its seams never stay in one place."""
     turn = rotation_matrices(normalised(rng.normal(size=(1, 4))))[0]
     drawn_in = centres / (2 + np.sqrt(np.square(centres).sum(axis=0)))  # strays take no resolution
-    return morton_order((turn @ drawn_in).T)
+    return morton_order(np.einsum("ij,jn->in", turn, drawn_in).T)
 
 
 def _cheap_pairs(blobs: Array, offered: float, rng: np.random.RandomState) -> Array:

@@ -64,7 +64,7 @@ class _Dots:
             wide = np.flatnonzero(dots[owner] > 1)
             noise = np.random.default_rng(seed).standard_normal((len(wide), 3), np.float32)
             offsets = np.einsum("nij,nj->ni", self._axes.take(seen[owner[wide]], axis=0), noise)
-            dx, dy, dz = projection[:, :3] @ offsets.T / z[wide]
+            dx, dy, dz = np.einsum("ij,nj->in", projection[:, :3], offsets) / z[wide]
             x[wide] += dx - x[wide] * dz
             y[wide] += dy - y[wide] * dz
         inside = np.flatnonzero((x >= 0) & (x < grid.width) & (y >= 0) & (y < grid.height))
@@ -75,7 +75,8 @@ class _Dots:
         return seen, np.bincount(owner, weights, len(seen))
 
     def _centres(self, projection: Array, grid: Camera) -> tuple[Array, Array, Array, Array]:
-        x, y, z = projection[:, :3] @ self._means + projection[:, 3:]
+        # Not `@`, whose own threads would spin while ours work.
+        x, y, z = np.einsum("ij,jn->in", projection[:, :3], self._means) + projection[:, 3:]
         x /= z
         y /= z
         is_seen = (z > self._near) & (np.abs(x - grid.width / 2) < _MARGIN * grid.width / 2)

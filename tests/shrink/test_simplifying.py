@@ -63,7 +63,7 @@ def test_ctrl_c_gives_the_best_so_far(cuda, monkeypatch, interruption, count):
 
 def test_a_dynamic_scene_keeps_what_is_seen_during_the_clip():
     seen, late, never, behind = [0, 0, 3], [0.5, 0, 3], [-0.5, 0, 3], [0, 0, -3]
-    scene = splats([never, seen, behind, late], opacities=[1, 0.5, 1, 0.5])
+    scene = splats([never, seen, behind, late], opacities=[1, 0.5, 0.1, 0.5])
     scene = moving(scene, [5, 0, 0.5, 0.9], [0.2, 0.2, 9, 0.2])
     small = gn.simplify(scene, 2, CAMERAS)
     np.testing.assert_array_equal(small.at(0.7).means, scene.at(0.7).means[[1, 3]])
