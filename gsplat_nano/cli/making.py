@@ -32,7 +32,7 @@ sheet = click.option("--sheet", metavar="PICTURE", help="Write the views side by
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 longest_side = click.option(
     "--longest-side",
-    type=click.IntRange(1),
+    type=click.IntRange(1, 2048),
     default=1280,
     show_default=True,
     help="Larger photographs are shrunk to this many pixels.",
