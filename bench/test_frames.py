@@ -12,7 +12,7 @@ import pytest
 
 import gsplat_nano as gn
 from bench.frames import NEAR, SCENES, frame_ms, on_gpu, scene_named, views
-from tests.agreement import assert_matches_golden, assert_same_picture
+from tests.agreement import assert_same_picture, psnr
 
 # HiGS (gsplat at 90d7b4b3) on an H100 80GB HBM3, at its better tile size, in the order of SCENES.
 HIGS_MS = {
@@ -75,5 +75,6 @@ def test_gsplat(benchmark, report, stream, gpu, size, name):
             return image[0]
 
         image = (draw(cameras[0]).clamp(0, 1) * 255).round().byte().cpu().numpy()
-        assert_matches_golden(image, reference(name, size))
+        # It rounds depth differently, which swaps some splats.
+        assert psnr(image, reference(name, size)) > 40
         report(f"{gpu}, {size[1]}p, ms", name, gsplat=frame_ms(draw, cameras, benchmark, rounds=5))

@@ -43,16 +43,18 @@ __device__ inline void store(const FittingBuffers& buffers, uint splat, float3 c
   buffers.bodies[splat] = body;
 }
 
-// Blending costs by area, so a price on it buys frame time.
+// Blending costs by area, so a price on it buys frame time. A hidden splat pays little: no pixel
+// speaks for it, and it would fade away and leave a hole for some other view to find.
 __device__ inline void add_area_penalty(ScreenGradient& sums, const Ellipse& e, const Frame& frame,
-                                        float penalty) {
-  float squared_radius = FAINTEST - e.faintness,
-        area_per_squared_radius = 3.14159265f / fabsf(e.a * e.c);
-  float price = penalty * fminf(area_per_squared_radius,
-                                frame.width * frame.height / fmaxf(squared_radius, 1e-3f));
-  sums.h += FAINTNESS_PER_LOG * price;
-  sums.huu += 0.5f * FAINTNESS_PER_LOG * price * squared_radius,
-      sums.hvv += 0.5f * FAINTNESS_PER_LOG * price * squared_radius;
+                                        float opacity, float penalty) {
+  constexpr float FULL_PRICE_SHARE = 0.25f;  // of it that shows
+  float squared_radius = fmaxf(FAINTEST - e.faintness, 1e-3f);
+  float area = fminf(3.14159265f / fabsf(e.a * e.c), frame.width * frame.height / squared_radius);
+  float share = sums.weight / (opacity * FAINTNESS_PER_LOG * area);
+  float price = FAINTNESS_PER_LOG * penalty * area * fminf(share / FULL_PRICE_SHARE, 1);
+  sums.h += price;
+  sums.huu += 0.5f * price * squared_radius;
+  sums.hvv += 0.5f * price * squared_radius;
 }
 
 // Steps the colours. Returns the gradient by the splat's centre, through its direction.
@@ -98,10 +100,11 @@ extern "C" __global__ void __launch_bounds__(UPDATE_BLOCK, 3)
 
   ScreenGradient sums = buffers.screen_gradients[splat];
   buffers.screen_gradients[splat] = {};
+  if (sums.weight < step.least_weight) return;
   const Ellipse ellipse = read_only(buffers.ellipses[splat]);
   const float3 centre = buffers.bounds[splat].centre, p = in_camera_axes(centre, frame);
   Body body = buffers.bodies[splat];
-  add_area_penalty(sums, ellipse, frame, step.area_penalty);
+  add_area_penalty(sums, ellipse, frame, body.opacity, step.area_penalty);
   ShapeGradient by = shape_gradient(sums, ellipse, p, body, frame);
   const float by_logit =
       (sums.h + step.opacity_penalty * body.opacity) * (1 - fminf(body.opacity, MOST_OPAQUE));

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arrays import Array, finite_number
 from ..camera import Camera
-from ..comparison import MAX_PSNR
+from ..comparison import MAX_PSNR, spread
 from ..errors import CudaUnavailableError, SplatError, SplatWarning
 from ..metrics import psnr
 from ..renderer import Renderer
@@ -19,10 +19,13 @@ from ..training.schedules import REFINING
 from .merging import merge
 from .pruning import checked_count
 from .reducing import reduced
-from .views import ChosenViews, choose_views
+from .views import FEW_VIEWS, ChosenViews, choose_views
 from .visibility import estimated_weights
 
-STEPS = 6000
+STEPS = 10_000
+# A price on screen area keeps the result quick to draw. It follows the merge's squared error, so
+# that a scene which merges well does not pay with most of its quality.
+_AREA_PENALTY_PER_ERROR = 0.09
 
 
 def simplify(
@@ -52,7 +55,9 @@ def simplify(
         except CudaUnavailableError as error:
             message = f"The splats are only merged; a GPU would also fit them. {error}"
             warnings.warn(message, SplatWarning, stacklevel=2)
-    return merged or reduced(scene, count, estimated_weights(scene, views.fitted))
+    return merged or reduced(
+        scene, count, estimated_weights(scene, spread(views.fitted, FEW_VIEWS))
+    )
 
 
 def _distilled(
@@ -66,15 +71,15 @@ def _distilled(
     """The fit, unless the merge is closer on the views that it was not given."""
 
     def best_with(fitted: Scene) -> Scene:
-        if _closeness(fitted, views.held_out, answers) <= _closeness(
-            merged, views.held_out, answers
-        ):
+        if _closeness(fitted, views.held_out, answers) <= merged_psnr:
             return merged
         return fitted._derive(f"fitted to {len(views.fitted):,} views of the full scene")
 
     try:
         with Renderer(full, "cuda") as renderer:
             images, answers = (list(renderer.render_many(cameras)) for cameras in views)
+        merged_psnr = _closeness(merged, views.held_out, answers)
+        penalty = _AREA_PENALTY_PER_ERROR * 10 ** (-merged_psnr / 10)
         return best_with(
             fit(
                 merged,
@@ -82,7 +87,7 @@ def _distilled(
                 images,
                 splats=count,
                 steps=STEPS,
-                schedule=REFINING,
+                schedule=REFINING.with_area_penalty(penalty),
                 seconds=seconds,
                 progress=progress,
             )

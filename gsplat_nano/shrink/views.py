@@ -6,15 +6,19 @@ import warnings
 from typing import Iterable, NamedTuple
 
 from ..arrays import ArrayLike
+from ..backends.cuda import device
 from ..camera import Camera
 from ..comparison import camera_list, spread
-from ..errors import SplatWarning
+from ..errors import CudaUnavailableError, SplatWarning
+from ..formats.memory import free_bytes
 from ..scene import Scene
 from ..training.photographs import shrunk
 from ..views import find_cameras
 from .visibility import estimated_weights
 
-_FOUND, _MOST, _HELD_OUT = 208, 256, 8
+FEW_VIEWS, _MANY_VIEWS = 208, 624  # to find; more leave fewer blind spots
+_ROOM_FOR_MANY = 4e9  # bytes; their pictures take 0.8 GB on the host and as much on the GPU
+_MOST, _HELD_OUT = 256, 8
 _FEWEST = 16  # a fit to fewer would look right from nowhere else
 _FOUND_BESIDE_FEW = 48
 _LONGEST_SIDE = 854
@@ -39,10 +43,19 @@ def choose_views(
     if len(given) >= _FEWEST:
         return _split(given)
     found = _split(
-        find_cameras(scene, _FOUND_BESIDE_FEW if given else _FOUND, up=up, close_ups=True)
+        find_cameras(scene, _FOUND_BESIDE_FEW if given else _found_count(), up=up, close_ups=True)
     )
     repeats = len(found.fitted) // len(given) if given else 0  # for half of the attention
     return found._replace(fitted=given * repeats + found.fitted)
+
+
+def _found_count() -> int:
+    try:
+        gpu = device.Device()
+    except CudaUnavailableError:
+        return FEW_VIEWS
+    with gpu:
+        return _MANY_VIEWS if min(gpu.free_memory(), free_bytes()) > _ROOM_FOR_MANY else FEW_VIEWS
 
 
 def _split(cameras: list[Camera]) -> ChosenViews:

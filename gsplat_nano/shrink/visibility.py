@@ -18,7 +18,7 @@ from ..rotations import rotation_matrices
 from ..scene import Scene
 
 _CELLS = 4000  # in a picture; a dot fills one
-_DOTS_PER_SPLAT, _DOTS_PER_VIEW = 400, 500_000  # at most, beside one for each splat
+_DOTS_PER_SPLAT, _DOTS_PER_VIEW = 400, 150_000  # at most, beside one for each splat
 _MARGIN = 1.1  # how far from the middle a centre may lie, in half pictures
 _MAX_THREADS = 4
 _INSTANTS, _VIEWS_PER_INSTANT = 25, 8

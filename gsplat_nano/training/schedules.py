@@ -20,6 +20,9 @@ class Schedule(NamedTuple):
     grow_until: float  # the budget is filled by then
     relocate_until: float
 
+    def with_area_penalty(self, penalty: float) -> Schedule:
+        return self._replace(first=self.first._replace(area_penalty=penalty))
+
     def step_at(self, done: float, scene: Scene, floater_depth: float) -> Step:
         first, of_centre, of_others = self.first, self.centre_decay**done, self.decay**done
         degree = (
@@ -62,22 +65,21 @@ FROM_POINTS = Schedule(
     relocate_until=0.8,
 )
 
-# Renders agree exactly, and the start is already close. The area penalty keeps the result quick.
+# Renders agree exactly, and the start is already close. Larger rates suit unseen views less.
 REFINING = Schedule(
     Step(
         l1_weight=0.2,
         squared_weight=5,
-        area_penalty=1.4e-4,
-        pixel_rate=0.2,
-        size_rate=0.1,
-        rotation_rate=2e-2,
-        scale_rate=3e-2,
+        least_weight=0.02,
+        size_rate=0.06,
+        rotation_rate=1e-2,
+        scale_rate=1.2e-2,
         opacity_rate=5e-2,
         color_rate=8e-3,
         band_rate=1e-3,
     ),
     centre_decay=0.05,
-    decay=0.1,
+    decay=0.05,
     bands_until=0,
     grow_until=0,
     relocate_until=0.7,

@@ -45,6 +45,7 @@ class Step(NamedTuple):
     largest_scale: float = 0
     floater_depth: float = 0
     floater_fade: float = 0
+    least_weight: float = 0
     sh_terms: int = 0
 
 

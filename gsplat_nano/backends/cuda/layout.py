@@ -143,6 +143,7 @@ STEP = Struct(
     "float rotation_rate, scale_rate, opacity_rate, color_rate, band_rate",
     "float largest_scale",
     "float floater_depth, floater_fade",  # what is nearer than this fades,
+    "float least_weight",  # a splat that shows in fewer pixels than this is left alone
     "uint sh_terms",  # how many are being learned so far
 )
 
