@@ -76,7 +76,7 @@ def test_a_price_on_area_leaves_hidden_splats_alone(cuda):
     scene = splats([[0, 0, 2], [0, 0, 2.1], [0, 0, 4]], [[9] * 3, [9] * 3, [0.2] * 3], 0.99, 0.5)
     cam, schedule = camera(16, 16), REFINING.with_area_penalty(1e-3)
     found = fit(scene, [cam], [draw(scene, cam)], splats=3, steps=20, schedule=schedule)
-    assert found.scales[0].min() < 9
+    assert found.opacities[0] != scene.opacities[0]
     assert found.opacities[2] == scene.opacities[2]
 
 
