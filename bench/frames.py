@@ -1,8 +1,7 @@
 """The benchmark scenes and views, and the method of timing a frame."""
 
-import time
-from functools import lru_cache
-from itertools import cycle
+from functools import lru_cache, partial
+from timeit import timeit
 
 import numpy as np
 
@@ -27,24 +26,22 @@ def views(name, size=(854, 480), kind="cameras"):
     ]
 
 
-def frame_ms(draw, cameras, benchmark=None, rounds=ROUNDS):
-    """The mean over the cameras of each one's median time. The camera changes at every frame.
+def frame_ms(draw, cameras, benchmark=None, rounds=ROUNDS, still=False):
+    """The mean over the cameras of each one's median time.
 
-    `draw(camera)` must return only when the frame is finished.
+    The camera changes at every frame, unless `still`. `draw(camera)` must finish the frame.
     """
     for cam in cameras * 2:
         draw(cam)
-    turn = cycle(cameras)
+    views = np.arange(len(cameras))
+    order = np.repeat(views, rounds) if still else np.tile(views, rounds)
+    frames = (cameras[view] for view in order)
     if benchmark and benchmark.enabled:
-        benchmark.pedantic(draw, setup=lambda: ((next(turn),), {}), rounds=rounds * len(cameras))
-        seconds = benchmark.stats.stats.data
+        benchmark.pedantic(draw, setup=lambda: ((next(frames),), {}), rounds=len(order))
+        seconds = np.array(benchmark.stats.stats.data)
     else:
-        seconds = []
-        for cam in cameras * rounds:
-            started = time.perf_counter()
-            draw(cam)
-            seconds.append(time.perf_counter() - started)
-    return 1e3 * np.median(np.reshape(seconds, (rounds, -1)), axis=0).mean()
+        seconds = np.array([timeit(partial(draw, cam), number=1) for cam in frames])
+    return 1e3 * np.mean([np.median(seconds[order == view]) for view in views])
 
 
 def on_gpu(renderer):

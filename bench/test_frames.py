@@ -37,12 +37,13 @@ def test_frame(benchmark, report, stream, gpu, size, name):
     cameras = views(name, size)
     with gn.Renderer(scene_named(name), "cuda", near=NEAR, stream=stream) as renderer:
         assert_same_picture(renderer.render(cameras[0]), reference(name, size))
-        ms = frame_ms(on_gpu(renderer), cameras, benchmark)
+        ms = frame_ms(on_gpu(renderer), cameras, benchmark, still=True)
+        moving = frame_ms(on_gpu(renderer), cameras)
         profiles = [renderer.profile(cam) for cam in cameras]
         row = {stage: np.mean([profile[stage] for profile in profiles]) for stage in profiles[0]}
         if "H100" in renderer.device_name:
             row["vs_HiGS"] = HIGS_MS[gpu, size[1]][SCENES.index(name)] / ms
-    report(f"{gpu}, {size[1]}p, ms", name, frame=ms, **row)
+    report(f"{gpu}, {size[1]}p, ms", name, frame=ms, moving=moving, **row)
 
 
 @each_scene
@@ -77,4 +78,8 @@ def test_gsplat(benchmark, report, stream, gpu, size, name):
         image = (draw(cameras[0]).clamp(0, 1) * 255).round().byte().cpu().numpy()
         # It rounds depth differently, which swaps some splats.
         assert psnr(image, reference(name, size)) > 40
-        report(f"{gpu}, {size[1]}p, ms", name, gsplat=frame_ms(draw, cameras, benchmark, rounds=5))
+        report(
+            f"{gpu}, {size[1]}p, ms",
+            name,
+            gsplat=frame_ms(draw, cameras, benchmark, rounds=5, still=True),
+        )

@@ -1,6 +1,8 @@
 """Training on real photographs, beside gsplat's MCMC strategy if it is installed.
 
 pytest bench/test_training.py -s
+
+The dataset's sparse/0/images.bin must hold the real poses: see docs/training.md.
 """
 
 import subprocess

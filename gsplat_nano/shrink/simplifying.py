@@ -19,10 +19,11 @@ from ..training.schedules import REFINING
 from .merging import merge
 from .pruning import checked_count
 from .reducing import reduced
-from .views import FEW_VIEWS, ChosenViews, choose_views
+from .views import ChosenViews, choose_views
 from .visibility import estimated_weights
 
 STEPS = 10_000
+_WEIGHED_VIEWS = 121  # on the CPU, where more cost much time and add 0.1 dB
 # A price on screen area keeps the result quick to draw. It follows the merge's squared error, so
 # that a scene which merges well does not pay with most of its quality.
 _AREA_PENALTY_PER_ERROR = 0.09
@@ -56,7 +57,7 @@ def simplify(
             message = f"The splats are only merged; a GPU would also fit them. {error}"
             warnings.warn(message, SplatWarning, stacklevel=2)
     return merged or reduced(
-        scene, count, estimated_weights(scene, spread(views.fitted, FEW_VIEWS))
+        scene, count, estimated_weights(scene, spread(views.fitted, _WEIGHED_VIEWS))
     )
 
 

@@ -16,7 +16,7 @@ from ..training.photographs import shrunk
 from ..views import find_cameras
 from .visibility import estimated_weights
 
-FEW_VIEWS, _MANY_VIEWS = 208, 624  # to find; more leave fewer blind spots
+_FEW_VIEWS, _MANY_VIEWS = 208, 624  # to find; more leave fewer blind spots
 _ROOM_FOR_MANY = 4e9  # bytes; their pictures take 0.8 GB on the host and as much on the GPU
 _MOST, _HELD_OUT = 256, 8
 _FEWEST = 16  # a fit to fewer would look right from nowhere else
@@ -53,9 +53,9 @@ def _found_count() -> int:
     try:
         gpu = device.Device()
     except CudaUnavailableError:
-        return FEW_VIEWS
+        return _FEW_VIEWS
     with gpu:
-        return _MANY_VIEWS if min(gpu.free_memory(), free_bytes()) > _ROOM_FOR_MANY else FEW_VIEWS
+        return _MANY_VIEWS if min(gpu.free_memory(), free_bytes()) > _ROOM_FOR_MANY else _FEW_VIEWS
 
 
 def _split(cameras: list[Camera]) -> ChosenViews:

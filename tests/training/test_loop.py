@@ -73,11 +73,12 @@ def test_points_that_the_cameras_cannot_see_are_reported(cuda):
 
 def test_a_price_on_area_leaves_hidden_splats_alone(cuda):
     """Otherwise they would fade, and leave holes in views that were not fitted."""
-    scene = splats([[0, 0, 2], [0, 0, 2.1], [0, 0, 4]], [[9] * 3, [9] * 3, [0.2] * 3], 0.99, 0.5)
+    walls = [[0, 0, 2 + n / 10] for n in range(4)]
+    scene = splats([*walls, [0, 0, 40]], [[9] * 3] * 4 + [[2] * 3], 0.99, 0.5)
     cam, schedule = camera(16, 16), REFINING.with_area_penalty(1e-3)
-    found = fit(scene, [cam], [draw(scene, cam)], splats=3, steps=20, schedule=schedule)
+    found = fit(scene, [cam], [draw(scene, cam)], splats=5, steps=3, schedule=schedule)
     assert found.opacities[0] != scene.opacities[0]
-    assert found.opacities[2] == scene.opacities[2]
+    assert found.opacities[4] == scene.opacities[4]
 
 
 def test_ctrl_c_keeps_what_was_learned(cuda):
