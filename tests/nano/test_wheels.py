@@ -21,5 +21,7 @@ def test_dependencies_resolve_from_wheels(tmp_path, extra, python, glibc_minor, 
     tags = ["manylinux2014", *(f"manylinux_2_{minor}" for minor in range(17, glibc_minor + 1))]
     download = [PYTHON, "-m", "pip", "download", "--quiet", "--only-binary=:all:"]
     target = [f"--python-version={python}", *(f"--platform={tag}_aarch64" for tag in tags)]
-    subprocess.run([*download, *target, "-d", tmp_path, f"{REPOSITORY}[{extra},view,video]"], check=True)
+    subprocess.run(
+        [*download, *target, "-d", tmp_path, f"{REPOSITORY}[{extra},view,video]"], check=True
+    )
     assert list(tmp_path.glob(f"{cupy}*aarch64.whl"))
