@@ -45,7 +45,6 @@ def train(
       gsplat-nano train dataset/ --splats 200000 --steps 15000 --eval -o scene.ply
     """
     from .. import training
-    from ..backends.cuda import device
     from ..comparison import compare
     from ..formats import save
     from ..formats.cameras import save_cameras
@@ -56,7 +55,7 @@ def train(
     making.check_scene_output(output, folder)
     camera_file = output.with_suffix(".cameras.json")
     refuse_to_overwrite(camera_file, folder)
-    device.Device()  # without a GPU, say so before reading any photograph
+    training.require_gpu()
 
     dataset = load_dataset(source, longest_side)
     fitted, held_out = dataset.split() if is_judged else (dataset, None)

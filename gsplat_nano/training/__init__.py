@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..arrays import whole_number
 from ..backends.cuda import device
-from ..errors import SplatError
+from ..errors import CudaUnavailableError, SplatError
 from ..formats.memory import free_bytes
 from ..formats.sources import SourceLike
 from ..scene import Scene
@@ -15,6 +15,14 @@ from .schedules import FROM_POINTS
 from .start import first_splats
 
 _BYTES_PER_SPLAT = 1500  # with its moments, on a board whose GPU shares the memory
+
+
+def require_gpu() -> None:
+    """For saying so before any photograph is read."""
+    try:
+        device.Device()
+    except CudaUnavailableError as error:
+        raise CudaUnavailableError(f"Training needs a CUDA GPU. {error}") from error
 
 
 def train(
@@ -28,7 +36,7 @@ def train(
     most = int(min(MAX_SPLATS, free_bytes() / _BYTES_PER_SPLAT))
     if splats > most:
         raise SplatError(f"splats must be at most {most:,} with this much memory, not {splats:,}.")
-    device.Device()  # without a GPU, say so before reading any photograph
+    require_gpu()
     if not isinstance(dataset, Dataset):
         dataset = load_dataset(dataset)
     start = first_splats(dataset, splats)
