@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from typing import Any, TypeVar, cast
+from typing import Any, Sequence, TypeVar, cast
 
 import numpy as np
 
@@ -15,6 +15,7 @@ ArrayLike = Any
 _LARGEST = float(np.finfo(np.float32).max)  # the kernels take float32
 
 _Array = TypeVar("_Array", bound=Array)
+_Item = TypeVar("_Item")
 
 
 def finite_array(
@@ -60,3 +61,9 @@ def whole_number(name: str, value: object) -> int:
 def read_only(array: _Array) -> _Array:
     array.setflags(write=False)
     return array
+
+
+def spread(items: Sequence[_Item], count: int) -> list[_Item]:
+    """At most `count` of them, evenly spaced."""
+    count = min(count, len(items))
+    return [items[index * len(items) // count] for index in range(count)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Iterable
 
 import numpy as np
 
@@ -154,6 +154,13 @@ def focal_length(name: str, degrees: float, side: float) -> float:
 def is_orthonormal(axes: Array) -> bool:
     with np.errstate(all="ignore"):
         return bool(np.abs(axes @ axes.T - np.eye(3)).max() <= _ROTATION_TOLERANCE)
+
+
+def camera_list(cameras: Iterable[Camera]) -> list[Camera]:
+    listed = list(cameras) if isinstance(cameras, Iterable) else []
+    if not listed or not all(isinstance(camera, Camera) for camera in listed):
+        raise SplatError("cameras must be a list of one Camera or more. See `load_cameras`.")
+    return listed
 
 
 def _coefficients(distortion: ArrayLike) -> tuple[float, ...] | None:

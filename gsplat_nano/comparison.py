@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import warnings
 from dataclasses import dataclass, field
-from typing import Any, Callable, Iterable, Iterator, NamedTuple, Sequence, TypeVar
+from typing import Any, Callable, Iterable, Iterator, NamedTuple
 
 import numpy as np
 
 from . import metrics
-from .arrays import Array, ArrayLike
-from .camera import Camera
+from .arrays import Array, ArrayLike, spread
+from .camera import Camera, camera_list
 from .errors import SplatError, SplatWarning
 from .formats.sources import SourceLike
 from .renderer import Renderer
@@ -25,8 +25,6 @@ MAX_PSNR = 100.0  # what equal pictures score, so that means stay finite
 
 _SHEET_ROWS = 16
 _SHEET_PANEL = (640, 480)
-
-_Item = TypeVar("_Item")
 
 
 class ViewScore(NamedTuple):
@@ -118,19 +116,6 @@ def compare(
 
 def found_views(reference: Scene, up: ArrayLike = None) -> list[Camera]:
     return find_cameras(reference, FOUND_VIEWS, up=up, close_ups=True)
-
-
-def camera_list(cameras: Iterable[Camera]) -> list[Camera]:
-    cameras = list(cameras) if isinstance(cameras, Iterable) else [cameras]
-    if not cameras or not all(isinstance(camera, Camera) for camera in cameras):
-        raise SplatError("cameras must be a list of one Camera or more. See `load_cameras`.")
-    return cameras
-
-
-def spread(items: Sequence[_Item], count: int) -> list[_Item]:
-    """At most `count` of them, evenly spaced."""
-    count = min(count, len(items))
-    return [items[index * len(items) // count] for index in range(count)]
 
 
 def _drawn(

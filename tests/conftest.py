@@ -53,6 +53,14 @@ def cuda(request, monkeypatch):
 
 
 @pytest.fixture
+def no_gpu(monkeypatch):
+    def refuse(*arguments):
+        raise CudaUnavailableError("No GPU.")
+
+    monkeypatch.setattr(device, "Device", refuse)
+
+
+@pytest.fixture
 def cupy(cuda):
     """For what only a real GPU can show."""
     if not has_gpu():

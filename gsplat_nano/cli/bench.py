@@ -112,7 +112,7 @@ def _scene_and_cameras(
     height: int | None,
     close_ups: bool = False,
 ) -> tuple[Scene, list[Camera]]:
-    from ..comparison import spread
+    from ..arrays import spread
     from ..demo import demo_camera, demo_scene
     from ..formats import load
     from ..views import find_cameras

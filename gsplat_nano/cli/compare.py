@@ -55,6 +55,7 @@ def compare(
       gsplat-nano compare scene.ply dataset/ --eval
     """
     from .. import comparison
+    from ..arrays import spread
     from ..board.tables import comparison_table
     from ..formats import load
     from ..training.dataset import is_dataset, load_dataset
@@ -76,9 +77,7 @@ def compare(
         known = known or making.cameras_unless_up(source, None, None, up)
         reference = load(reference_source)
         known = known or comparison.found_views(reference, up)
-        cameras = [
-            camera.fitted(width, height) for camera in comparison.spread(known, views or len(known))
-        ]
+        cameras = [camera.fitted(width, height) for camera in spread(known, views or len(known))]
     if picture:
         refuse_to_overwrite(picture, *(camera.image_path for camera in known))
 

@@ -51,7 +51,8 @@ def simplify(
       gsplat-nano simplify scene.ply --splats 50000 -o small.ply
       gsplat-nano simplify scene.ply --cameras cameras.json -o small.ply --sheet sheet.jpg
     """
-    from ..comparison import compare, spread
+    from ..arrays import spread
+    from ..comparison import compare
     from ..formats import load, save
     from ..shrink import simplifying
     from ..shrink.views import choose_views

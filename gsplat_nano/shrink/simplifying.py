@@ -7,9 +7,9 @@ from typing import Iterable
 
 import numpy as np
 
-from ..arrays import Array, finite_number
+from ..arrays import Array, finite_number, spread
 from ..camera import Camera
-from ..comparison import MAX_PSNR, spread
+from ..comparison import MAX_PSNR
 from ..errors import CudaUnavailableError, SplatError, SplatWarning
 from ..metrics import psnr
 from ..renderer import Renderer

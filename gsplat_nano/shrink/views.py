@@ -5,10 +5,9 @@ from __future__ import annotations
 import warnings
 from typing import Iterable, NamedTuple
 
-from ..arrays import ArrayLike
+from ..arrays import ArrayLike, spread
 from ..backends.cuda import device
-from ..camera import Camera
-from ..comparison import camera_list, spread
+from ..camera import Camera, camera_list
 from ..errors import CudaUnavailableError, SplatWarning
 from ..formats.memory import free_bytes
 from ..scene import Scene

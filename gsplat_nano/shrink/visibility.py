@@ -10,10 +10,9 @@ from typing import Sequence
 import numpy as np
 
 from .. import spec
-from ..arrays import Array
+from ..arrays import Array, spread
 from ..backends.settings import Settings, local_pose
 from ..camera import Camera
-from ..comparison import spread
 from ..rotations import rotation_matrices
 from ..scene import Scene
 

@@ -2,8 +2,6 @@ import numpy as np
 import pytest
 
 import gsplat_nano as gn
-from gsplat_nano.backends.cuda import device
-from gsplat_nano.errors import CudaUnavailableError
 from gsplat_nano.shrink import simplifying
 from gsplat_nano.shrink.merging import merge
 from gsplat_nano.shrink.views import choose_views
@@ -17,14 +15,6 @@ UNSEEN = [facing(2.5, (0.1, 0.1, 0.1))]
 
 def psnr(small):
     return gn.compare(small, SCENE, UNSEEN, backend="numpy").psnr
-
-
-@pytest.fixture
-def no_gpu(monkeypatch):
-    def refuse(*arguments):
-        raise CudaUnavailableError("No GPU.")
-
-    monkeypatch.setattr(device, "Device", refuse)
 
 
 def test_without_a_gpu_it_merges_for_the_cameras_and_says_so(no_gpu):
@@ -81,10 +71,10 @@ def test_views_that_judge_are_not_fitted(cameras):
     assert not cameras or cameras[0].world_to_camera.tobytes() in fitted
 
 
-def test_cameras_that_see_nothing_are_replaced():
+def test_cameras_that_see_nothing_are_replaced(no_gpu):
     with pytest.warns(gn.SplatWarning, match="see almost nothing"):
         views = choose_views(SCENE, [facing(10, (0, 0, 9))] * 20)
-    assert len(views.fitted) >= 200
+    assert len(views.fitted) == 200
 
 
 @pytest.mark.parametrize("options", [{"seconds": -1}, {"seconds": np.nan}, {"cameras": []}])

@@ -4,9 +4,7 @@ import numpy as np
 import pytest
 
 import gsplat_nano as gn
-from gsplat_nano.backends.cuda import device
 from gsplat_nano.backends.cuda.backward import Fitter, Step
-from gsplat_nano.errors import CudaUnavailableError
 from gsplat_nano.training.dataset import Dataset
 from gsplat_nano.training.loop import Interrupted, blend_weights, fit
 from gsplat_nano.training.schedules import REFINING
@@ -146,10 +144,6 @@ def test_pictures_must_suit_their_cameras(cuda):
         gn.train(Dataset(CAMERAS, IMAGES[:4]))
 
 
-def test_without_a_gpu_train_says_so_before_reading_anything(monkeypatch, tmp_path):
-    def no_gpu():
-        raise CudaUnavailableError("no GPU")
-
-    monkeypatch.setattr(device, "Device", no_gpu)
-    with pytest.raises(gn.SplatError, match="no GPU"):
+def test_without_a_gpu_train_says_so_before_reading_anything(no_gpu, tmp_path):
+    with pytest.raises(gn.SplatError, match="No GPU"):
         gn.train(tmp_path / "absent")

@@ -11,7 +11,7 @@ from typing import Iterable
 import numpy as np
 
 from ...arrays import Array
-from ...camera import Camera
+from ...camera import Camera, camera_list
 from ...errors import SplatError, SplatWarning
 from ...files import atomic_write
 from ..sources import Address, Source, SourceLike, resolve
@@ -54,9 +54,7 @@ def load_reconstruction(source: SourceLike) -> tuple[list[Camera], Points | None
 
 def save_cameras(cameras: Iterable[Camera], path: str | os.PathLike[str]) -> None:
     """Writes Inria's cameras.json, with `cx` and `cy` as extra keys."""
-    cameras, path = list(cameras) if isinstance(cameras, Iterable) else [], Path(path)
-    if not cameras or not all(isinstance(camera, Camera) for camera in cameras):
-        raise SplatError("cameras must be a list of one Camera or more.")
+    cameras, path = camera_list(cameras), Path(path)
     if path.suffix.lower() != ".json":
         raise SplatError(f"{path}: cameras are saved as JSON. Give a name that ends in .json.")
     with atomic_write(path) as file:
