@@ -6,7 +6,7 @@ import pytest
 import gsplat_nano as gn
 from bench.frames import NEAR, frame_ms, on_gpu, scene_named, views
 from tests.agreement import assert_same_picture
-from tests.backends.scenes import camera, splats
+from tests.backends.scenes import camera, panel_count, splats
 
 
 def with_fields(scene, **changes):
@@ -86,7 +86,7 @@ def test_100_000_splats_that_each_fill_1080p(report, stream, gpu, opacity):
     with gn.Renderer(splats(means, 20, opacity, colors), "cuda", stream=stream) as renderer:
         cam = camera(1920, 1080)
         ms = frame_ms(on_gpu(renderer), [cam], rounds=2)
-        panels = len(renderer._backend._panels(renderer._backend._without_outputs(renderer._last)))
+        panels = panel_count(renderer, cam)
         row = {
             "frame_ms": ms,
             "panels": panels,

@@ -48,7 +48,7 @@ __device__ inline float3 color_seen(const Colors colors, float3 toward) {
     float value = i % 2 ? pair.y : pair.x;
     rgb[i % 3] = i < 3 ? value : rgb[i % 3] + basis.of_term[i / 3] * value;
   }
-  // The host has clamped a colour that has no higher bands, if it should be.
+  // A colour with no higher bands was clamped as it was packed, if it should be.
   if (SH_DEGREE == 0) return {rgb[0], rgb[1], rgb[2]};
   return {clamp(rgb[0], -MID_GREY, LARGEST_HALF), clamp(rgb[1], -MID_GREY, LARGEST_HALF),
           clamp(rgb[2], -MID_GREY, LARGEST_HALF)};

@@ -1,7 +1,6 @@
 // Takes one Adam step for each splat in view, and writes it back as preprocess reads it.
 // A splat out of view keeps its moments: most of a room is out of any one view.
 
-constexpr int SHAPE_VALUES = 10;  // centre, log scale, turn, opacity's logit; then the colours
 constexpr int VALUES = SHAPE_VALUES + COLOR_VALUES;
 constexpr float BETA1 = 0.9f, BETA2 = 0.999f;
 constexpr float MOST_OPAQUE = 0.9999f;  // keeps the logit finite

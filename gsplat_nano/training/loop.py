@@ -5,14 +5,13 @@ from __future__ import annotations
 import math
 from contextlib import closing
 from time import monotonic
-from typing import Callable, Iterator, Sequence
+from typing import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
 from ..arrays import Array
 from ..backends.cuda.backward import Fitter, Weigher
 from ..camera import Camera
-from ..errors import SplatError
 from ..scene import Scene
 from ..spec import MIN_ALPHA
 from .relocation import relocate
@@ -43,7 +42,7 @@ def blend_weights(scene: Scene, cameras: Sequence[Camera]) -> Array:
 def fit(
     scene: Scene,
     cameras: Sequence[Camera],
-    images: Sequence[Array],
+    images: Iterable[Array],
     *,
     splats: int,
     steps: int,
@@ -55,11 +54,6 @@ def fit(
 
     If `seconds` would run out before `steps`, the schedule is run through faster.
     """
-    for camera, image in zip(cameras, images):
-        if image.shape != (camera.height, camera.width, 3) or image.dtype != np.uint8:
-            raise SplatError(
-                f"{camera} needs a uint8 RGB image of its own size, not {image.shape}."
-            )
     if not len(scene):
         return scene
     between_relocations = min(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..backends.cuda.backward import Step
+from ..backends.cuda.layout import Step
 from ..scene import Scene
 from ..sh import coefficient_count
 from ..spec import MAX_SH_DEGREE

@@ -3,6 +3,7 @@
 import numpy as np
 
 import gsplat_nano as gn
+from gsplat_nano.backends.request import Request
 from gsplat_nano.motion import Motion
 
 
@@ -74,3 +75,12 @@ WORKED_PIXELS = {
 def draw(scene, cam, backend="numpy", **options):
     with gn.Renderer(scene, backend, **options) as renderer:
         return renderer.render(cam)
+
+
+def panel_count(renderer, cam):
+    """How many parts a CUDA renderer draws the frame in."""
+    backend = renderer._backend
+    with backend._device:
+        frame = backend._start(Request(cam, 0))
+        backend._finish()
+    return len(frame.panels)

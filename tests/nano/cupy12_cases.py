@@ -114,6 +114,13 @@ def test_closing_gives_the_memory_back(nano, count):
     assert nano.free_bytes() == before
 
 
+def test_growing_pictures_leave_nothing_behind(renderer, nano):
+    before = nano.free_bytes()
+    for side in range(100, 1001, 20):
+        renderer.render(CAMERA.resized(side, side))
+    assert before - nano.free_bytes() < 2 * 3 * 1000**2
+
+
 @pytest.mark.parametrize("can_capture", [True, False])
 def test_fitting(nano, can_capture):
     nano.can_capture, scene, photo = can_capture, splats(100), np.zeros((480, 863, 3), np.uint8)

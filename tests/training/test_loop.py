@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import gsplat_nano as gn
-from gsplat_nano.backends.cuda.backward import Fitter, Step
+from gsplat_nano.backends.cuda.backward import Fitter
+from gsplat_nano.backends.cuda.layout import Step
 from gsplat_nano.training.dataset import Dataset
 from gsplat_nano.training.loop import Interrupted, blend_weights, fit
 from gsplat_nano.training.schedules import REFINING

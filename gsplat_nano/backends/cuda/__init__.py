@@ -21,8 +21,6 @@ from .pipeline import Pipeline
 from .view import Viewer
 
 _RGB8, _RGB32, _DEPTH, _ALPHA, _CENSUS = range(5)
-# Halving a panel at best halves what it asks for. The margin stops frames from flip-flopping.
-_ROOM_TO_REJOIN = 4
 
 
 class _Frame:
@@ -35,6 +33,9 @@ class _Frame:
         self.arrays: list[DeviceArray] = []
         self.outputs = [0] * 5  # the first fields of layout.FRAME
         height, width = request.camera.height, request.camera.width
+        # Every frame starts whole, so that no picture depends on the frames before it.
+        self._halvings = 0
+        self.panels = panels(width, height, 0)
         if request.color:
             field = _RGB8 if request.color is np.uint8 else _RGB32
             self.add_output(device, field, device.empty((height, width, 3), request.color))
@@ -47,6 +48,11 @@ class _Frame:
         self.arrays.append(array)
         self.outputs[field] = device.address(array)
 
+    def cut_up(self, excess: float) -> None:
+        """Into smaller panels, since one asked for `excess` times too much."""
+        self._halvings += math.ceil(math.log2(excess))
+        self.panels = panels(self.request.camera.width, self.request.camera.height, self._halvings)
+
 
 class CudaBackend:
     name = "cuda"
@@ -57,11 +63,9 @@ class CudaBackend:
         self._device = device = device_layer.Device(stream)
         self.device_name: str | None = device.name
         self._viewer = Viewer(scene, settings)
-        self._halvings = 0
         self._in_flight: _Frame | None = None
         with device:
             self._open_pipeline: Pipeline | None = Pipeline(device, scene, memory_budget)
-            self._open_pipeline.prepare(None)
 
     @property
     def _pipeline(self) -> Pipeline:
@@ -112,7 +116,7 @@ class CudaBackend:
         with device:
             frame = self._start(request)
             self._finish()
-            for panel in self._panels(frame):
+            for panel in frame.panels:
                 stages = self._stages(frame, panel)
                 graphs = [*map(device.record, stages.values())]
                 device.time(graphs)  # a graph's first launch is slow
@@ -164,7 +168,7 @@ class CudaBackend:
     def _launch(self, frame: _Frame) -> None:
         pipeline = self._pipeline
         pipeline.begin_frame()
-        for panel in self._panels(frame):
+        for panel in frame.panels:
             pipeline.launch(self._fields(frame, panel), frame.is_deep, frame.request.depth)
         self._in_flight = frame
 
@@ -173,25 +177,21 @@ class CudaBackend:
         while (frame := self._in_flight) is not None:
             buffers = self._pipeline.buffers
             frame.blends, blends, chunks = self._pipeline.wait()
-            excess = max(blends / buffers.blend_limit, chunks / buffers.max_chunks)
-            if excess <= 1 and chunks <= buffers.chunks:
-                self._in_flight = None
-                while self._halvings and excess * _ROOM_TO_REJOIN < 1:
-                    self._halvings, excess = self._halvings - 1, excess * _ROOM_TO_REJOIN
+            if chunks > buffers.max_chunks:
+                frame.cut_up(chunks / buffers.max_chunks)
+            elif chunks > buffers.chunks:
+                self._pipeline.grow_to(chunks)
+            elif blends > buffers.blend_limit:  # counted in full only once the pairs fit
+                frame.cut_up(blends / buffers.blend_limit)
             else:
-                if excess > 1:
-                    self._halvings += math.ceil(math.log2(excess))
-                else:
-                    self._pipeline.grow_to(chunks)
-                self._launch(frame)
+                self._in_flight = None
+                return
+            self._launch(frame)
 
     def _download(self, finished: _Frame) -> list[Array]:
         if self._open_pipeline is None:  # closing abandons the frame in flight
             raise SplatError(CLOSED)
         return [self._device.download(array, overtake=True) for array in finished.arrays]
-
-    def _panels(self, frame: _Frame) -> tuple[Panel, ...]:
-        return panels(frame.request.camera.width, frame.request.camera.height, self._halvings)
 
     def _stages(self, frame: _Frame, panel: Panel) -> dict[str, Work]:
         return self._pipeline.stages(self._fields(frame, panel), frame.is_deep, frame.request.depth)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from typing import Any, NamedTuple, Sequence
+from typing import Any, Iterable, Sequence
 
 import numpy as np
 
@@ -20,33 +20,9 @@ from .device import Work
 from .pipeline import MAILBOX_SLOTS, Pipeline, in_turn
 from .view import Viewer
 
-_SHAPE_VALUES = 10
-_WEIGHT = 9  # its place in a ScreenGradient
 _HEADROOM = 1.5  # for pairs, since a step that finds no room is lost
 # Panels would have to be drawn twice, so a step may blend more than a frame: 2 s on a Nano.
 _MORE_BLENDS = 3
-
-
-class Step(NamedTuple):
-    """The fields of layout.STEP after the photograph."""
-
-    l1_weight: float = 0
-    squared_weight: float = 0
-    ssim_weight: float = 0
-    area_penalty: float = 0
-    opacity_penalty: float = 0
-    pixel_rate: float = 0
-    size_rate: float = 0
-    rotation_rate: float = 0
-    scale_rate: float = 0
-    opacity_rate: float = 0
-    color_rate: float = 0
-    band_rate: float = 0
-    largest_scale: float = 0
-    floater_depth: float = 0
-    floater_fade: float = 0
-    least_weight: float = 0
-    sh_terms: int = 0
 
 
 class _Retracer:
@@ -71,7 +47,7 @@ class _Retracer:
             self._add_zeros(
                 image=(self._pixels, 3),
                 pixel_gradients=(self._pixels, 4),
-                screen_gradients=(len(scene), layout.SCREEN_GRADIENT_FLOATS),
+                screen_gradients=(len(scene), layout.SCREEN_GRADIENT.size // 4),
             )
 
     def close(self) -> None:
@@ -136,13 +112,14 @@ class Weigher(_Retracer):
                     self._draw(view)
                     self._retrace()()
                     is_due = self._settle()
-            return self._download("screen_gradients")[:, _WEIGHT].copy()
+            sums = self._download("screen_gradients")
+        return sums[:, layout.SCREEN_GRADIENT.offset("weight") // 4].copy()
 
 
 class Fitter(_Retracer):
     """The scene's own GPU records are what is learned. Splats of no opacity are spare places."""
 
-    def __init__(self, scene: Scene, cameras: Sequence[Camera], images: Sequence[Array]) -> None:
+    def __init__(self, scene: Scene, cameras: Sequence[Camera], images: Iterable[Array]) -> None:
         super().__init__(scene, cameras)
         device, count = self._device, len(scene)
         colors = np.hstack([scene.colors - layout.MID_GREY, scene.sh[:, 1:].reshape(count, -1)])
@@ -152,15 +129,22 @@ class Fitter(_Retracer):
             self._add_zeros(
                 step=(layout.STEP.size // 4,),
                 by_moments=(self._pixels, 9),
-                moments=(2, _SHAPE_VALUES + colors.shape[1], count),
+                moments=(2, layout.SHAPE_VALUES + colors.shape[1], count),
                 ages=(count,),
                 pulls=(count,),
             )
-            for view, image in enumerate(images):
-                self._buffers.arrays[f"photo {view}"] = device.upload(np.ascontiguousarray(image))
             self._mailbox, self._mailbox_address = device.mailbox(MAILBOX_SLOTS * layout.STEP.size)
+        # One by one, so that the host need never hold them all: a Jetson's GPU shares its memory.
+        for view, image in enumerate(images):
+            camera = cameras[view]
+            if image.shape != (camera.height, camera.width, 3) or image.dtype != np.uint8:
+                raise SplatError(
+                    f"{camera} needs a uint8 RGB image of its own size, not {image.shape}."
+                )
+            with device:
+                self._buffers.arrays[f"photo {view}"] = device.upload(np.ascontiguousarray(image))
 
-    def step(self, view: int, step: Step) -> None:
+    def step(self, view: int, step: layout.Step) -> None:
         """Queues one step. Only every sixteenth call waits for the GPU."""
         with self._device:
             slot = self._draw(view)

@@ -103,11 +103,10 @@ class Buffers:
         self.arrays: dict[str, DeviceArray] = {
             "bounds": device.upload(packing.bounds(scene)),
             "bodies": device.upload(packing.bodies(scene)),
-            "colors": device.upload(packing.colors(scene)),
+            "colors": device.empty((len(scene), packing.color_halves(scene)), np.float16),
             **{name: device.empty(size, np.uint8) for name, size in sizes.items()},
         }
         self.chunks = 0
-        self._allocate_pairs(fewest_chunks)
         self.grow_to(fewest_chunks + layout.MAX_BINS)
 
     @property

@@ -18,7 +18,7 @@ _KERNELS = _PACKAGE / "kernels" if (_PACKAGE / "kernels").is_dir() else _PACKAGE
 _SPLAT_FILES = ("vector.cuh", "sh.cuh", "motion.cuh", "projection.cuh")
 _TILE_FILES = ("bins.cuh", "blend.cuh", "tile.cuh")
 _FILES_OF_MODULE = {
-    "preprocess": (*_SPLAT_FILES, "start_panel.cu", "preprocess.cu"),
+    "preprocess": (*_SPLAT_FILES, "pack_colors.cu", "start_panel.cu", "preprocess.cu"),
     "sort": (
         *("counting.cuh", "depth_sort.cu"),
         *("bins.cuh", "binning.cu", "tile_masks.cu", "multiprocessors.cu"),
@@ -26,8 +26,8 @@ _FILES_OF_MODULE = {
     "rasterize": (*_TILE_FILES, "output.cuh", "rasterize.cu"),
     "rasterize_long_tiles": (*_TILE_FILES, "output.cuh", "long_tiles.cu"),
     "loss": ("loss.cu",),
-    "rasterize_backward": (*_TILE_FILES, "gradients.cuh", "rasterize_backward.cu"),
-    "update": (*_SPLAT_FILES, "gradients.cuh", "preprocess_backward.cuh", "update.cu"),
+    "rasterize_backward": (*_TILE_FILES, "rasterize_backward.cu"),
+    "update": (*_SPLAT_FILES, "preprocess_backward.cuh", "update.cu"),
 }
 _BLOCK_SIZES = {
     "update": layout.UPDATE_BLOCK,

@@ -41,7 +41,7 @@ class Device:
             raise CudaUnavailableError(f"CUDA cannot run: {cause}") from error
         if stream is not None and not hasattr(stream, "begin_capture"):
             raise SplatError(f"stream must be a CuPy stream, not {stream!r}.")
-        self._cupy = cupy
+        self._cupy, self._pool = cupy, cupy.get_default_memory_pool()
         self._stream = stream or cupy.cuda.get_current_stream()
         self._lock = _LOCK_OF_STREAM[self._gpu.id, self._stream.ptr]
         self._modules: dict[Variant, Any] = {}
@@ -60,20 +60,25 @@ class Device:
         self._lock.release()
 
     def free_memory(self) -> int:
-        return self._gpu.mem_info[0] + self._cupy.get_default_memory_pool().free_bytes()
+        return self._gpu.mem_info[0] + self._pool.free_bytes()
 
     def release_unused_memory(self) -> None:
-        self._cupy.get_default_memory_pool().free_all_blocks(self._stream)
+        self._pool.free_all_blocks(self._stream)
 
     def empty(self, shape: int | tuple[int, ...], dtype: type) -> DeviceArray:
+        pooled = self._pool.total_bytes()
         try:
-            return self._cupy.ndarray(shape, dtype)
+            array = self._cupy.ndarray(shape, dtype)
         except MemoryError:
             megabytes = np.prod(shape) * np.dtype(dtype).itemsize / 1e6
             raise GpuFullError(
                 f"The GPU has no room for another {megabytes:,.0f} MB. Free some of its memory, "
                 "or use fewer splats, a lower sh_degree or smaller pictures."
             ) from None
+        # The pool keeps what was too small, so pictures that grow would fill a board's memory.
+        if self._pool.total_bytes() > pooled:
+            self.release_unused_memory()
+        return array
 
     @staticmethod
     def address(array: DeviceArray) -> int:

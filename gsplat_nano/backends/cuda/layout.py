@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import struct
-from typing import Any, Sequence
+from typing import Any, NamedTuple, Sequence
 
 import numpy as np
 
@@ -62,11 +62,17 @@ class Struct:
             first, *others = declaration.split(", ")
             kind, first_name = first.rsplit(" ", 1)
             self.fields.update(dict.fromkeys([first_name, *others], kind))
-        formats = ("P" if "*" in kind else _FORMAT_OF_TYPE[kind] for kind in self.fields.values())
-        fields_format = "".join(formats)
+        self._formats = [
+            "P" if "*" in kind else _FORMAT_OF_TYPE[kind] for kind in self.fields.values()
+        ]
+        fields_format = "".join(self._formats)
         self.size = -(-struct.calcsize(fields_format) // 16) * 16
         self.packer = struct.Struct(f"{fields_format}{self.size - struct.calcsize(fields_format)}x")
         self._dtype = np.dtype([("bytes", np.uint8, self.size)])
+
+    def offset(self, field: str) -> int:
+        *before, own = self._formats[: list(self.fields).index(field) + 1]
+        return struct.calcsize("".join(before) + own) - struct.calcsize(own)
 
     def by_value(self, values: Sequence[Any]) -> Array:
         """A kernel argument, from the fields' numbers in order."""
@@ -133,19 +139,42 @@ RASTER_BUFFERS = Struct(
     "struct LongTile* long_tiles",
 )
 
-# One step of fitting. Rates are Adam's; the loss is summed over pixels, and averaged over RGB.
-STEP = Struct(
-    "Step",
-    "const unsigned char* photo",
-    "float l1_weight, squared_weight, ssim_weight",
-    "float area_penalty, opacity_penalty",
-    "float pixel_rate, size_rate",  # of a centre: in pixels, and in the splat's own size
-    "float rotation_rate, scale_rate, opacity_rate, color_rate, band_rate",
-    "float largest_scale",
-    "float floater_depth, floater_fade",  # what is nearer than this fades,
-    "float least_weight",  # a splat that shows in fewer pixels than this is left alone
-    "uint sh_terms",  # how many are being learned so far
+
+class Step(NamedTuple):
+    """One step of fitting. Rates are Adam's; the loss is a sum over pixels of RGB means."""
+
+    l1_weight: float = 0
+    squared_weight: float = 0
+    ssim_weight: float = 0
+    area_penalty: float = 0
+    opacity_penalty: float = 0
+    pixel_rate: float = 0  # of a centre, in pixels
+    size_rate: float = 0  # and in the splat's own size
+    rotation_rate: float = 0
+    scale_rate: float = 0
+    opacity_rate: float = 0
+    color_rate: float = 0
+    band_rate: float = 0
+    largest_scale: float = 0
+    floater_depth: float = 0  # what is nearer than this fades
+    floater_fade: float = 0
+    least_weight: float = 0  # a splat that shows in fewer pixels than this is left alone
+    sh_terms: float = 0  # how many are being learned so far
+
+
+STEP = Struct("Step", "const unsigned char* photo", "float " + ", ".join(Step._fields))
+
+# Sums over a splat's pixels. h is the loss's derivative by the logarithm of alpha there, and
+# u and v are as in blend.cuh's Reach. In those axes the sums stay precise for the thinnest splat.
+SCREEN_GRADIENT = Struct(
+    "ScreenGradient",
+    "float h, hu, hv, huu, huv, hvv",
+    "float3 color",
+    # Not gradients, but summed the same way.
+    "float weight",  # the splat's share of the pixels
+    "float pull",  # how hard they pull at its centre, whichever way: high where detail is lacking
 )
+SCREEN_SUMS = SCREEN_GRADIENT.offset("pull") // 4 + 1
 
 FITTING_BUFFERS = Struct(
     "FittingBuffers",
@@ -157,10 +186,10 @@ FITTING_BUFFERS = Struct(
     "struct Bound* bounds",
     "struct Body* bodies",
     "struct Colors* colors",
-    "struct ScreenGradient* screen_gradients",
+    "ScreenGradient* screen_gradients",
     "float* exact_colors, moments, ages, pulls",
 )
-SCREEN_GRADIENT_FLOATS = 12
+SHAPE_VALUES = 10  # that Adam steps before the colours: centre, log scale, turn, opacity's logit
 UPDATE_BLOCK = 128  # its threads need many registers
 LOSS_TILE = 16
 SSIM_WINDOW = metrics.SSIM_WINDOW
@@ -179,17 +208,19 @@ def header() -> str:
         "SSIM_SIGMA": metrics.SSIM_SIGMA,
         "SSIM_C1": metrics.SSIM_C1,
         "SSIM_C2": metrics.SSIM_C2,
+        "SH_C0": spec.SH_C0,
         "SH_C1": spec.SH_C1,
         **{f"SH_C2_{index}": value for index, value in enumerate(spec.SH_C2)},
         **{f"SH_C3_{index}": value for index, value in enumerate(spec.SH_C3)},
     }
-    structs = (DEMAND, TOTALS, FRAME, PREPROCESS_BUFFERS, RASTER_BUFFERS, STEP, FITTING_BUFFERS)
+    structs = (DEMAND, TOTALS, FRAME, PREPROCESS_BUFFERS, RASTER_BUFFERS)
+    structs_for_fitting = (STEP, SCREEN_GRADIENT, FITTING_BUFFERS)
     return "\n".join(
         [
             "typedef unsigned int uint;",
             "typedef unsigned long long uint64;",
             *(f"#define {name} {value}" for name, value in integers.items()),
             *(f"#define {name} {value!r}f" for name, value in floats.items()),
-            *(declared.declaration() for declared in structs),
+            *(declared.declaration() for declared in structs + structs_for_fitting),
         ]
     )

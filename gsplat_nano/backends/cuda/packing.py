@@ -1,4 +1,4 @@
-"""Lays a scene out as the preprocess kernel reads it: Bound, Body and Colors records."""
+"""Lays a scene out as the preprocess kernel reads it. pack_colors.cu does the colours."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from ... import spec
 from ...arrays import Array
 from ...scene import Scene
 from ...sh import coefficient_count
-from .layout import LARGEST_HALF, MID_GREY, PREPROCESS_SPLATS
+from .layout import PREPROCESS_SPLATS
 
 _NEVER_VISIBLE = -1e30  # as a radius
 
@@ -19,7 +19,11 @@ def padded_count(scene: Scene) -> int:
 
 
 def record_bytes(scene: Scene) -> int:
-    return 4 * (_bound_floats(scene) + _body_floats(scene)) + 2 * _color_halves(scene)
+    return 4 * (_bound_floats(scene) + _body_floats(scene)) + 2 * color_halves(scene)
+
+
+def color_halves(scene: Scene) -> int:
+    return -(-3 * coefficient_count(scene.sh_degree) // 8) * 8 if scene.sh_degree else 4
 
 
 def reach_in_spreads(opacities: Array) -> Array:
@@ -56,25 +60,9 @@ def bodies(scene: Scene) -> Array:
     return records
 
 
-def colors(scene: Scene) -> Array:
-    records = np.zeros((len(scene), _color_halves(scene)), np.float16)
-    # Where there are higher bands, the kernel clamps the sum.
-    lowest = -MID_GREY if scene.has_sh and scene.sh_degree == 0 else -LARGEST_HALF
-    np.clip(scene.colors - MID_GREY, lowest, LARGEST_HALF, out=records[:, :3])
-    if scene.sh_degree:
-        values = 3 * coefficient_count(scene.sh_degree)
-        bands = scene.sh.reshape(len(scene), values)[:, 3:]
-        np.clip(bands, -LARGEST_HALF, LARGEST_HALF, out=records[:, 3:values])
-    return records
-
-
 def _bound_floats(scene: Scene) -> int:
     return 16 if scene.dynamic else 4
 
 
 def _body_floats(scene: Scene) -> int:
     return 16 if scene.dynamic else 8
-
-
-def _color_halves(scene: Scene) -> int:
-    return -(-3 * coefficient_count(scene.sh_degree) // 8) * 8 if scene.sh_degree else 4

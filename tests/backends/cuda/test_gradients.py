@@ -10,7 +10,8 @@ from scipy.special import expit, logit
 
 import gsplat_nano as gn
 from gsplat_nano import metrics
-from gsplat_nano.backends.cuda.backward import Fitter, Step
+from gsplat_nano.backends.cuda.backward import Fitter
+from gsplat_nano.backends.cuda.layout import Step
 from gsplat_nano.spec import SH_C0
 from gsplat_nano.training.loop import blend_weights
 from tests.backends.oracle import oracle

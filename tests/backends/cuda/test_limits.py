@@ -8,7 +8,7 @@ from gsplat_nano.backends.cuda import buffers, device
 from gsplat_nano.backends.cuda.panels import panels
 from gsplat_nano.errors import GpuFullError
 from tests.agreement import assert_same_picture
-from tests.backends.scenes import camera, draw, random_scene, splats
+from tests.backends.scenes import camera, draw, panel_count, random_scene, splats
 
 WIDE = camera(640, 384)
 
@@ -40,7 +40,7 @@ def test_a_tight_budget_is_kept_by_drawing_in_parts(cuda):
     budget = least_budget(scene)
     renderer = gn.Renderer(scene, cuda, memory_budget=budget)
     frame, wanted = renderer.render_rgbd(cam), gn.Renderer(scene, "numpy").render_rgbd(cam)
-    assert renderer._backend._halvings > 0
+    assert panel_count(renderer, cam) > 1
     assert renderer.gpu_bytes <= budget
     assert_same_picture(frame.rgb, wanted.rgb)
     np.testing.assert_allclose(frame.alpha, wanted.alpha, atol=2 / 255)
@@ -52,11 +52,17 @@ def test_no_launch_is_given_too_much_and_light_frames_are_whole_again(cuda, monk
     scene, cam = overlapping(1000), camera(64, 40)
     renderer = gn.Renderer(scene, cuda)
     assert_same_picture(renderer.render(cam), draw(scene, cam))
-    assert len(panels(64, 40, renderer._backend._halvings)) >= 10
+    assert panel_count(renderer, cam) >= 10
     assert (renderer.stats.visible, renderer.stats.pairs) == (1000, 1000 * 8 * 5)
-    for _ in range(3):
-        renderer.render(cam.with_pose(np.diag([-1, 1, -1, 1])))
-    assert renderer._backend._halvings == 0
+    assert panel_count(renderer, cam.with_pose(np.diag([-1, 1, -1, 1]))) == 1
+
+
+def test_a_picture_does_not_depend_on_the_frames_before_it(any_size_gpu):
+    scene, cam = random_scene(3000, size=0.15), camera(100, 65)
+    renderer = gn.Renderer(scene, any_size_gpu, memory_budget=least_budget(scene))
+    first, parts = renderer.render(cam, dtype=np.float32), panel_count(renderer, cam)
+    assert panel_count(renderer, camera(400, 260)) > parts
+    np.testing.assert_array_equal(renderer.render(cam, dtype=np.float32), first)
 
 
 def test_a_gpu_with_no_room_to_grow_still_draws(cuda, monkeypatch):
