@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+import gsplat_nano as gn
+from bench.frames import scene_named, with_sh
 from bench.gpu_slice import slice_stream
 from tests.conftest import has_gpu
 
@@ -22,6 +24,14 @@ def gpu(request):
 @pytest.fixture
 def stream(cupy, gpu):
     return slice_stream() if gpu == "slice" else cupy.cuda.Stream(non_blocking=True)
+
+
+@pytest.fixture(scope="session")
+def large_ply(tmp_path_factory):
+    """175 MB, as a trainer writes a room."""
+    path = tmp_path_factory.mktemp("large") / "large.ply"
+    gn.save(with_sh(scene_named("showroom")[:706_000]), path)
+    return path
 
 
 @pytest.fixture

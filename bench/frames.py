@@ -18,6 +18,19 @@ def scene_named(name):
     return data_scene(f"scenes/{name}.npz")
 
 
+def with_fields(scene, **changes):
+    fields = {name: getattr(scene, name) for name in ("means", "scales", "quats", "opacities")}
+    return gn.Scene(
+        **{**fields, **(changes if "sh" in changes else {"colors": scene.colors, **changes})}
+    )
+
+
+def with_sh(scene):
+    sh = np.random.default_rng(0).normal(0, 0.03, (len(scene), 16, 3)).astype(np.float32)
+    sh[:, :1] = scene.sh
+    return with_fields(scene, sh=sh)
+
+
 def views(name, size=(854, 480), kind="cameras"):
     """The focal length scales with the width."""
     return [

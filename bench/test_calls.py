@@ -1,5 +1,8 @@
 """What each way of asking for a frame costs, beside a plain colour frame left on the GPU."""
 
+import json
+import subprocess
+import sys
 import time
 
 import numpy as np
@@ -7,7 +10,22 @@ import pytest
 
 import gsplat_nano as gn
 from bench.frames import NEAR, SCENES, frame_ms, on_gpu, scene_named, views
-from tests.data import data_scene, golden_case
+from tests.data import REPOSITORY, data_scene, golden_case
+
+FIRST_FRAME = """
+import json, sys, time
+marks = {}
+def mark(name): marks[name] = 1e3 * time.perf_counter()
+mark("start")
+import gsplat_nano as gn; gn.load, gn.Renderer, gn.find_cameras; mark("imports")
+scene = gn.load(sys.argv[1]); mark("load")
+cam = gn.find_cameras(scene, 1)[0]; mark("find_view")
+import cupy; mark("import_cupy")
+cupy.cuda.runtime.free(0); mark("start_CUDA")
+renderer = gn.Renderer(scene, "cuda"); mark("Renderer")
+renderer.render(cam); mark("frame")
+print(json.dumps(marks))
+"""
 
 
 @pytest.mark.parametrize("name", ["showroom-50k", "garden"])
@@ -23,6 +41,16 @@ def test_copying_out(benchmark, report, stream, gpu, name):
             "render_many": frame_ms(lambda _: next(frames), cameras),
         }
     report("copying out, 480p, ms", f"{gpu}, {name}", **row)
+
+
+@pytest.mark.parametrize("suffix", [".ply", ".spz"])
+def test_first_frame(cupy, report, large_ply, tmp_path, suffix):
+    """The README's example, in a new process. The first run fills the kernel cache."""
+    gn.save(gn.load(large_ply), tmp_path / f"scene{suffix}")
+    command = [sys.executable, "-c", FIRST_FRAME, tmp_path / f"scene{suffix}"]
+    runs = [json.loads(subprocess.check_output(command, cwd=REPOSITORY)) for _ in range(3)]
+    spent = np.min([np.diff(list(marks.values())) for marks in runs], axis=0)
+    report("to a first frame, ms", suffix, **dict(zip(list(runs[0])[1:], spent)))
 
 
 def test_python_time(cupy, report, monkeypatch):

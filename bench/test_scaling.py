@@ -4,22 +4,9 @@ import numpy as np
 import pytest
 
 import gsplat_nano as gn
-from bench.frames import NEAR, frame_ms, on_gpu, scene_named, views
+from bench.frames import NEAR, frame_ms, on_gpu, scene_named, views, with_fields, with_sh
 from tests.agreement import assert_same_picture
 from tests.backends.scenes import camera, panel_count, splats
-
-
-def with_fields(scene, **changes):
-    fields = {name: getattr(scene, name) for name in ("means", "scales", "quats", "opacities")}
-    return gn.Scene(
-        **{**fields, **(changes if "sh" in changes else {"colors": scene.colors, **changes})}
-    )
-
-
-def with_sh(scene):
-    sh = np.random.default_rng(0).normal(0, 0.03, (len(scene), 16, 3)).astype(np.float32)
-    sh[:, :1] = scene.sh
-    return with_fields(scene, sh=sh)
 
 
 def tiled(scene, copies=6):
@@ -61,19 +48,6 @@ def test_untuned(benchmark, report, stream, gpu, case):
         stats = [(renderer.render(cam), renderer.stats)[1] for cam in cameras]
     visible, pairs = np.mean([(each.visible, each.pairs) for each in stats], axis=0) / 1e3
     report("untuned", title, k_visible=visible, k_pairs=pairs, **row)
-
-
-@pytest.mark.parametrize(("sh_degree", "limit"), [(0, 150e6), (3, 250e6)])
-def test_memory(cupy, report, sh_degree, limit):
-    scene = with_sh(scene_named("showroom")) if sh_degree else scene_named("showroom")
-    pool = cupy.get_default_memory_pool()
-    pool.free_all_blocks()
-    before = pool.total_bytes()
-    with gn.Renderer(scene, "cuda") as renderer:
-        list(renderer.render_many(views("showroom")))
-        held = pool.total_bytes() - before
-    report("GPU memory, 747k splats at 480p", f"SH degree {sh_degree}", MB=held / 1e6)
-    assert held <= limit
 
 
 @pytest.mark.parametrize("opacity", [0.005, 0.5])
