@@ -2,7 +2,7 @@
 // A splat out of view keeps its moments: most of a room is out of any one view.
 
 constexpr int VALUES = SHAPE_VALUES + COLOR_VALUES;
-constexpr float BETA1 = 0.9f, BETA2 = 0.999f;
+constexpr float BETA1 = 0.9f, BETA2 = 0.995f;
 constexpr float MOST_OPAQUE = 0.9999f;  // keeps the logit finite
 
 // One splat's column of the arrays that hold a row for each value.
@@ -152,8 +152,10 @@ extern "C" __global__ void __launch_bounds__(UPDATE_BLOCK, 3)
 // Cuts each source in two across its longest axis, and puts one half in the place of its target.
 extern "C" __global__ void __launch_bounds__(BLOCK)
     split(const FittingBuffers buffers, uint splats, const uint2* source_and_target, uint count) {
-  // The halves together look much as the whole did.
-  constexpr float OFFSET = 0.6f, ALONG = 0.7f, ACROSS = 0.9f, FADE = 0.8f;
+  // The halves together look much as the whole did, and a little fainter.
+  constexpr float OFFSET = 0.6f, ALONG = 0.7f, ACROSS = 0.9f, FADE = 0.6f;
+  // Their gradients are smaller than the whole's, whose moments would hold their steps back.
+  constexpr float MOMENTS_KEPT = 0.2f;
   const uint i = blockIdx.x * BLOCK + threadIdx.x;
   if (i >= count) return;
   const uint source = source_and_target[i].x, target = source_and_target[i].y;
@@ -173,7 +175,10 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
   for (int row = 0; row < COLOR_VALUES; row++)
     Column(buffers.exact_colors, target, splats)[row] =
         Column(buffers.exact_colors, source, splats)[row];
-  for (int row = 0; row < 2 * VALUES; row++)
-    Column(buffers.moments, target, splats)[row] = Column(buffers.moments, source, splats)[row];
+  for (int row = 0; row < 2 * VALUES; row++) {
+    float& moment = Column(buffers.moments, source, splats)[row];
+    moment *= row < VALUES ? MOMENTS_KEPT : MOMENTS_KEPT * MOMENTS_KEPT;
+    Column(buffers.moments, target, splats)[row] = moment;
+  }
   buffers.ages[target] = buffers.ages[source];
 }

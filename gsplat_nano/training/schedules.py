@@ -16,6 +16,7 @@ class Schedule(NamedTuple):
     first: Step
     centre_decay: float  # what is left of the centres' rates at the end
     decay: float  # and of the other rates
+    cooling: float  # over this last share all rates also fall to nothing, so that the fit settles
     bands_until: float  # SH bands join one by one, so that they do not explain away the shape
     grow_until: float  # the budget is filled by then
     relocate_until: float
@@ -24,7 +25,8 @@ class Schedule(NamedTuple):
         return self._replace(first=self.first._replace(area_penalty=penalty))
 
     def step_at(self, done: float, scene: Scene, floater_depth: float) -> Step:
-        first, of_centre, of_others = self.first, self.centre_decay**done, self.decay**done
+        first, heat = self.first, 1 if done <= 1 - self.cooling else (1 - done) / self.cooling
+        of_centre, of_others = heat * self.centre_decay**done, heat * self.decay**done
         degree = (
             MAX_SH_DEGREE
             if done >= self.bands_until
@@ -50,17 +52,19 @@ FROM_POINTS = Schedule(
         l1_weight=0.8,
         ssim_weight=0.2,
         opacity_penalty=0.1,
-        pixel_rate=0.3,
-        rotation_rate=4e-3,
-        scale_rate=1e-2,
-        opacity_rate=5e-2,
-        color_rate=1.5e-3,
-        band_rate=2.5e-4,
-        floater_fade=0.03,
+        pixel_rate=0.25,
+        size_rate=0.02,
+        rotation_rate=5e-3,
+        scale_rate=2e-2,
+        opacity_rate=3e-2,
+        color_rate=1.3e-3,
+        band_rate=8e-4,
+        floater_fade=0.016,
     ),
-    centre_decay=0.03,
+    centre_decay=0.14,
     decay=0.7,
-    bands_until=0.4,
+    cooling=0.15,
+    bands_until=0.35,
     grow_until=0.4,
     relocate_until=0.8,
 )
@@ -80,6 +84,7 @@ REFINING = Schedule(
     ),
     centre_decay=0.05,
     decay=0.05,
+    cooling=0,
     bands_until=0,
     grow_until=0,
     relocate_until=0.7,

@@ -17,6 +17,7 @@ from .dataset import Dataset
 
 _OPACITY = 0.1
 _NEIGHBOURS = 3
+_OVERLAP = 1.7  # of their spacing; large first splats also cover what has no points
 _FEWEST_POINTS = 100  # fewer than this say little about where the scene is
 _RANDOM_POINTS = 20_000
 
@@ -39,13 +40,13 @@ def first_splats(dataset: Dataset, splats: int) -> Scene:
 
     extent = _viewing_distance(dataset)
     distances, _ = cKDTree(points).query(points, _NEIGHBOURS + 1, workers=-1)
-    sizes = np.clip(distances[:, 1:].mean(axis=1), 1e-4 * extent, 0.2 * extent)
+    spacing = np.clip(distances[:, 1:].mean(axis=1), 1e-4 * extent, 0.2 * extent)
     sh = np.zeros((len(points), coefficient_count(MAX_SH_DEGREE), 3), np.float32)
     sh[:, 0] = dc_of_color(np.maximum(colors, 0.02))  # at zero, the clamp would stop its gradient
     up = -np.mean([camera.world_to_camera[1, :3] for camera in dataset.cameras], axis=0)
     return Scene(
         points,
-        np.repeat(sizes[:, None], 3, axis=1),
+        np.repeat(_OVERLAP * spacing[:, None], 3, axis=1),
         rng.normal(size=(len(points), 4)),
         np.full(len(points), _OPACITY),
         sh=sh,
