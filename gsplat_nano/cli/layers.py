@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ..renderer import Renderer
 
 _EMPTY_SHARE = 0.01  # a picture with fewer pixels off the background shows almost nothing
+_SAMPLED_ROWS = 48  # enough to judge that by
 _LARGEST_LEVEL = 2**16 - 1
 
 
@@ -60,10 +61,10 @@ class Depth:
 
     def warn_of_losses(self) -> None:
         if self.scale and self._farthest_lost:
-            fitting = 0.99 * _LARGEST_LEVEL / self._farthest_lost  # still fits once rounded
+            fitting = float(f"{0.99 * _LARGEST_LEVEL / self._farthest_lost:.3g}")  # never above
             warn(
                 f"Depths beyond {_LARGEST_LEVEL / self.scale:.4g} do not fit 16 bits, and are "
-                f"written as 0 (no reading). --depth-scale {fitting:.3g} or .npy holds them all."
+                f"written as 0 (no reading). --depth-scale {fitting:g} or .npy holds them all."
             )
 
 
@@ -85,7 +86,8 @@ def draw_layers(
     empty = total = 0
     for layers in frames:
         total += 1
-        sample = layers[0][::4, ::4]
+        step = min(layers[0].shape[:2]) // _SAMPLED_ROWS + 1
+        sample = layers[0][::step, ::step]
         shown = sample[..., 3] > 2 if alpha else (abs(sample - levels) > 2).any(axis=2)
         empty += bool(shown.mean() < _EMPTY_SHARE)
         yield from layers
@@ -102,13 +104,19 @@ def draw_layers(
 def _layers(
     renderer: Renderer, view: Camera, time: float, alpha: bool, depth: Depth | None
 ) -> list[Array]:
+    frame = renderer.render_rgbd(view, time, depth.kind if depth else "median")
+    # Drawn again as floats: 8 bits divided by a small alpha would be noise.
+    picture = _rgba(renderer.render(view, time, "float32"), frame.alpha) if alpha else frame.rgb
+    return [picture, depth.encode(frame.depth)] if depth else [picture]
+
+
+def _rgba(over_black: Array, alpha: Array) -> Array:
+    """Not premultiplied. numpy is slow along an axis of three, so it goes channel by channel."""
     import numpy as np
 
-    frame = renderer.render_rgbd(view, time, depth.kind if depth else "median")
-    picture = frame.rgb
-    if alpha:
-        # Drawn again as floats: 8 bits divided by a small alpha would be noise.
-        over_black, cover = renderer.render(view, time, np.float32), frame.alpha[..., None]
-        straight = np.minimum(over_black / np.maximum(cover, 1e-6), 1)
-        picture = np.rint(255 * np.dstack([straight, cover])).astype(np.uint8)
-    return [picture, depth.encode(frame.depth)] if depth else [picture]
+    rgba = np.empty((*alpha.shape, 4), np.uint8)
+    gain = 255 / np.maximum(alpha, 1e-6)
+    for channel in range(3):
+        rgba[..., channel] = (over_black[..., channel] * gain + 0.5).clip(0, 255)
+    rgba[..., 3] = 255 * alpha + 0.5
+    return rgba

@@ -26,7 +26,7 @@ _ENCODINGS: dict[str, dict[str, Any]] = {
     ".jpeg": _JPEG,
 }
 PICTURE_SUFFIXES = tuple(_ENCODINGS)
-_MAX_ENCODERS = 8  # each holds a frame
+_MAX_ENCODERS = 16  # each holds a frame
 
 
 def picture_path(output: str) -> Path:

@@ -83,12 +83,9 @@ def find_ffmpeg() -> str:
 
 
 def write_video(images: Iterator[Array], path: Path, fps: float) -> tuple[int, int]:
-    """Gives the width and height. Players need them even, so an odd side repeats its last pixel."""
-    import numpy as np
-
+    """Gives the width and height."""
     first = next(images)
-    padding = [(0, side % 2) for side in first.shape[:2]] + [(0, 0)]
-    height, width = (side + side % 2 for side in first.shape[:2])
+    height, width = _even(first).shape[:2]
     raw = "-f", "rawvideo", "-pix_fmt", "rgb24", "-s", f"{width}x{height}", "-r", str(fps)
     path.parent.mkdir(parents=True, exist_ok=True)
     with atomic_write(path) as file, tempfile.TemporaryFile() as log:
@@ -99,7 +96,7 @@ def write_video(images: Iterator[Array], path: Path, fps: float) -> tuple[int, i
         ) as ffmpeg:
             assert ffmpeg.stdin
             for image in chain([first], images):
-                ffmpeg.stdin.write(np.pad(image, padding, "edge").tobytes())
+                ffmpeg.stdin.write(_even(image).data)
             is_fed = True
         if ffmpeg.returncode or not is_fed:
             log.seek(0)
@@ -108,3 +105,13 @@ def write_video(images: Iterator[Array], path: Path, fps: float) -> tuple[int, i
                 f"ffmpeg could not write {path} (status {ffmpeg.returncode}): {reason}"
             )
     return width, height
+
+
+def _even(image: Array) -> Array:
+    """Players need even sides, so an odd one repeats its last pixel."""
+    import numpy as np
+
+    rows, columns = (side % 2 for side in image.shape[:2])
+    if rows or columns:
+        image = np.pad(image, [(0, rows), (0, columns), (0, 0)], "edge")
+    return np.ascontiguousarray(image)

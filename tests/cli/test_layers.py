@@ -59,7 +59,7 @@ def test_16_bit_depth_in_a_folder(tmp_path):
 
 def test_16_bit_depth_neither_wraps_nor_vanishes():
     output = run(f"{RENDER} -o out.png --depth depth.png --depth-scale 20000")
-    assert "beyond 3.277" in output and "--depth-scale 1.3e+04" in output
+    assert "beyond 3.277" in output and "--depth-scale 13000 " in output
     assert set(pixels("depth.png").flat) == {0, 20000}
     run(f"{RENDER} -o out.png --depth depth.png --depth-scale 0.1")
     assert pixels("depth.png")[CENTRE] == 1
