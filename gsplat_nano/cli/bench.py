@@ -2,19 +2,14 @@ from __future__ import annotations
 
 import json
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 
 import click
 
 from .. import __version__
 from . import options
 from .cameras import saved_cameras
-from .outputs import refuse_to_overwrite
-from .pictures import picture_path, write_picture
-
-if TYPE_CHECKING:
-    from ..camera import Camera
-    from ..scene import Scene
+from .outputs import check_picture_output
+from .pictures import write_picture
 
 _HEIGHT = 480
 
@@ -22,9 +17,10 @@ _HEIGHT = 480
 @click.command()
 @click.argument("source", metavar="[SCENE]", required=False)
 @options.cameras
+@options.dataparser
 @click.option(
     "--views",
-    type=click.IntRange(1),
+    type=options.COUNT,
     default=4,
     show_default=True,
     help="How many cameras to take, evenly spread, or to find.",
@@ -36,11 +32,12 @@ _HEIGHT = 480
 )
 @click.option("--fps", type=float, help="Find the most splats that hold this rate, and time those.")
 @click.option("-o", "--output", help="A .png or .jpg file for the first timed view.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@options.as_json
 @options.backend
 def bench(
     source: str | None,
     camera_source: str | None,
+    dataparser: str | None,
     views: int,
     width: int | None,
     height: int | None,
@@ -61,38 +58,38 @@ def bench(
       gsplat-nano bench scene.ply --fps 30
       gsplat-nano bench scene.ply --cameras cameras.json --width 1920 --json
     """
-    from ..arrays import positive_number
+    from ..arrays import positive_number, spread
     from ..board.benchmark import measure
+    from ..board.budget import CANDIDATE_VIEWS, fullest, largest_at_rate
     from ..board.tables import bench_table
+    from ..demo import demo_scene
+    from ..formats import load
     from ..renderer import Renderer
+    from ..views import find_cameras
 
     positive_number("--seconds", seconds)
     if fps is not None:
         positive_number("--fps", fps)
     if width is None and height is None:
         height = _HEIGHT
-    picture = picture_path(output) if output else None
-    if picture:
-        refuse_to_overwrite(picture, source, camera_source)
-    budget = {}
-    if fps is None:
-        scene, cameras = _scene_and_cameras(source, camera_source, views, width, height)
-    else:
-        from ..board.budget import CANDIDATE_VIEWS, fullest, largest_at_rate
+    cameras = saved_cameras(source, camera_source, dataparser)
+    check_picture_output(output, cameras, source, camera_source)
 
-        count = max(views, CANDIDATE_VIEWS)
-        scene, among = _scene_and_cameras(
-            source, camera_source, count, width, height, close_ups=True
-        )
-        cameras = fullest(scene, among, views)
+    scene = demo_scene() if source is None else load(source)
+    count = max(views, CANDIDATE_VIEWS) if fps else views
+    cameras = cameras or find_cameras(scene, count, width=width, height=height, close_ups=bool(fps))
+    cameras = [camera.fitted(width, height) for camera in spread(cameras, count)]
+    budget = {}
+    if fps:
+        cameras, among = fullest(scene, cameras, views), cameras
         scene = largest_at_rate(scene, fps, cameras, among, backend)
         budget = {"target_fps": fps, "max_splats": len(scene)}
 
     with Renderer(scene, backend) as renderer:
         measured = measure(renderer, cameras, seconds)
-        if picture:
+        if output:
             first = next(camera for camera, view in zip(cameras, measured.views) if view.median_ms)
-            write_picture(renderer.render(first), picture)
+            write_picture(renderer.render(first), output)
     result = {
         "version": __version__,
         "scene": scene.provenance.source if source else "demo",
@@ -102,26 +99,3 @@ def bench(
         **asdict(measured),
     }
     click.echo(json.dumps(result, indent=2) if as_json else bench_table(result))
-
-
-def _scene_and_cameras(
-    source: str | None,
-    camera_source: str | None,
-    count: int,
-    width: int | None,
-    height: int | None,
-    close_ups: bool = False,
-) -> tuple[Scene, list[Camera]]:
-    from ..arrays import spread
-    from ..demo import demo_camera, demo_scene
-    from ..formats import load
-    from ..views import find_cameras
-
-    if source is None:
-        if camera_source:
-            raise click.UsageError("--cameras needs the SCENE that they belong to.")
-        return demo_scene(), [demo_camera().fitted(width, height)]
-    saved = saved_cameras(source, camera_source)
-    scene = load(source)
-    cameras = saved or find_cameras(scene, count, width=width, height=height, close_ups=close_ups)
-    return scene, [camera.fitted(width, height) for camera in spread(cameras, count)]

@@ -11,7 +11,9 @@ from ..errors import SplatError
 
 if TYPE_CHECKING:
     from ..camera import Camera
+    from ..formats.sources import SourceLike
     from ..scene import Scene
+    from ..training.dataset import Dataset
     from ..views import Viewpoints
 
 FOUND_VIEWS = 8
@@ -19,21 +21,52 @@ _NERFSTUDIO_FPS = 30
 
 
 def saved_cameras(
-    source: str, camera_source: str | None, dataparser: str | None = None
+    source: str | None, camera_source: str | None, dataparser: str | None, is_finding: bool = False
 ) -> list[Camera]:
-    """Those named, or else any that were saved with the scene."""
+    """Those named, or else any that were saved with the scene. No source means the demo scene."""
+    from ..demo import demo_camera
     from ..formats.cameras import load_cameras
-    from ..formats.cameras.search import cameras_of, dataparser_of
+    from ..formats.cameras.search import cameras_of
 
+    if source is None:
+        if camera_source or dataparser:
+            raise click.UsageError("--cameras needs the SCENE that they belong to.")
+        return [demo_camera()]
     if camera_source is not None:
-        found = None if dataparser else dataparser_of(source)
-        return load_cameras(camera_source, found.address if found else dataparser)
+        if is_finding:
+            raise click.UsageError("--up is for finding views. Leave out --cameras.")
+        return load_cameras(camera_source, dataparser or _dataparser_beside(source))
     if dataparser is not None:
         raise click.UsageError("--dataparser moves the poses of --cameras. Give both.")
-    if found := cameras_of(source):
+    if not is_finding and (found := cameras_of(source)):
         click.echo(f"Using the cameras in {found.name}.", err=True)
         return load_cameras(found.address)
     return []
+
+
+def dataset_for(
+    source: str, folder: str, dataparser: str | None, longest_side: int | None
+) -> Dataset:
+    """The photographs, posed in the scene's frame: a nerfstudio export has one of its own."""
+    from ..formats.cameras import load_cameras
+    from ..formats.cameras.search import dataset_file_in
+    from ..formats.sources import Address
+    from ..training.dataset import LONGEST_SIDE, Dataset, load_dataset
+
+    dataset = load_dataset(folder, longest_side or LONGEST_SIDE)
+    if not (move := dataparser or _dataparser_beside(source)):
+        return dataset
+    file = dataset_file_in(Address.parse(folder)).address if Path(folder).is_dir() else folder
+    poses = {camera.image_path: camera.camera_to_world for camera in load_cameras(file, move)}
+    cameras = [camera.with_pose(poses[camera.image_path]) for camera in dataset.cameras]
+    return Dataset(cameras, dataset.images)
+
+
+def _dataparser_beside(source: str) -> SourceLike | None:
+    from ..formats.cameras.search import dataparser_of
+
+    found = dataparser_of(source)
+    return found.address if found else None
 
 
 def viewpoints(

@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from . import making, options
-from .outputs import refuse_to_overwrite
-from .pictures import picture_path, write_picture
+from . import options
+from .cameras import dataset_for, saved_cameras
+from .messages import progress
+from .outputs import check_picture_output
+from .pictures import write_picture
 
 if TYPE_CHECKING:
     from ..scene import Scene
@@ -18,27 +20,29 @@ if TYPE_CHECKING:
 @click.argument("source", metavar="SCENE")
 @click.argument("reference_source", metavar="REFERENCE")
 @options.cameras
+@options.dataparser
 @options.up
-@click.option("--views", type=click.IntRange(1), help="Use only this many cameras, evenly spread.")
+@click.option("--views", type=options.COUNT, help="Use only this many cameras, evenly spread.")
 @options.width
 @options.height
 @click.option("--time", type=float, help="The instant of dynamic scenes, from 0 to 1.")
 @click.option("--eval", "held_out", is_flag=True, help="Use only every eighth photograph.")
-@making.longest_side
-@making.sheet
-@making.as_json
+@options.longest_side
+@options.sheet
+@options.as_json
 @options.backend
 def compare(
     source: str,
     reference_source: str,
     camera_source: str | None,
+    dataparser: str | None,
     up: tuple[float, ...] | None,
     views: int | None,
     width: int | None,
     height: int | None,
     time: float | None,
     held_out: bool,
-    longest_side: int,
+    longest_side: int | None,
     sheet: str | None,
     as_json: bool,
     backend: str,
@@ -58,34 +62,34 @@ def compare(
     from ..arrays import spread
     from ..board.tables import comparison_table
     from ..formats import load
-    from ..training.dataset import is_dataset, load_dataset
+    from ..training.dataset import is_dataset
 
-    picture = picture_path(sheet) if sheet else None
-    if picture:
-        refuse_to_overwrite(picture, source, reference_source, camera_source)
+    check_picture_output(sheet, [], source, reference_source, camera_source)
+    scene = load(source)
     reference: Scene | Dataset
     if is_dataset(reference_source):
         if camera_source or up or views or width or height:
             raise click.UsageError("A dataset has its own cameras. Use --eval and --longest-side.")
-        reference, cameras = load_dataset(reference_source, longest_side), None
+        reference, cameras = dataset_for(source, reference_source, dataparser, longest_side), None
         known = reference.cameras
         reference = reference.split()[1] if held_out else reference
     else:
-        if held_out:
-            raise click.UsageError("--eval picks photographs, and REFERENCE is not a dataset.")
-        known = making.cameras_unless_up(reference_source, camera_source, None, up)
-        known = known or making.cameras_unless_up(source, None, None, up)
+        if held_out or longest_side:
+            raise click.UsageError(
+                "--eval and --longest-side are for photographs, and REFERENCE is not a dataset."
+            )
+        known = saved_cameras(reference_source, camera_source, dataparser, is_finding=bool(up))
+        known = known or saved_cameras(source, None, None, is_finding=bool(up))
         reference = load(reference_source)
         known = known or comparison.found_views(reference, up)
         cameras = [camera.fitted(width, height) for camera in spread(known, views or len(known))]
-    if picture:
-        refuse_to_overwrite(picture, *(camera.image_path for camera in known))
+    check_picture_output(sheet, known)
 
-    with making.progress_bar(len(cameras or reference), "view") as bar:
+    with progress(len(cameras or reference), "view") as bar:
         result = comparison.compare(
-            load(source), reference, cameras, time=time, backend=backend, progress=bar.update
+            scene, reference, cameras, time=time, backend=backend, progress=bar.update
         )
-    if picture:
-        write_picture(result.sheet(), picture)
+    if sheet:
+        write_picture(result.sheet(), sheet)
     report = result.as_dict()
     click.echo(json.dumps(report, indent=2) if as_json else comparison_table(report))

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import click
 
 from ..errors import SplatError
-from .outputs import refuse_to_overwrite
+from . import options
+from .outputs import check_scene_output
 
 if TYPE_CHECKING:
     from ..arrays import Array
@@ -15,7 +16,8 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("source", metavar="SCENE")
-@click.argument("output", type=click.Path(dir_okay=False, readable=False, path_type=Path))
+@click.argument("second", metavar="OUTPUT", type=options.SCENE_FILE, required=False)
+@click.option("-o", "--output", type=options.SCENE_FILE, help="Another way to give OUTPUT.")
 @click.option("--sh-degree", type=click.IntRange(0), help="Keep no higher SH degree than this.")
 @click.option("--axes", help="Where the stored x, y and z point, such as rub (right, up, back).")
 @click.option("--time", type=float, help="Keep one instant of a dynamic scene, from 0 to 1.")
@@ -32,7 +34,8 @@ if TYPE_CHECKING:
 @click.option("--transform", metavar="MATRIX", help="A 4x4 similarity: 16 numbers, row by row.")
 def convert(
     source: str,
-    output: Path,
+    second: Path | None,
+    output: Path | None,
     sh_degree: int | None,
     axes: str | None,
     time: float | None,
@@ -55,11 +58,11 @@ def convert(
       gsplat-nano convert scene.ply metres.ply --scale 0.01 --rotate 90 0 0
     """
     from ..formats import load, save
-    from ..formats.writing import writer_for
 
     # Mistakes show before the long read.
-    writer_for(output)
-    refuse_to_overwrite(output, source)
+    if (output and second) or not (output := output or second):
+        raise click.UsageError("Name one output, as in: convert scene.ply scene.spz")
+    check_scene_output(output, source)
     matrix = _matrix(scale, rotate, translate, transform)
 
     scene = load(source, sh_degree, axes)

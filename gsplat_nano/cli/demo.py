@@ -3,7 +3,8 @@ from __future__ import annotations
 import click
 
 from . import options
-from .pictures import picture_path, write_picture
+from .outputs import check_picture_output
+from .pictures import write_picture
 
 
 @click.command()
@@ -25,8 +26,9 @@ def demo(
     from ..demo import demo_camera, demo_scene
     from ..renderer import Renderer
 
-    path, camera, scene = picture_path(output), demo_camera().fitted(width, height), demo_scene()
+    check_picture_output(output, [])
+    camera, scene = demo_camera().fitted(width, height), demo_scene()
     with Renderer(scene, backend, background) as renderer:
-        write_picture(renderer.render(camera), path)
+        write_picture(renderer.render(camera), output)
         size = f"{camera.width}x{camera.height}"
-        click.echo(f"Wrote {path}: {len(scene):,} splats at {size}, drawn by {renderer.backend}.")
+        click.echo(f"Wrote {output}: {len(scene):,} splats at {size}, drawn by {renderer.backend}.")

@@ -5,9 +5,11 @@ from dataclasses import asdict
 
 import click
 
+from . import options
+
 
 @click.command()
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@options.as_json
 def doctor(as_json: bool) -> None:
     """Checks this machine, and gives the fix for whatever is wrong.
 

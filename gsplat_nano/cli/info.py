@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Iterator
 
 import click
 
+from . import options
 from .messages import one_line
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ _WORKING_BYTES_PER_SPLAT = 75  # on the GPU, to project and sort it
 @click.command()
 @click.argument("source", metavar="SCENE")
 @click.option("--sh-degree", type=click.IntRange(0), help="Load no higher SH degree than this.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@options.as_json
 def info(source: str, sh_degree: int | None, as_json: bool) -> None:
     """Describes a scene, or lists the members of a zip archive.
 

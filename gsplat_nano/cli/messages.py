@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import warnings
-from typing import Iterable, Iterator, TypeVar
+from typing import Any, Iterable, NoReturn
+
+import click
 
 from ..errors import SplatWarning
 
-_Item = TypeVar("_Item")
+_INTERRUPTED = 130  # the exit status that shells give to Ctrl-C
 
 
 def one_line(message: str) -> str:
@@ -19,8 +21,13 @@ def warn(message: str) -> None:
     warnings.warn(message, SplatWarning, stacklevel=2)
 
 
-def with_progress(items: Iterable[_Item], total: int, unit: str) -> Iterator[_Item]:
-    """Shows a bar on a terminal, once the work has proved long."""
+def exit_as_interrupted(what_was_kept: str) -> NoReturn:
+    warn(f"Interrupted. {what_was_kept}")
+    raise click.exceptions.Exit(_INTERRUPTED)
+
+
+def progress(total: int, unit: str, items: Iterable[Any] | None = None) -> Any:
+    """A bar on a terminal, once the work has proved long. Iterate over it, or `update` it."""
     from tqdm import tqdm
 
-    return iter(tqdm(items, total=total, unit=unit, disable=None, delay=0.5))
+    return tqdm(items, total=total, unit=unit, leave=False, disable=None, delay=0.5)

@@ -2,11 +2,21 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import click
 
 _AXES = {"x": (1.0, 0.0, 0.0), "y": (0.0, 1.0, 0.0), "z": (0.0, 0.0, 1.0)}
+
+
+class _Count(click.IntRange):
+    name = "integer"  # or click says that "50k" is "not a valid integer range"
+
+
+COUNT = _Count(1)
+SCENE_FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 
 
 def _three_numbers(text: str) -> tuple[float, ...]:
@@ -15,14 +25,14 @@ def _three_numbers(text: str) -> tuple[float, ...]:
 
 
 def _parse_color(ctx: click.Context, option: click.Parameter, text: str) -> tuple[float, ...]:
-    try:
-        if text.lstrip(" +-.")[:1].isdigit():
-            return _three_numbers(text)
-        from PIL import ImageColor
+    with suppress(ValueError):
+        if not text.lstrip(" +-.")[:1].isdigit():
+            from PIL import ImageColor
 
-        return tuple(level / 255 for level in ImageColor.getrgb(text)[:3])
-    except ValueError:
-        raise click.BadParameter(f"{text!r} is not a colour name, #rrggbb or R,G,B.") from None
+            return tuple(level / 255 for level in ImageColor.getrgb(text)[:3])
+        if all(0 <= channel <= 1 for channel in _three_numbers(text)):
+            return _three_numbers(text)
+    raise click.BadParameter(f"{text!r} is not a colour name, '#rrggbb', or R,G,B in 0..1.")
 
 
 def _parse_direction(ctx: click.Context, option: click.Parameter, text: str | None) -> Any:
@@ -36,6 +46,7 @@ def _parse_direction(ctx: click.Context, option: click.Parameter, text: str | No
         raise click.BadParameter(f"{text!r} is not an axis such as z or -y, or X,Y,Z.") from None
 
 
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 backend = click.option(
     "--backend",
     type=click.Choice(["auto", "cuda", "numpy"]),
@@ -60,11 +71,23 @@ dataparser = click.option(
     metavar="SOURCE",
     help="nerfstudio's dataparser_transforms.json, if not beside the cameras or the scene.",
 )
-width = click.option("--width", type=int, help="In pixels. Alone, it keeps the aspect.")
-height = click.option("--height", type=int, help="In pixels. Alone, it keeps the aspect.")
+width = click.option("--width", type=COUNT, help="In pixels. Alone, it keeps the aspect.")
+height = click.option("--height", type=COUNT, help="In pixels. Alone, it keeps the aspect.")
 up = click.option(
     "--up",
     metavar="AXIS",
     callback=_parse_direction,
     help="Which way is up, if that is guessed wrongly: z, -y and so on, or X,Y,Z.",
+)
+splats = click.option("--splats", type=COUNT, default=50_000, show_default=True, help="At most.")
+scene_output = click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=SCENE_FILE,
+    help="A .ply, .compressed.ply, .splat or .spz file.",
+)
+sheet = click.option("--sheet", metavar="PICTURE", help="Write the views side by side.")
+longest_side = click.option(
+    "--longest-side", type=COUNT, help="Larger photographs are shrunk to this many pixels."
 )

@@ -10,9 +10,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Any, Iterable
 
-from ..errors import SplatError
 from ..files import atomic_write
-from .messages import with_progress
+from .messages import progress
 
 if TYPE_CHECKING:
     from ..arrays import Array
@@ -29,13 +28,6 @@ PICTURE_SUFFIXES = tuple(_ENCODINGS)
 _MAX_ENCODERS = 16  # each holds a frame
 
 
-def picture_path(output: str) -> Path:
-    path = Path(output)
-    if path.suffix.lower() not in PICTURE_SUFFIXES or path.is_dir():
-        raise SplatError(f"{output}: a picture's name must end in .png or .jpg.")
-    return path
-
-
 def frame_name(index: int, count: int, camera: Camera, suffix: str) -> str:
     """The index keeps frames apart, in order, and off the photographs whose names they bear."""
     stem = PureWindowsPath(camera.name or "").stem
@@ -47,7 +39,7 @@ def write_pictures(images: Iterable[Array], paths: list[Path]) -> None:
     encoders = min(os.cpu_count() or 1, _MAX_ENCODERS)
     pending: deque[Future[None]] = deque()
     with ThreadPoolExecutor(encoders) as pool:
-        for image, path in zip(with_progress(images, len(paths), "file"), paths):
+        for image, path in zip(progress(len(paths), "file", images), paths):
             pending.append(pool.submit(write_picture, image, path))
             if len(pending) > encoders:
                 pending.popleft().result()
@@ -55,11 +47,12 @@ def write_pictures(images: Iterable[Array], paths: list[Path]) -> None:
             write.result()
 
 
-def write_picture(image: Array, path: Path) -> None:
+def write_picture(image: Array, output: str | Path) -> None:
     """RGB, RGBA or 16-bit grey; or any array, to .npy."""
     import numpy as np
     from PIL import Image
 
+    path = Path(output)
     path.parent.mkdir(parents=True, exist_ok=True)
     with atomic_write(path) as file:
         if path.suffix.lower() == ".npy":

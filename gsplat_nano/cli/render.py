@@ -10,7 +10,7 @@ import click
 from . import options
 from .cameras import FOUND_VIEWS, chosen_indices, frame_rate_of, saved_cameras, viewpoints
 from .layers import Depth, draw_layers
-from .messages import warn, with_progress
+from .messages import progress, warn
 from .outputs import refuse_to_overwrite
 from .pictures import PICTURE_SUFFIXES, frame_name, write_pictures
 from .video import FPS, SECONDS, find_ffmpeg, frame_by_frame, plan_film, write_video
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 @click.option("--view", help="One camera's index or name. By default 0, or all for a folder.")
 @options.dataparser
 @options.up
-@click.option("--count", type=click.IntRange(1), help=f"Views to find. By default {FOUND_VIEWS}.")
+@click.option("--count", type=options.COUNT, help=f"Views to find. By default {FOUND_VIEWS}.")
 @click.option("--time", type=float, help="The instant of a dynamic scene, from 0 to 1.")
 @options.width
 @options.height
@@ -66,8 +66,8 @@ def render(**given: Any) -> None:
       gsplat-nano render scene.ply --cameras camera_path.json -o tour.mp4
     """
     job = _Job(**given)
-    if job.camera_source is not None and (job.up or job.count):
-        raise click.UsageError("--up and --count are for finding views. Leave out --cameras.")
+    if job.camera_source is not None and job.count:
+        raise click.UsageError("--count is for finding views. Leave out --cameras.")
     is_video = Path(job.output).suffix.lower() == ".mp4" and not _is_folder(job.output)
     (_render_video if is_video else _render_pictures)(job)
 
@@ -103,7 +103,7 @@ def _render_pictures(job: _Job) -> None:
     is_folder = _is_folder(job.output)
     suffix = f".{job.suffix}" if is_folder else Path(job.output).suffix.lower()
     if suffix not in PICTURE_SUFFIXES:
-        raise click.UsageError(f"{job.output}: the name must end in .png or .jpg, .mp4, or /.")
+        raise click.UsageError(f"{job.output}: the name must end in .png, .jpg, .mp4 or /.")
     if job.path or job.seconds is not None or job.fps:
         raise click.UsageError("--path, --seconds and --fps are for video. Give -o NAME.mp4.")
     if job.alpha and (suffix != ".png" or any(job.background)):
@@ -157,7 +157,7 @@ def _render_video(job: _Job) -> None:
 
     with Renderer(scene, job.backend, job.background) as renderer:
         images = draw_layers(renderer, film.shots(job.time), job.background)
-        width, height = write_video(with_progress(images, film.frames, "frame"), target, fps)
+        width, height = write_video(iter(progress(film.frames, "frame", images)), target, fps)
     click.echo(
         f"Wrote {target}: {film.frames:,} frames of {width}x{height} at {fps:g} a second, "
         f"drawn by {renderer.backend}."
@@ -170,8 +170,7 @@ def _open(job: _Job, view: str | None) -> tuple[Scene, Viewpoints, list[int]]:
     from ..views import MAX_COUNT
 
     # Cameras first: a mistake there shows before the long read.
-    is_finding = job.up or job.count
-    saved = [] if is_finding else saved_cameras(job.source, job.camera_source, job.dataparser)
+    saved = saved_cameras(job.source, job.camera_source, job.dataparser, bool(job.up or job.count))
     if saved:
         chosen_indices(saved, view)
     scene = load(job.source)

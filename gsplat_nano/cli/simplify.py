@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from . import making, options
-from .messages import warn
-from .outputs import refuse_to_overwrite
-from .pictures import picture_path, write_picture
+from . import options
+from .cameras import saved_cameras
+from .messages import exit_as_interrupted, progress
+from .outputs import check_picture_output, check_scene_output
+from .pictures import write_picture
 
 if TYPE_CHECKING:
     from ..camera import Camera
@@ -21,14 +22,14 @@ _CPU_VIEWS = 4  # each takes seconds
 
 @click.command()
 @click.argument("source", metavar="SCENE")
-@making.scene_output
-@making.splats
+@options.scene_output
+@options.splats
 @options.cameras
 @options.dataparser
 @options.up
 @click.option("--seconds", type=float, default=120, show_default=True, help="Of fitting, at most.")
-@making.sheet
-@making.as_json
+@options.sheet
+@options.as_json
 def simplify(
     source: str,
     output: Path,
@@ -58,21 +59,18 @@ def simplify(
     from ..shrink.views import choose_views
     from ..training.loop import Interrupted
 
-    making.check_scene_output(output, source, camera_source)
-    cameras = making.cameras_unless_up(source, camera_source, dataparser, up)
-    picture = picture_path(sheet) if sheet else None
-    if picture:
-        refuse_to_overwrite(picture, source, camera_source, *(each.image_path for each in cameras))
+    check_scene_output(output, source, camera_source)
+    cameras = saved_cameras(source, camera_source, dataparser, is_finding=bool(up))
+    check_picture_output(sheet, cameras, source, camera_source)
 
     scene = load(source)
     views = choose_views(scene, cameras or None, up)
     try:
-        with making.progress_bar(simplifying.STEPS, "step") as bar:
+        with progress(simplifying.STEPS, "step") as bar:
             small = simplifying.simplify(scene, splats, views, seconds, progress=bar.update)
     except Interrupted as interruption:
         save(interruption.scene, output)
-        warn(f"Interrupted. {output} holds the best result so far.")
-        raise click.exceptions.Exit(making.INTERRUPTED) from None
+        exit_as_interrupted(f"{output} holds the best result so far.")
     save(small, output)
     if not as_json:
         was = "as the scene had" if small is scene else f"from {len(scene):,}"
@@ -81,8 +79,8 @@ def simplify(
     (backend, before), (_, after) = (_frame_time(each, views.held_out) for each in (scene, small))
     judged = views.held_out if backend == "cuda" else spread(views.held_out, _CPU_VIEWS)
     scores = compare(small, scene, judged)
-    if picture:
-        write_picture(scores.sheet(), picture)
+    if sheet:
+        write_picture(scores.sheet(), sheet)
     if as_json:
         report = {"output": str(output), "splats": len(small), "splats_before": len(scene)}
         report.update(backend=backend, frame_ms=after, frame_ms_before=before)

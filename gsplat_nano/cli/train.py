@@ -6,32 +6,32 @@ from pathlib import Path
 
 import click
 
-from . import making
-from .messages import warn
-from .outputs import refuse_to_overwrite
+from . import options
+from .messages import exit_as_interrupted, progress
+from .outputs import check_scene_output, refuse_to_overwrite
 
 
 @click.command()
 @click.argument("source", metavar="DATASET", type=click.Path(path_type=Path))
-@making.scene_output
-@making.splats
+@options.scene_output
+@options.splats
 @click.option(
-    "--steps", type=click.IntRange(1), default=7000, show_default=True, help="One photograph each."
+    "--steps", type=options.COUNT, default=7000, show_default=True, help="One photograph each."
 )
-@making.longest_side
+@options.longest_side
 @click.option(
     "--eval",
     "is_judged",
     is_flag=True,
     help="Hold out every eighth photograph, and score on those.",
 )
-@making.as_json
+@options.as_json
 def train(
     source: Path,
     output: Path,
     splats: int,
     steps: int,
-    longest_side: int,
+    longest_side: int | None,
     is_judged: bool,
     as_json: bool,
 ) -> None:
@@ -48,20 +48,20 @@ def train(
     from ..comparison import compare
     from ..formats import save
     from ..formats.cameras import save_cameras
-    from ..training.dataset import load_dataset
+    from ..training.dataset import LONGEST_SIDE, load_dataset
     from ..training.loop import Interrupted
 
     folder = source.parent if source.is_file() else source
-    making.check_scene_output(output, folder)
+    check_scene_output(output, folder)
     camera_file = output.with_suffix(".cameras.json")
     refuse_to_overwrite(camera_file, folder)
     training.require_gpu()
 
-    dataset = load_dataset(source, longest_side)
+    dataset = load_dataset(source, longest_side or LONGEST_SIDE)
     fitted, held_out = dataset.split() if is_judged else (dataset, None)
     started, is_finished = time.perf_counter(), True
     try:
-        with making.progress_bar(steps, "step") as bar:
+        with progress(steps, "step") as bar:
             scene = training.train(fitted, splats, steps, bar.update)
     except Interrupted as interruption:
         scene, is_finished = interruption.scene, False
@@ -69,8 +69,7 @@ def train(
     save(scene, output)
     save_cameras(dataset.cameras, camera_file)
     if not is_finished:
-        warn(f"Interrupted. {output} holds what had been learned.")
-        raise click.exceptions.Exit(making.INTERRUPTED)
+        exit_as_interrupted(f"{output} holds what had been learned.")
 
     scores = compare(scene, held_out) if held_out else None
     if as_json:

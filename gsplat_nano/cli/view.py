@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 import time
 from contextlib import closing, suppress
 
@@ -34,9 +35,10 @@ def view(
     background: tuple[float, ...],
     backend: str,
 ) -> None:
-    """Shows scenes in a browser, with every frame drawn on this machine.
+    """Shows scenes in any computer's or phone's browser.
 
-    Give several to switch between them at one pose, or none for the demo scene.
+    Every frame is drawn on this machine. Give several scenes to switch between them at one pose, or
+    none for the demo scene.
 
     \b
     Examples:
@@ -44,23 +46,22 @@ def view(
       gsplat-nano view scene.ply small.ply --port 9000
       gsplat-nano view scene.ply --cameras dataset/
     """
-    if camera_source and not sources:
-        raise click.UsageError("--cameras needs the SCENE that they belong to.")
     try:
         from ..viewer.server import serving
     except ImportError as error:
         if not (error.name or "").startswith("websockets"):
             raise
         raise SplatError("The viewer needs the `view` extra: pip install -U websockets") from None
-    from ..demo import demo_camera, demo_scene
+    from ..demo import demo_scene
     from ..formats import load
     from ..viewer.exhibit import Exhibit
 
-    saved = saved_cameras(sources[0], camera_source, dataparser) if sources else [demo_camera()]
+    saved = saved_cameras(sources[0] if sources else None, camera_source, dataparser)
     scenes = [load(source) for source in sources] or [demo_scene()]
     exhibit = Exhibit(scenes, viewpoints(scenes[0], saved, up), backend, background)
     with closing(exhibit), serving(exhibit, host, port) as listening, suppress(KeyboardInterrupt):
-        click.echo(f"Open {listening.url}")
+        is_everywhere = host in ("0.0.0.0", "::", "")
+        click.echo(f"Open {listening._replace(host=_machine() if is_everywhere else host).url}")
         if not listening.token:
             tunnel = f"{listening.port}:{host}:{listening.port}"
             click.echo(f"From another computer, first run: ssh -N -L {tunnel} {_login()}")
@@ -69,12 +70,14 @@ def view(
             time.sleep(3600)
 
 
-def _login() -> str:
-    """By the address that the user's own SSH session came in on, which is known to work."""
-    import shlex
+def _machine() -> str:
+    """The address that the user's SSH session came in on works, where a name may not resolve."""
     import socket
 
     connection = os.environ.get("SSH_CONNECTION", "").split()
-    machine = connection[2] if len(connection) == 4 else socket.gethostname()
+    return connection[2] if len(connection) == 4 else socket.gethostname()
+
+
+def _login() -> str:
     user = os.environ.get("USER")
-    return shlex.quote(f"{user}@{machine}" if user else machine)
+    return shlex.quote(f"{user}@{_machine()}" if user else _machine())

@@ -110,7 +110,7 @@ def test_only_empty_views_give_no_figure(wall):
 @pytest.mark.parametrize("option", ["--seconds=0", "--seconds=inf", "--seconds=nan", "--height=0"])
 def test_bad_numbers_are_refused(option):
     done = bench(*QUICK, option)
-    assert done.exit_code == 1
+    assert done.exit_code != 0
     assert option[2:].split("=")[0] in done.output
 
 

@@ -39,7 +39,7 @@ def test_two_ways_to_turn_a_scene_over(option):
 
 
 def test_axes():
-    convert("in.ply out.ply --axes rub")
+    convert("in.ply -o out.ply --axes rub")
     assert np.array_equal(gn.load("out.ply").means, SCENE.means * [1, -1, -1])
 
 
@@ -61,6 +61,9 @@ def test_losses_are_printed():
     [
         ("in.ply ./in.ply --sh-degree 0", "input"),
         ("in.ply out.obj", "names no format"),
+        ("in.ply", "one output"),
+        ("in.ply a.ply -o b.ply", "one output"),
+        ("in.ply absent/out.ply", "absent is not a folder"),
         ("absent.ply out.ply", "absent.ply"),
         ("in.ply out.ply --crop 5 5 5 6 6 6", "--crop keeps no splat"),
         ("in.ply out.ply --transform 1,2,3", "--transform"),

@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 from PIL import Image
@@ -10,7 +11,7 @@ from gsplat_nano import training
 from gsplat_nano.cli import main
 from gsplat_nano.shrink import simplifying
 from gsplat_nano.training.loop import Interrupted
-from tests.conftest import has_gpu
+from tests.formats.cameras import files
 from tests.training import datasets
 from tests.training.datasets import SCENE
 
@@ -63,6 +64,18 @@ def test_compare_with_photographs():
     assert result["psnr"] > 45
 
 
+@pytest.mark.parametrize("reference", ["photos", "export/splat.ply --cameras photos"])
+@pytest.mark.parametrize("place", ["export/dataparser_transforms.json", "elsewhere.json"])
+def test_compare_follows_a_nerfstudio_export_into_its_frame(reference, place):
+    shift = np.eye(4) + 50 * np.eye(4, k=3)
+    Path("export").mkdir()
+    gn.save(SCENE.transformed(np.diag([0.5, 0.5, 0.5, 1]) @ shift), "export/splat.ply")
+    files.write_json(Path(place), {"transform": shift[:3].tolist(), "scale": 0.5})
+    option = "" if place.startswith("export") else f"--dataparser {place}"
+    result = report(f"compare export/splat.ply {reference} {option}")
+    assert result["psnr"] > 45 and result["coverage"] > 0.1
+
+
 def test_simplify_reports_on_what_it_wrote():
     result = report("simplify scene.ply --splats 100 --cameras views.json --seconds 0 -o s.ply")
     views = [datasets.cameras(16)[int(view["name"][:2])] for view in result["held_out"]["views"]]
@@ -96,9 +109,7 @@ def test_ctrl_c_saves(cuda, monkeypatch, line):
     assert len(gn.load("out.ply")) == 7
 
 
-def test_train_needs_a_gpu_before_it_needs_photographs():
-    if has_gpu():
-        pytest.skip("needs a machine without a GPU")
+def test_train_needs_a_gpu_before_it_needs_photographs(no_gpu):
     assert "CUDA" in run("train absent -o out.ply", 1).output
 
 
@@ -113,6 +124,7 @@ def test_train_needs_a_gpu_before_it_needs_photographs():
         ("compare scene.ply photos --sheet photos/images/00.png", 1, "input"),
         ("compare scene.ply photos --cameras views.json", 2, "its own cameras"),
         ("compare scene.ply half.ply --eval", 2, "not a dataset"),
+        ("bench scene.ply --cameras photos/sparse/0 -o photos/images/00.png", 1, "input"),
         ("train photos -o photos/points.ply", 1, "input"),
     ],
 )
