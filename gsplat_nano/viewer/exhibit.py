@@ -7,6 +7,7 @@ import os
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import PureWindowsPath
+from threading import Lock
 from typing import Any, NamedTuple, Sequence
 
 import numpy as np
@@ -60,15 +61,15 @@ class Exhibit:
             self._renderers = [
                 opened.enter_context(Renderer(scene, backend, background, near)) for scene in scenes
             ]
-            # On the CPU a large scene is slow at any resolution, so drafts show a merged copy.
+            # On the CPU a sharp frame is slow, so drafts do not queue behind it.
             self._drafters = [
-                Renderer(merge(scene, _STAND_IN_SPLATS), "numpy", background, near)
+                Renderer(_stand_in(scene), "numpy", background, near)
                 if renderer.backend == "numpy"
-                and len(scene) > _MOST_CPU_SPLATS
-                and not scene.dynamic
                 else renderer
                 for scene, renderer in zip(scenes, self._renderers)
             ]
+            # A renderer's stats are those of its last frame, whichever page asked for it.
+            self._turns = {renderer: Lock() for renderer in self._renderers + self._drafters}
             self.close = opened.pop_all().close
 
     def greeting(self) -> Packet:
@@ -100,21 +101,13 @@ class Exhibit:
 
     def draw(self, view: View, is_draft: bool = False) -> Drawing:
         renderer = (self._drafters if is_draft else self._renderers)[view.scene]
-        camera, time = view.camera, view.time
         fields = {"kind": "frame", "serial": view.serial, "scene": view.scene, "mode": view.mode}
-        if view.mode == "color":
-            pixels = renderer.render(camera, time)
-        elif view.mode == "depth":
-            pixels, fields["range"] = depth_colors(renderer.render_rgbd(camera, time).depth)
-        elif view.mode == "alpha":
-            pixels = np.rint(255 * renderer.render_rgbd(camera, time).alpha).astype(np.uint8)
-            fields["range"] = 0, 1
-        else:
-            pixels, fields["range"] = count_colors(renderer.render_overlap(camera, time))
+        with self._turns[renderer]:
+            pixels, fields["range"] = _picture(renderer, view)
             if not is_draft:
-                renderer.render(camera, time)  # for its stats
-        if not is_draft and (stats := renderer.stats):
-            fields["visible"] = stats.visible
+                if view.mode == "overlap":
+                    renderer.render(view.camera, view.time)  # for its stats
+                fields["visible"] = renderer.stats and renderer.stats.visible
         return Drawing(pixels, fields)
 
     def answer(self, message: dict[str, Any]) -> Packet:
@@ -172,3 +165,21 @@ class Exhibit:
                 "background_weight": probe.background_weight,
             }
         )
+
+
+def _stand_in(scene: Scene) -> Scene:
+    """On the CPU a large scene is slow at any resolution, so drafts show a merged copy."""
+    is_slow = len(scene) > _MOST_CPU_SPLATS and not scene.dynamic
+    return merge(scene, _STAND_IN_SPLATS) if is_slow else scene
+
+
+def _picture(renderer: Renderer, view: View) -> tuple[Array, tuple[float, float] | None]:
+    """The pixels, and the values at the two ends of their legend."""
+    camera, time = view.camera, view.time
+    if view.mode == "depth":
+        return depth_colors(renderer.render_rgbd(camera, time).depth)
+    if view.mode == "alpha":
+        return np.rint(255 * renderer.render_rgbd(camera, time).alpha).astype(np.uint8), (0, 1)
+    if view.mode == "overlap":
+        return count_colors(renderer.render_overlap(camera, time))
+    return renderer.render(camera, time), None

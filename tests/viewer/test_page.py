@@ -1,7 +1,6 @@
 """The page, in headless Chromium."""
 
 import base64
-import os
 import shutil
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,6 +11,7 @@ from PIL import Image
 
 import gsplat_nano as gn
 from tests.agreement import psnr
+from tests.nano.needs import need
 from tests.viewer.client import PATIENCE, pixels, viewer
 from tests.views.shapes import cloud, drifting
 
@@ -25,8 +25,7 @@ SIDE = replace(SIDE, fx=280, fy=250, cx=130.5, cy=140, name="side.png")
 @pytest.fixture(scope="module")
 def browser():
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Chromium")
+    need(chromium, "Chromium")
     quiet = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=quiet)

@@ -1,4 +1,5 @@
 import http.client
+import itertools
 import threading
 import time
 from types import SimpleNamespace
@@ -89,6 +90,27 @@ def test_two_clients_each_get_their_own_view(server, client):
         other.send("view", **view(CAMERAS[2], scene=1))
         assert_shows(client.sharp_frame()[1], SCENES[0], CAMERAS[0])
         assert_shows(other.sharp_frame()[1], SCENES[1], CAMERAS[2])
+
+
+def test_the_count_in_view_is_that_of_the_clients_own_frame(server, client, monkeypatch):
+    """The other client asks between this one's sharp frame and its count."""
+    render, has_drawn, calls = gn.Renderer.render, threading.Event(), itertools.count()
+
+    def dawdling(self, *arguments):
+        image = render(self, *arguments)
+        if next(calls) == 1:
+            has_drawn.set()
+            time.sleep(LONG_ENOUGH)
+        return image
+
+    monkeypatch.setattr(gn.Renderer, "render", dawdling)
+    away = gn.Camera.look_at((0, 0, 50), (0, 0, 99), (0, 1, 0), 64, 48, 60)
+    with connected(server.url) as other:
+        client.send("view", **view(away))
+        assert has_drawn.wait(PATIENCE)
+        other.send("view", **view(CAMERAS[0]))
+        assert other.sharp_frame()[0]["visible"] > 100
+        assert client.sharp_frame()[0]["visible"] == 0
 
 
 def test_only_the_newest_view_is_drawn_and_then_nothing(draws, client):
