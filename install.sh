@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs gsplat-nano into .venv, with the CuPy that suits this machine, and draws demo.png.
+# Installs gsplat-nano into .venv, with the viewer, video and the CuPy that suits this machine, and
+# draws demo.png.
 #
 #   PYTHON=python3.12 ./install.sh    chooses the Python
 #   VENV=~/splats ./install.sh        chooses the folder
@@ -91,7 +92,7 @@ pip_install() {
     "$venv/bin/python" -m pip install --only-binary=:all: "$@"
 }
 
-# Usage: install_package CHECKOUT_OR_WHEEL [EXTRA]
+# Usage: install_package CHECKOUT_OR_WHEEL [EXTRAS]
 install_package() {
     local source=$1 extras
     extras=$(gpu_extra)
@@ -108,6 +109,7 @@ install_package() {
 }
 
 if [[ ${BASH_SOURCE[0]} == "$0" ]]; then
-    install_package "$repository"
+    install_package "$repository" view,video
     "$venv/bin/gsplat-nano" demo -o demo.png
+    say "To use the gsplat-nano command, first run: source $(printf %q "$venv/bin/activate")"
 fi

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import platform
 import re
-import shutil
 from dataclasses import dataclass
 from importlib import metadata
 from time import perf_counter
@@ -17,7 +16,7 @@ from .. import __version__
 from ..demo import demo_camera, demo_scene
 from ..errors import SplatError
 from ..formats.memory import free_bytes
-from ..renderer import Renderer
+from ..renderer import Renderer, has_nvidia_gpu
 from .jetson import Jetson, find_jetson, gpu_is_forbidden, has_cuda
 
 _COMFORTABLE_BYTES = 1e9  # to load and draw a full capture
@@ -89,7 +88,7 @@ def _memory() -> Check:
 
 def _drawing(jetson: Jetson | None) -> Iterator[Check]:
     """Stops at the first failure, since each step needs the one before."""
-    has_gpu, cupys = bool(jetson or shutil.which("nvidia-smi")), _installed_cupys()
+    has_gpu, cupys = bool(jetson) or has_nvidia_gpu(), _installed_cupys()
     if len(cupys) == 1:
         yield Check("CuPy", "ok", cupys[0])
     elif has_gpu:

@@ -94,9 +94,9 @@ def test_each_cause_of_a_dead_gpu_has_its_fix(nano, gpu, monkeypatch):
 
 def test_no_gpu_is_only_a_warning(board, gpu, monkeypatch):
     gpu(refusal="CUDA cannot run")
-    monkeypatch.setenv("PATH", str(board.root / "bin"))
+    monkeypatch.setattr(checks, "has_nvidia_gpu", lambda: False)
     assert not_ok()["GPU"].startswith("warn: none found")
-    board.has_program("nvidia-smi", "")
+    monkeypatch.setattr(checks, "has_nvidia_gpu", lambda: True)
     assert not_ok()["GPU"].startswith("fail: CUDA cannot run")
 
 
