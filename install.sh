@@ -56,8 +56,9 @@ can_make_venv() {
 # Ubuntu leaves venv out of its Python, and JetPack 4's Python is 3.6.
 install_python_from_apt() {
     local packages=(python3-venv) sudo=()
-    python3 -c 'import sys; sys.exit(sys.version_info < (3, 8))' 2>/dev/null ||
+    if command -v python3 >/dev/null && ! python3 -c 'import sys; sys.exit(sys.version_info < (3, 8))'; then
         packages+=(python3.8 python3.8-venv)
+    fi
     command -v apt-get >/dev/null || fail "Install Python 3.8 or later, and run this again."
     ((EUID == 0)) || sudo=(sudo)
     say "Installing ${packages[*]} with apt."

@@ -102,6 +102,13 @@ def test_jetpack_4_gets_python_3_8_from_apt_once(machine):
     assert "-m venv env" in (machine.folder / "python.log").read_text()
 
 
+def test_a_system_without_python_gets_its_own_from_apt(machine):
+    machine.has("packaged-python", "")
+    machine.has("apt-get", 'echo "$@"; ln -sf packaged-python bin/python3')
+    done = machine.run("make_venv")
+    assert (done.returncode, done.stdout) == (0, "update\ninstall --yes python3-venv\n")
+
+
 def test_uv_is_preferred_to_sudo(machine):
     machine.has("python3", PYTHON_36)
     machine.has("uv", 'echo "$@"')
