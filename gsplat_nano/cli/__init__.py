@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import pkgutil
+import sys
 import warnings
 from importlib import import_module
 from typing import Any
@@ -64,4 +65,5 @@ def _describe(error: Exception) -> str:
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    click.echo(f"Warning: {one_line(str(message))}", err=True)
+    over_any_bar = "\r\x1b[K" if sys.stderr.isatty() else ""
+    click.echo(f"{over_any_bar}Warning: {one_line(str(message))}", err=True)

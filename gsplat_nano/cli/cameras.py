@@ -91,7 +91,7 @@ def frame_rate_of(camera_source: str | None) -> float | None:
     from ..formats.cameras.entries import read_json
     from ..formats.sources import Address, resolve
 
-    if camera_source is None or not Address.parse(camera_source).file_name.endswith(".json"):
+    if not (camera_source and Address.parse(camera_source).file_name.lower().endswith(".json")):
         return None
     file = resolve(camera_source)
     content = read_json(file)

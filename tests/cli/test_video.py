@@ -72,8 +72,8 @@ def test_a_nerfstudio_path_is_followed_frame_by_frame(folder):
     poses = [(camera.camera_to_world * (1, -1, -1, 1)).tolist() for camera in cameras]
     path = [{"camera_to_world": pose, "fov": fov} for pose in poses]
     meta = {"render_width": 192, "render_height": 128, "fps": 24, "camera_path": path}
-    files.write_json(folder / "tour.json", meta)
-    run("render scene.ply --cameras tour.json -o a.mp4")
+    files.write_json(folder / "tour.JSON", meta)
+    run("render scene.ply --cameras tour.JSON -o a.mp4")
     frames, fps = decoded("a.mp4")
     assert (len(frames), fps) == (3, 24)
     for frame, camera in zip(frames, cameras):
