@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs gsplat-nano into .venv, with the CuPy that suits this machine, and draws demo.png.
+# Installs gsplat-nano into .venv, with the viewer, video and the CuPy that suits this machine, and
+# draws demo.png.
 #
 #   PYTHON=python3.12 ./install.sh    chooses the Python
 #   VENV=~/splats ./install.sh        chooses the folder
@@ -55,8 +56,9 @@ can_make_venv() {
 # Ubuntu leaves venv out of its Python, and JetPack 4's Python is 3.6.
 install_python_from_apt() {
     local packages=(python3-venv) sudo=()
-    python3 -c 'import sys; sys.exit(sys.version_info < (3, 8))' 2>/dev/null ||
+    if command -v python3 >/dev/null && ! python3 -c 'import sys; sys.exit(sys.version_info < (3, 8))'; then
         packages+=(python3.8 python3.8-venv)
+    fi
     command -v apt-get >/dev/null || fail "Install Python 3.8 or later, and run this again."
     ((EUID == 0)) || sudo=(sudo)
     say "Installing ${packages[*]} with apt."
@@ -91,7 +93,7 @@ pip_install() {
     "$venv/bin/python" -m pip install --only-binary=:all: "$@"
 }
 
-# Usage: install_package CHECKOUT_OR_WHEEL [EXTRA]
+# Usage: install_package CHECKOUT_OR_WHEEL [EXTRAS]
 install_package() {
     local source=$1 extras
     extras=$(gpu_extra)
@@ -108,6 +110,7 @@ install_package() {
 }
 
 if [[ ${BASH_SOURCE[0]} == "$0" ]]; then
-    install_package "$repository"
+    install_package "$repository" view,video
     "$venv/bin/gsplat-nano" demo -o demo.png
+    say "To use the gsplat-nano command, first run: source $(printf %q "$venv/bin/activate")"
 fi
