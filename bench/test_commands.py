@@ -11,14 +11,12 @@ import sys
 import timeit
 from itertools import cycle, islice
 
-import numpy as np
 import pytest
 
 import gsplat_nano as gn
 from tests.conftest import has_gpu
 from tests.data import REPOSITORY, data_path, data_scene
 
-LARGE_COUNT = 706_000  # 175 MB as a PLY of SH degree 3
 START_UP_LIMIT = 0.1  # seconds beyond importing numpy
 
 COMMANDS = {
@@ -45,23 +43,18 @@ def run(command):
 
 
 @pytest.fixture(scope="module")
-def inputs(tmp_path_factory):
+def inputs(tmp_path_factory, large_ply):
     folder = tmp_path_factory.mktemp("commands")
-    small, large = data_scene("scenes/showroom-50k.npz"), data_scene("scenes/showroom.npz")
-    large = large[:LARGE_COUNT]
-    sh = np.random.default_rng(0).standard_normal((len(large), 16, 3), np.float32) / 50
-    sh[:, :1] = large.sh[:, :1]
-    large = gn.Scene(large.means, large.scales, large.quats, large.opacities, sh=sh)
 
     camera_file = data_path("scenes/showroom.cameras.json")
     cameras, frames = gn.load_cameras(camera_file), 60 if has_gpu() else 4
     gn.save_cameras(list(islice(cycle(cameras), frames)), folder / "many.json")
-    for name, scene in ("small", small), ("large", large):
-        gn.save(scene, folder / f"{name}.ply")
-        with gn.Renderer(scene[:1000]) as renderer:  # fills the kernel cache
+    gn.save(data_scene("scenes/showroom-50k.npz"), folder / "small.ply")
+    files = {"large": large_ply, **{path.stem: path for path in folder.iterdir()}}
+    for name in "small", "large":
+        with gn.Renderer(gn.load(files[name])[:1000]) as renderer:  # fills the kernel cache
             renderer.render(cameras[0])
             renderer.render_rgbd(cameras[0])
-    files = {path.stem: path for path in folder.iterdir()}
     files["cameras"] = camera_file
     return {"frames": frames, **{name: shlex.quote(str(path)) for name, path in files.items()}}
 

@@ -6,7 +6,7 @@ import pytest
 import gsplat_nano as gn
 from bench.frames import NEAR, frame_ms, on_gpu, scene_named, views, with_fields, with_sh
 from tests.agreement import assert_same_picture
-from tests.backends.scenes import camera, panel_count, splats
+from tests.backends.scenes import camera, overlapping, panel_count
 
 
 def tiled(scene, copies=6):
@@ -52,12 +52,7 @@ def test_untuned(benchmark, report, stream, gpu, case):
 
 @pytest.mark.parametrize("opacity", [0.005, 0.5])
 def test_100_000_splats_that_each_fill_1080p(report, stream, gpu, opacity):
-    rng = np.random.default_rng(0)
-    means, colors = (
-        rng.uniform((-1, -1, 2), (1, 1, 6), (100_000, 3)),
-        rng.uniform(0, 1, (100_000, 3)),
-    )
-    with gn.Renderer(splats(means, 20, opacity, colors), "cuda", stream=stream) as renderer:
+    with gn.Renderer(overlapping(100_000, opacity), "cuda", stream=stream) as renderer:
         cam = camera(1920, 1080)
         ms = frame_ms(on_gpu(renderer), [cam], rounds=2)
         panels = panel_count(renderer, cam)

@@ -11,7 +11,7 @@ import gsplat_nano as gn
 from bench.frames import scene_named, views, with_sh
 from bench.small_board import host_bytes
 from tests.agreement import assert_same_picture
-from tests.backends.scenes import camera, moving_scene, panel_count
+from tests.backends.scenes import camera, moving_scene, overlapping, panel_count
 
 SHOTS, ROUNDS = 2500, 40  # 100,000 frames
 SETTLING_ROUNDS = 5
@@ -97,8 +97,8 @@ def test_a_full_gpu_refuses_clearly_and_recovers(cupy):
 
 
 def test_a_nearly_full_gpu_draws_in_parts(cupy):
-    scene, cam = scene_named("showroom-50k"), views("showroom", (2000, 2000))[0]
+    scene, cam = overlapping(20_000), camera(1280, 720)
     reference = gn.Renderer(scene, "numpy").render(cam)
-    with gn.Renderer(scene, "cuda") as renderer, gpu_filled(cupy, leaving=13_000_000):
+    with gn.Renderer(scene, "cuda") as renderer, gpu_filled(cupy, leaving=6_000_000):
         assert_same_picture(renderer.render(cam), reference)
         assert panel_count(renderer, cam) > 1

@@ -23,6 +23,14 @@ def splats(means, scales=0.1, opacities=0.8, colors=(1, 1, 1)):
     )
 
 
+def overlapping(count, opacity=0.3):
+    """Splats that each fill the view."""
+    rng = np.random.default_rng(0)
+    return splats(
+        rng.uniform((-1, -1, 2), (1, 1, 6), (count, 3)), 5, opacity, rng.uniform(0, 1, (count, 3))
+    )
+
+
 def random_fields(count, seed=0, sh_degree=None, size=0.08, opacity=(0.02, 1.0)):
     """Scene's arguments for a cloud that overflows the view, some of it behind the camera."""
     rng = np.random.default_rng(seed)

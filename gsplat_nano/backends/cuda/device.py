@@ -33,8 +33,8 @@ class Device:
             self._side_stream = cupy.cuda.Stream(non_blocking=True)
         except ModuleNotFoundError as error:
             raise CudaUnavailableError(
-                f"CUDA needs CuPy ({error}). Run install.sh, or install the extra that suits the "
-                "GPU: nano, cuda11, cuda12 or cuda13."
+                f"CUDA needs CuPy ({error}). On a machine with an NVIDIA GPU, install.sh installs "
+                "it, as does the extra that suits the GPU: nano, cuda11, cuda12 or cuda13."
             ) from error
         except (ImportError, RuntimeError) as error:
             cause = error.__cause__ or error  # CuPy wraps a missing library in a page of advice

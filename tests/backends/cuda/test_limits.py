@@ -8,17 +8,9 @@ from gsplat_nano.backends.cuda import buffers, device
 from gsplat_nano.backends.cuda.panels import panels
 from gsplat_nano.errors import GpuFullError
 from tests.agreement import assert_same_picture
-from tests.backends.scenes import camera, draw, panel_count, random_scene, splats
+from tests.backends.scenes import camera, draw, overlapping, panel_count, random_scene
 
 WIDE = camera(640, 384)
-
-
-def overlapping(count):
-    """Splats that each fill the view."""
-    rng = np.random.default_rng(0)
-    return splats(
-        rng.uniform((-1, -1, 2), (1, 1, 6), (count, 3)), 5, 0.3, rng.uniform(0, 1, (count, 3))
-    )
 
 
 def least_budget(scene):
