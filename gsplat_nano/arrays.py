@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from typing import Any, Sequence, TypeVar, cast
+from typing import Any, Iterator, Sequence, TypeVar, cast
 
 import numpy as np
 
@@ -61,6 +61,11 @@ def whole_number(name: str, value: object) -> int:
 def read_only(array: _Array) -> _Array:
     array.setflags(write=False)
     return array
+
+
+def row_slices(count: int, size: int = 4096) -> Iterator[slice]:
+    """Batches of `count` rows. A batch's temporaries stay in the cache, and take no memory."""
+    return (slice(start, min(start + size, count)) for start in range(0, count, size))
 
 
 def spread(items: Sequence[_Item], count: int) -> list[_Item]:

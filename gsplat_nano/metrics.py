@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+from itertools import product
+from typing import Iterator
 
 import numpy as np
 
-from .arrays import Array
+from .arrays import Array, row_slices
 from .errors import SplatError
 
 SSIM_WINDOW = 11
@@ -14,7 +16,8 @@ SSIM_SIGMA = 1.5
 SSIM_C1 = 0.01**2
 SSIM_C2 = 0.03**2
 
-_BAND = 32  # rows blurred by one matrix product
+# Windows a side in one patch. Larger products would wake BLAS's threads, which only cost time here.
+_PATCH = 52
 
 
 def psnr(image: Array, reference: Array) -> float:
@@ -30,46 +33,39 @@ def mean_error(image: Array, reference: Array) -> float:
 
 def ssim(image: Array, reference: Array) -> float:
     """Wang et al. (2004): the mean over channels, and over the windows that lie wholly inside."""
-    a, b = _levels(image, reference)
-    height, width, channels = a.shape
-    down, across = _blur_matrix(height), _blur_matrix(width)
+    a, b = (levels.transpose(2, 0, 1) for levels in _levels(image, reference))
     total = count = 0.0
-    for strip_a, strip_b in zip(_strips(a, down), _strips(b, down)):
+    for (rows, down), (columns, across) in product(*map(_patches, a.shape[1:])):
+        patch_a, patch_b = a[:, rows, columns].copy(), b[:, rows, columns].copy()
         # Centred, so that float32 keeps the variance of a flat, bright patch.
-        total_level, gap = (strip_a + strip_b) / 255 - 1, (strip_a - strip_b) / 255
-        moments = np.stack([total_level, gap, total_level**2, gap**2], axis=1)
-        columns = _blurred(moments, down).reshape(-1, 4, width, channels).transpose(2, 1, 0, 3)
-        blurred = np.concatenate([_blurred(part, across) for part in _strips(columns, across)])
-        mean_total, mean_gap, square_total, square_gap = np.moveaxis(blurred, 1, 0)
+        total_level, gap = (patch_a + patch_b) / 255 - 1, (patch_a - patch_b) / 255
+        moments = np.array([total_level, gap, total_level**2, gap**2])
+        mean_total, mean_gap, square_total, square_gap = down.T @ moments @ across
         # With s = a + b and d = a - b: 2ab = (s² - d²) / 2, and a² + b² = (s² + d²) / 2.
         light = _likeness((mean_total + 1) ** 2, mean_gap**2, SSIM_C1)
         structure = _likeness(square_total - mean_total**2, square_gap - mean_gap**2, SSIM_C2)
-        total += (light * structure).sum(dtype=np.float64)
+        total += float((light * structure).sum())
         count += light.size
-    return float(total / count)
+    return total / count
 
 
 def _likeness(of_total: Array, of_gap: Array, constant: float) -> Array:
     return (of_total - of_gap + 2 * constant) / (of_total + of_gap + 2 * constant)
 
 
-def _blur_matrix(side: int) -> Array:
-    """A window on each row. A product with it is several times quicker than a filter."""
+def _patches(side: int) -> Iterator[tuple[slice, Array]]:
+    """Overlapping runs of pixels that between them hold each window once.
+
+    Each comes with a matrix whose columns are its windows: a product is quicker than a filter.
+    """
     taps = min(SSIM_WINDOW, side)
     window = np.exp(-0.5 * ((np.arange(taps) - (taps - 1) / 2) / SSIM_SIGMA) ** 2)
-    rows = [np.pad(window / window.sum(), (row, _BAND - 1 - row)) for row in range(_BAND)]
-    return np.array(rows, np.float32)
-
-
-def _strips(values: Array, blur: Array) -> list[Array]:
-    """Overlapping runs of rows, which between them hold each window once."""
-    overlap = blur.shape[1] - _BAND
-    return [values[top : top + _BAND + overlap] for top in range(0, len(values) - overlap, _BAND)]
-
-
-def _blurred(strip: Array, blur: Array) -> Array:
-    rows = len(strip) - (blur.shape[1] - _BAND)
-    return np.tensordot(blur[:rows, : len(strip)], strip, axes=1)
+    blur = np.zeros((_PATCH + taps - 1, _PATCH), np.float32)
+    for column in range(_PATCH):
+        blur[column : column + taps, column] = window / window.sum()
+    for windows in row_slices(side - taps + 1, _PATCH):
+        count = windows.stop - windows.start
+        yield slice(windows.start, windows.stop + taps - 1), blur[: count + taps - 1, :count]
 
 
 def _levels(image: Array, reference: Array) -> list[Array]:

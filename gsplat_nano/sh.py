@@ -50,7 +50,7 @@ def basis(directions: Array, degree: int) -> Array:
 
 def colors_seen_along(directions: Array, sh: Array, degree: int) -> Array:
     """(N, 3) colours of splats with coefficients `sh`, each seen along its unit direction."""
-    return np.maximum(0, 0.5 + np.einsum("nk,nkc->nc", basis(directions, degree), sh))
+    return np.maximum(0, 0.5 + (basis(directions, degree)[:, None] @ sh)[:, 0])
 
 
 def turned(sh: Array, turn: Array, degree: int) -> Array:
@@ -60,5 +60,7 @@ def turned(sh: Array, turn: Array, degree: int) -> Array:
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
     before, after = basis(directions, degree), basis(directions @ turn.T, degree)
     mixing = np.linalg.lstsq(after, before, rcond=None)[0].round(12)
+    if np.array_equal(mixing, np.eye(len(mixing))):
+        return sh  # moving or scaling a scene does not copy the bulk of it
     each_channel = np.kron(mixing.T, np.eye(3)).astype(np.float32)
     return (sh.reshape(-1, len(each_channel)) @ each_channel).reshape(sh.shape)

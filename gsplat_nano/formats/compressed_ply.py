@@ -7,14 +7,14 @@ from typing import BinaryIO, Iterator
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, row_slices
 from ..morton import morton_order
 from ..scene import Scene
 from ..sh import coefficient_count, dc_of_color
 from . import comments, losses, ply
 from .packing import drop_largest, largest_values, pack_bits, restore_largest, to_bytes, unpack_bits
 from .ply_container import PlyFile, take, write_header
-from .stored import CUT_OFF, Batch, Stored, Unreadable, row_slices
+from .stored import CUT_OFF, Batch, Stored, Unreadable
 
 _CHUNK = 256  # divides a batch, so no chunk straddles two
 _BOUNDS = [

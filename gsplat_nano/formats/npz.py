@@ -8,10 +8,10 @@ from zipfile import ZipFile
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, row_slices
 from ..sh import coefficient_count
 from . import ply
-from .stored import Batch, Stored, Unreadable, damaged_if, read_records, row_slices
+from .stored import Batch, Stored, Unreadable, damaged_if, read_records
 from .zip_container import open_member
 
 

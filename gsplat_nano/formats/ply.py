@@ -6,12 +6,12 @@ from typing import BinaryIO, Iterator, Sequence
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, row_slices
 from ..scene import Scene
 from ..sh import coefficient_count, dc_of_color
 from . import comments, losses
 from .ply_container import PlyFile, take, write_header
-from .stored import Batch, Stored, Unreadable, blank_rows, row_slices
+from .stored import Batch, Stored, Unreadable, blank_rows
 
 
 def numbered(prefix: str, count: int) -> list[str]:

@@ -15,8 +15,8 @@ from typing import Any, BinaryIO, Iterable, Iterator, Sequence
 import numpy as np
 import plyfile
 
-from ..arrays import Array
-from .stored import CUT_OFF, Unreadable, read_records, row_slices
+from ..arrays import Array, row_slices
+from .stored import CUT_OFF, Unreadable, read_records
 
 MAGIC = re.compile(rb"(\xef\xbb\xbf)?ply[ \t]*[\r\n]")
 _MAX_HEADER_BYTES = 1 << 20

@@ -11,11 +11,11 @@ from typing import IO, Any, Callable, Iterator
 import numpy as np
 from PIL import Image
 
-from ..arrays import Array
+from ..arrays import Array, row_slices
 from ..sh import coefficient_count
 from . import ply
 from .packing import restore_largest
-from .stored import CUT_OFF, Batch, Stored, Unreadable, check_count, damaged_if, row_slices
+from .stored import CUT_OFF, Batch, Stored, Unreadable, check_count, damaged_if
 
 META = "meta.json"
 

@@ -6,11 +6,12 @@ from typing import BinaryIO, Iterator
 
 import numpy as np
 
+from ..arrays import row_slices
 from ..scene import Scene
 from ..sh import dc_of_color
 from . import losses
 from .packing import to_bytes
-from .stored import CUT_OFF, Batch, Stored, Unreadable, blank_rows, read_records, row_slices
+from .stored import CUT_OFF, Batch, Stored, Unreadable, blank_rows, read_records
 
 _RECORD = np.dtype([("mean", "<f4", 3), ("scale", "<f4", 3), ("rgba", "u1", 4), ("quat", "u1", 4)])
 

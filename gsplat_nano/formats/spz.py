@@ -11,7 +11,7 @@ from typing import IO, Any, BinaryIO, Callable, Iterator, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, row_slices
 from ..errors import SplatError
 from ..scene import Scene
 from ..sh import coefficient_count
@@ -25,7 +25,6 @@ from .stored import (
     check_count,
     damaged_if,
     read_records,
-    row_slices,
 )
 
 MAGIC = b"NGSP"

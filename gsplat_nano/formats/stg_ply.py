@@ -10,12 +10,12 @@ from typing import BinaryIO, Iterator
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, row_slices
 from ..motion import Motion
 from ..scene import Scene
 from . import comments, losses, ply
 from .ply_container import PlyFile, take, write_header
-from .stored import CUT_OFF, Batch, Stored, Unreadable, blank_rows, row_slices
+from .stored import CUT_OFF, Batch, Stored, Unreadable, blank_rows
 
 _PATH, _OMEGA = ply.numbered("motion", 9), ply.numbered("omega", 4)
 _COLUMNS = (

@@ -12,8 +12,6 @@ from .. import spec
 from ..arrays import Array
 from ..motion import Motion
 
-ROWS_AT_ONCE = 4096  # a batch stays in the processor's cache
-
 CUT_OFF = "It is cut off or damaged: download or export it again."
 
 # Real captures take 8 bytes a splat or more in the tightest format.
@@ -51,10 +49,6 @@ class Stored:
     axes: str | None = None
     position_type: type = np.float32
     working_bytes: int = 0  # what decoding holds for each splat, beside the scene
-
-
-def row_slices(count: int) -> Iterator[slice]:
-    return (slice(i, min(i + ROWS_AT_ONCE, count)) for i in range(0, count, ROWS_AT_ONCE))
 
 
 def check_count(count: int, file_size: int) -> None:

@@ -13,15 +13,17 @@ from ...scene import Scene
 from ..request import FrameStats, Request, corner_grid_shape
 from ..settings import Settings
 from .preprocess import preprocess
-from .rasterize import TILE, TILE_SIZE, Canvas, rasterize
+from .rasterize import TILE, TILE_SIZE, Canvas, rasterize, untiled
 from .sort import depth_slabs, list_by_tile
 
-_PAIRS_AT_ONCE = 1 << 21  # bounds memory, however much the splats overlap
+_PAIRS_AT_ONCE = 1 << 20  # bounds memory, however much the splats overlap
 
 
-class _Account(NamedTuple):
+class _Frame(NamedTuple):
     request: Request
-    stats: FrameStats
+    transmittance: Array  # tile by tile
+    visible: int
+    pairs: int
     milliseconds: dict[str, float]
 
 
@@ -32,7 +34,7 @@ class ReferenceBackend:
 
     def __init__(self, scene: Scene, settings: Settings) -> None:
         self._scene, self._settings = scene, settings
-        self._last: _Account | None = None
+        self._last: _Frame | None = None
 
     def draw(self, request: Request, on_gpu: bool) -> list[Array]:
         if on_gpu:
@@ -51,7 +53,9 @@ class ReferenceBackend:
 
     def stats(self, request: Request) -> FrameStats:
         last = self._last
-        return (last if last and last.request is request else self._paint(request)[1]).stats
+        frame = last if last and last.request is request else self._paint(request)[1]
+        uncovered = untiled(frame.transmittance, request.camera.width, request.camera.height)
+        return FrameStats(frame.visible, frame.pairs, 1 - float(uncovered.mean(dtype=np.float64)))
 
     def box_corners(self, request: Request) -> Array:
         boxes = preprocess(self._scene.at(request.time), request.camera, self._settings).box
@@ -73,9 +77,9 @@ class ReferenceBackend:
         return np.arange(len(self._scene))
 
     def close(self) -> None:
-        """Holds nothing between frames."""
+        self._last = None
 
-    def _paint(self, request: Request) -> tuple[Canvas, _Account]:
+    def _paint(self, request: Request) -> tuple[Canvas, _Frame]:
         camera, started = request.camera, perf_counter()
         ellipses = preprocess(self._scene.at(request.time), camera, self._settings)
         projected = perf_counter()
@@ -92,5 +96,5 @@ class ReferenceBackend:
                 break
         sorting = perf_counter() - projected - blending
         seconds = {"preprocess": projected - started, "sort": sorting, "rasterize": blending}
-        stats = FrameStats(len(ellipses.splat), pairs, float(canvas.alpha().mean(dtype=np.float64)))
-        return canvas, _Account(request, stats, {name: 1e3 * s for name, s in seconds.items()})
+        times = {stage: 1e3 * each for stage, each in seconds.items()}
+        return canvas, _Frame(request, canvas.transmittance, len(ellipses.splat), pairs, times)

@@ -14,7 +14,7 @@ from ...scene import Scene
 from ...sh import colors_seen_along
 from ..settings import Settings, local_pose
 
-_SPLATS_AT_ONCE = 1 << 15
+_SPLATS_AT_ONCE = 8192
 
 
 class Ellipses(NamedTuple):
@@ -32,7 +32,7 @@ class Ellipses(NamedTuple):
     box: Array  # (N, 4): the first column and row that it can reach, then the last
 
     def take(self, rows: Array) -> Ellipses:
-        return Ellipses(*(field[rows] for field in self))
+        return Ellipses(*(field.take(rows, axis=0) for field in self))
 
 
 def preprocess(scene: Scene, camera: Camera, settings: Settings) -> Ellipses:
@@ -57,42 +57,49 @@ def _depths(means: Array, pose: Array) -> Array:
 def _project(
     scene: Scene, splats: Array, depth: Array, camera: Camera, pose: Array, settings: Settings
 ) -> Ellipses:
-    size = np.array([camera.width, camera.height])
-    focal, principal = np.array([camera.fx, camera.fy]), np.array([camera.cx, camera.cy])
+    """Vectors are columns here, so that each coordinate is a contiguous row."""
+    size, focal, principal = np.array(
+        [[camera.width, camera.height], [camera.fx, camera.fy], [camera.cx, camera.cy]]
+    )[:, :, None]
     rotation = pose[:, :3]
-    position = scene.local_means[splats] @ rotation.T + pose[:, 3]
-    z = position[:, 2:]
-    centre = focal * position[:, :2] / z + principal
+    position = rotation @ scene.local_means.take(splats, axis=0).T + pose[:, 3:]
+    z = position[2]
+    centre = focal * position[:2] / z + principal
 
     margin = spec.FRUSTUM_MARGIN * size
     slope = (np.clip(centre, -margin, size + margin) - principal) / focal
-    world_to_screen = (focal / z)[:, :, None] * (rotation[:2] - slope[:, :, None] * rotation[2])
-    axes = rotation_matrices(scene.quats[splats]) * scene.scales[splats, None, :]
-    along_x, along_y = (world_to_screen @ axes).transpose(1, 0, 2)
+    turns = rotation_matrices(scene.quats.take(splats, axis=0)).transpose(2, 1, 0)
+    axes = rotation @ (turns * scene.scales.take(splats, axis=0).T[:, None])  # [axis, xyz, splat]
+    along_x, along_y = (focal / z * (axes[:, :2] - slope * axes[:, 2:])).swapaxes(0, 1)
 
-    xx, xy, yy = (along_x**2).sum(1), (along_x * along_y).sum(1), (along_y**2).sum(1)
+    xx, xy, yy = (along_x**2).sum(0), (along_x * along_y).sum(0), (along_y**2).sum(0)
     # xx yy - xy² would cancel for long thin splats.
-    sharp_det = (np.cross(along_x, along_y) ** 2).sum(1)
+    sharp_det = sum(
+        (along_x[i] * along_y[i - 1] - along_y[i] * along_x[i - 1]) ** 2 for i in range(3)
+    )
     det = sharp_det + settings.dilation * (xx + yy + settings.dilation)
     xx, yy = xx + settings.dilation, yy + settings.dilation
     opacity = scene.opacities[splats] * (np.sqrt(sharp_det / det) if settings.antialiased else 1.0)
     a = np.sqrt(yy / (2 * det))
-    falloff = np.stack([a, -a * xy / yy, np.sqrt(1 / (2 * yy))], axis=1)
+    falloff = np.stack([a, -a * xy / yy, np.sqrt(1 / (2 * yy))])
 
     log_headroom = np.maximum(0, np.log(opacity / spec.MIN_ALPHA))
-    reach = np.sqrt(2 * log_headroom[:, None] * np.stack([xx, yy], axis=1))
+    reach = np.sqrt(2 * log_headroom * np.stack([xx, yy]))
     first = np.maximum(np.ceil(centre - reach - 0.5), 0)
     last = np.minimum(np.floor(centre + reach - 0.5), size - 1)
-    visible = (first <= last).all(1) & np.isfinite(falloff).all(1) & (opacity >= spec.MIN_ALPHA)
+    is_visible = (first <= last).all(0) & np.isfinite(falloff).all(0) & (opacity >= spec.MIN_ALPHA)
 
-    color = _colors(scene, splats[visible], position[visible] @ rotation)
-    box = np.hstack([first, last])[visible].astype(np.int32)
-    geometry = (field[visible] for field in (splats, depth, centre, falloff, opacity))
+    box, visible = np.vstack([first, last]).astype(np.int32), np.flatnonzero(is_visible)
+    color = _colors(scene, splats[visible], rotation.T @ position.take(visible, axis=1))
+    *geometry, box = (
+        field.T.take(visible, axis=0) for field in (splats, depth, centre, falloff, opacity, box)
+    )
     return Ellipses._make([*geometry, color, box])
 
 
 def _colors(scene: Scene, splats: Array, from_camera: Array) -> Array:
+    appearance = scene.appearance.take(splats, axis=0)
     if not scene.has_sh:
-        return scene.colors[splats]
-    directions = from_camera / np.linalg.norm(from_camera, axis=1, keepdims=True)
-    return colors_seen_along(directions, scene.sh[splats], scene.sh_degree).astype(np.float32)
+        return appearance
+    directions = (from_camera / np.linalg.norm(from_camera, axis=0)).astype(np.float32)
+    return colors_seen_along(directions.T, appearance, scene.sh_degree)

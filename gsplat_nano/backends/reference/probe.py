@@ -37,9 +37,11 @@ def probe(
 ) -> Probe:
     """`scene` holds the splats to consider, and `indices` says what to call them."""
     ellipses = preprocess(scene, camera, settings)
+    x0, y0, x1, y1 = ellipses.box.T
+    ellipses = ellipses.take(np.flatnonzero((x0 <= x) & (x <= x1) & (y0 <= y) & (y <= y1)))
     alpha = alphas(ellipses, np.array([x + 0.5]), np.array([y + 0.5]))
-    ellipses, alpha = ellipses.take(alpha[:, 0] > 0), alpha[alpha[:, 0] > 0]
     order = depth_order(ellipses)
+    order = order[alpha[order, 0] > 0]
     weight, transmittance = blend(alpha[order], np.ones(1))
     reached = np.count_nonzero(transmittance[:-1] >= spec.REFERENCE_MIN_TRANSMITTANCE)
     seen, weight, left = (

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ... import spec
-from ...arrays import Array
+from ...arrays import Array, row_slices
 from .preprocess import Ellipses
 from .sort import TileLists
 
@@ -14,18 +14,20 @@ TILE_SIZE = (TILE, TILE)
 
 # One step blends this many ellipses into each of this many tiles: arrays that fit in the cache.
 _ELLIPSES_AT_ONCE = 16
-_TILES_AT_ONCE = 128
+_TILES_AT_ONCE = 256
 
-_PIXEL_CENTRES = np.arange(TILE) + 0.5
+_PIXELS = np.arange(TILE) + 0.5  # their centres, from a tile's corner
+_INVISIBLE = 1e-30  # an opacity with a finite logarithm
 
 
 class Canvas:
     """An unfinished image, tile by tile: the colour so far, and the light still let through."""
 
     def __init__(self, width: int, height: int, depth_mode: str | None = None) -> None:
-        self.width, self.height = width, height
+        self.size = width, height
         self.grid = (-(-width // TILE), -(-height // TILE))
         tile_count = self.grid[0] * self.grid[1]
+        self.corners = TILE * np.column_stack(np.divmod(range(tile_count), self.grid[0])[::-1])
         self.color = np.zeros((tile_count, TILE * TILE, 3), np.float32)
         self.transmittance = np.ones((tile_count, TILE * TILE), np.float32)
         self.depth_mode = depth_mode
@@ -34,26 +36,19 @@ class Canvas:
     def is_open(self, tiles: Array | slice = slice(None)) -> Array:
         return self.transmittance[tiles].max(axis=1) >= spec.REFERENCE_MIN_TRANSMITTANCE
 
-    def as_image(self, tiled: Array) -> Array:
-        across, down = self.grid
-        rows = tiled.reshape(down, across, TILE, TILE, -1).swapaxes(1, 2)
-        return rows.reshape(down * TILE, across * TILE, -1)[: self.height, : self.width]
-
     def over(self, background: tuple[float, ...]) -> Array:
         """The finished image, as float32 in 0..1."""
         behind = self.transmittance[:, :, None] * np.array(background, np.float32)
-        return np.clip(self.as_image(self.color + behind), 0, 1)
+        return np.clip(untiled(self.color + behind, *self.size), 0, 1)
 
     def alpha(self) -> Array:
-        return 1 - self.as_image(self.transmittance)[:, :, 0]
+        return 1 - untiled(self.transmittance, *self.size)
 
     def finished_depth(self) -> Array:
-        depth = self.as_image(self.depth)[:, :, 0]
-        return (
-            depth / np.maximum(self.alpha(), 1e-9)
-            if self.depth_mode == "expected"
-            else depth.copy()
-        )
+        depth = untiled(self.depth, *self.size)
+        if self.depth_mode == "expected":
+            return depth / np.maximum(self.alpha(), 1e-9)
+        return depth.copy()
 
     def add(self, tiles: Array, alpha: Array, color: Array, depth: Array) -> None:
         """Blends (layers, tiles) splats, of (layers, tiles, pixels) alpha, behind what is there."""
@@ -67,38 +62,45 @@ class Canvas:
             self.depth[tiles] += np.einsum("ltp,lt->tp", weight, depth)
 
 
+def untiled(tiled: Array, width: int, height: int) -> Array:
+    """(tiles, pixels, ...) values as an image."""
+    across, channels = -(-width // TILE), tiled.shape[2:]
+    rows = tiled.reshape(-1, across, TILE, TILE, *channels).swapaxes(1, 2)
+    return rows.reshape(-1, across * TILE, *channels)[:height, :width]
+
+
 def rasterize(ellipses: Ellipses, lists: TileLists, canvas: Canvas) -> None:
     """Blends the listed ellipses behind what the canvas already holds."""
     cursor, end = lists.start[:-1].copy(), lists.start[1:]
     tiles = np.arange(len(cursor))
     while len(tiles := tiles[(cursor[tiles] < end[tiles]) & canvas.is_open(tiles)]):
-        for group in np.array_split(tiles, -(-len(tiles) // _TILES_AT_ONCE)):
+        for part in row_slices(len(tiles), _TILES_AT_ONCE):
+            group = tiles[part]
             slots = cursor[group] + np.arange(_ELLIPSES_AT_ONCE)[:, None]
-            batch = ellipses.take(lists.ellipse[np.minimum(slots, end[group] - 1)])
-            batch.opacity[slots >= end[group]] = 0
-            row, column = np.divmod(group[:, None], canvas.grid[0])
-            alpha = alphas(batch, column * TILE + _PIXEL_CENTRES, row * TILE + _PIXEL_CENTRES)
-            canvas.add(group, alpha, batch.color, batch.depth)
+            batch = ellipses.take(lists.ellipse.take(np.minimum(slots, end[group] - 1)))
+            batch.opacity[slots >= end[group]] = _INVISIBLE
+            batch.centre[:] -= canvas.corners[group]
+            canvas.add(group, alphas(batch, _PIXELS, _PIXELS), batch.color, batch.depth)
         cursor[tiles] += _ELLIPSES_AT_ONCE
 
 
 @np.errstate(over="ignore")  # far from a tiny splat the exponent is -inf
 def alphas(ellipses: Ellipses, x: Array, y: Array) -> Array:
-    """Alpha of (...) ellipses on the grid of columns `x` and rows `y`, as (..., pixels)."""
-    dx, dy = x - ellipses.centre[..., :1], y - ellipses.centre[..., 1:]
-    a, b, c = np.split(ellipses.falloff, 3, axis=-1)
-    # Large terms cancel in float64, at the first column; the rest needs only float32.
-    at_first_column = (a * dx[..., :1] + b * dy).astype(np.float32)
-    along_row = (a * (dx - dx[..., :1])).astype(np.float32)
-    row_peak = (ellipses.opacity[..., None] * np.exp(-((c * dy) ** 2))).astype(np.float32)
+    """Alpha of (...) ellipses on a small grid of columns `x` and rows `y`, as (..., pixels)."""
+    a, b, c = np.moveaxis(ellipses.falloff, -1, 0)
+    dx, dy = x[0] - ellipses.centre[..., 0], y[0] - ellipses.centre[..., 1]
+    u, v = a * dx + b * dy, c * dy
+    # i columns and j rows on, log(alpha) = log(opacity) - (u + a i + b j)² - (v + c j)². Multiplied
+    # out, that is one matrix product. Its large terms cancel, so it needs float64.
+    i, j = np.tile(x - x[0], len(y)), np.repeat(y - y[0], len(x))
+    powers = np.stack([np.ones_like(i), -2 * i, -2 * j, -i * i, -2 * i * j, -j * j])
+    at_first = np.log(ellipses.opacity) - u * u - v * v
+    factors = np.stack([at_first, u * a, u * b + v * c, a * a, a * b, b * b + c * c], axis=-1)
 
-    exponent = at_first_column[..., :, None] + along_row[..., None, :]
-    exponent *= -exponent
-    alpha = np.exp(exponent, out=exponent)
-    alpha *= row_peak[..., :, None]
-    alpha *= alpha >= np.float32(spec.MIN_ALPHA)
+    alpha = np.exp(factors @ powers, dtype=np.float32)
     np.minimum(alpha, np.float32(spec.MAX_ALPHA), out=alpha)
-    return alpha.reshape(*alpha.shape[:-2], x.shape[-1] * y.shape[-1])
+    alpha *= alpha >= np.float32(spec.MIN_ALPHA)
+    return alpha
 
 
 def blend(alpha: Array, incoming: Array) -> tuple[Array, Array]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Iterator, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,32 +19,39 @@ class TileLists(NamedTuple):
 
 def depth_order(ellipses: Ellipses) -> Array:
     """Nearest first, and ties in the scene's order."""
-    return np.argsort(ellipses.depth, kind="stable")
+    # Depths are above zero, so their bits sort as they do. A stable argsort is far slower.
+    keys = ellipses.depth.view(np.int32).astype(np.int64) << 32 | np.arange(len(ellipses.depth))
+    return np.sort(keys).astype(np.int32)
 
 
-def depth_slabs(ellipses: Ellipses, tile_size: tuple[int, int], max_pairs: int) -> Iterator[Array]:
+def depth_slabs(ellipses: Ellipses, tile_size: tuple[int, int], max_pairs: int) -> list[Array]:
     """The depth order, cut into runs of about `max_pairs` (tile, ellipse) pairs."""
     order = depth_order(ellipses)
-    _, extent = _tile_rectangles(ellipses.box[order], tile_size)
-    slab = np.cumsum(extent.prod(axis=1)) // max_pairs
-    return iter(np.split(order, np.flatnonzero(np.diff(slab)) + 1))
+    _, _, across, down = tile_rectangles(ellipses.box, tile_size)
+    slab = np.cumsum((across * down)[order], dtype=np.int64) // max_pairs
+    return np.split(order, np.flatnonzero(np.diff(slab)) + 1)
 
 
 def list_by_tile(boxes: Array, tile_size: tuple[int, int], grid: tuple[int, int]) -> TileLists:
     """Each tile's list keeps the order of `boxes`. Sizes are (across, down)."""
-    corner, extent = _tile_rectangles(boxes, tile_size)
-    counts = extent.prod(axis=1)
-    ellipse = np.repeat(np.arange(len(boxes)), counts)
-    nth = np.arange(len(ellipse)) - (np.cumsum(counts) - counts)[ellipse]
-    down, across = np.divmod(nth, extent[ellipse, 0])
-    tile = (corner[ellipse, 1] + down) * grid[0] + corner[ellipse, 0] + across
+    left, top, across, down = tile_rectangles(boxes, tile_size)
+    # Each box is cut into rows of tiles, and each row into tiles.
+    owner = np.arange(len(boxes), dtype=np.int32).repeat(down)
+    tile = _runs(_runs(top, down) * grid[0] + left[owner], across[owner])
     tile_count = grid[0] * grid[1]
     # numpy sorts 16-bit keys by radix.
     order = np.argsort(tile.astype(np.min_scalar_type(tile_count)), kind="stable")
     start = np.concatenate([[0], np.cumsum(np.bincount(tile, minlength=tile_count))])
-    return TileLists(start, ellipse[order])
+    return TileLists(start, owner.repeat(across[owner])[order])
 
 
-def _tile_rectangles(boxes: Array, tile_size: tuple[int, int]) -> tuple[Array, Array]:
-    corner = boxes[:, :2] // tile_size
-    return corner, boxes[:, 2:] // tile_size - corner + 1
+def tile_rectangles(boxes: Array, tile_size: tuple[int, int]) -> tuple[Array, Array, Array, Array]:
+    """Each box's first tile's column and row, and how many tiles it spans across and down."""
+    left, top, right, bottom = (edge // side for edge, side in zip(boxes.T, tile_size * 2))
+    return left, top, right - left + 1, bottom - top + 1
+
+
+def _runs(starts: Array, lengths: Array) -> Array:
+    """range(start, start + length) of each, end to end."""
+    offsets = (starts - np.cumsum(lengths, dtype=np.int32) + lengths).repeat(lengths)
+    return offsets + np.arange(len(offsets), dtype=np.int32)
