@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from . import spec
-from .arrays import Array, ArrayLike, finite_array, finite_number, read_only
+from .arrays import Array, ArrayLike, finite_array, finite_number, read_only, row_slices
 from .errors import SplatError
 from .motion import Motion
 from .provenance import Provenance
@@ -237,7 +237,7 @@ def split_origin(means: Array, scales: Array) -> tuple[Array, Array]:
     # The median is slow to find, and cannot be far unless half the splats are.
     far = np.count_nonzero(means > _FAR_DISTANCE) + np.count_nonzero(means < -_FAR_DISTANCE)
     if 0 < len(means) <= 2 * far:
-        median = np.median(means, axis=0).astype(np.float64)
+        median = _median(means).astype(np.float64)
         if np.abs(median).max() > max(_FAR_DISTANCE, _FAR_RADII * _radius(means, scales)):
             origin, means = median, means - median
     if len(means) and max(means.max(), -means.min()) > np.finfo(np.float32).max:
@@ -245,10 +245,17 @@ def split_origin(means: Array, scales: Array) -> tuple[Array, Array]:
     return origin, means.astype(np.float32, copy=False)
 
 
+def _median(means: Array) -> Array:
+    return np.array([np.median(axis) for axis in means.T])
+
+
 def _radius(means: Array, scales: Array) -> float:
-    offsets = means - np.median(means, axis=0)
-    distances = np.sqrt(np.einsum("ni,ni->n", offsets, offsets, dtype=np.float64))
-    return float(np.percentile(distances + 3.0 * scales.max(axis=1).astype(np.float64), 90))
+    middle, reach = _median(means), np.empty(len(means))
+    for rows in row_slices(len(means), 16384):
+        offsets = means[rows] - middle
+        distances = np.sqrt(np.einsum("ni,ni->n", offsets, offsets, dtype=np.float64))
+        reach[rows] = distances + 3.0 * np.maximum.reduce([*scales[rows].T], dtype=np.float64)
+    return float(np.percentile(reach, 90, overwrite_input=True))
 
 
 def _checked_appearance(colors: ArrayLike, sh: ArrayLike, count: int) -> Array:

@@ -9,7 +9,7 @@ from ..errors import CudaUnavailableError, SplatError
 from ..renderer import Renderer
 from ..scene import Scene
 from ..shrink.reducing import reduced
-from ..shrink.visibility import estimated_weights
+from ..shrink.visibility import coverages, estimated_weights
 from .benchmark import view_times
 
 CANDIDATE_VIEWS = 32
@@ -20,7 +20,8 @@ _SECONDS = 0.5  # for each count tried
 
 def fullest(scene: Scene, cameras: list[Camera], count: int) -> list[Camera]:
     """The views that the scene covers most. An emptier one would promise too much."""
-    return sorted(cameras, key=lambda camera: -estimated_weights(scene, [camera]).sum())[:count]
+    ranked = sorted(zip(coverages(scene, cameras), cameras), key=lambda pair: -pair[0])
+    return [camera for _, camera in ranked[:count]]
 
 
 def largest_at_rate(

@@ -15,6 +15,8 @@ MASS = 13  # the sum of its splats' opacity × area
 AREA = 14
 ROWS = 15
 
+AT_ONCE = 16384  # columns whose arrays fit in the cache
+
 # The covariance's rows are xx, yy, zz, xy, xz, yz.
 FIRST_AXIS, SECOND_AXIS = [0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]
 

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from .. import spec
-from ..arrays import Array, ArrayLike, finite_array
+from ..arrays import Array, ArrayLike, finite_array, row_slices
 from ..errors import SplatError
 from ..rotations import normalised, rotation_matrices
 from ..scene import Scene
 from .blobs import (
     AREA,
+    AT_ONCE,
     CENTRE,
     COLOR,
     COVARIANCE,
@@ -27,7 +28,6 @@ from .blobs import (
 from .grouping import group
 from .pruning import checked_count
 
-_SPLATS_AT_ONCE = 16384
 # In units of the scene's size. Within these, no fourth power leaves float32.
 _SCALES, _FARTHEST = (1e-7, 1e3), 1e5
 _MAX_OPACITY = 100
@@ -56,26 +56,28 @@ def merge(scene: Scene, count: int, weights: ArrayLike = None) -> Scene:
         return scene
 
     is_drawn = scene.opacities >= spec.MIN_ALPHA
-    rows = np.flatnonzero(is_drawn) if is_drawn.any() else np.arange(count)
+    rows = (np.flatnonzero(is_drawn) if is_drawn.any() else np.arange(count)).astype(np.int32)
     middle, unit = _frame(scene.local_means, scene.scales, rows)
     blobs = np.empty((ROWS, len(rows)), np.float32)
-    for start in range(0, len(rows), _SPLATS_AT_ONCE):
-        part = slice(start, start + _SPLATS_AT_ONCE)
+    for part in row_slices(len(rows), AT_ONCE):
         blobs[:, part] = _blobs_of(scene[rows[part]], middle, unit)
     blobs[WEIGHT] /= blobs[WEIGHT].mean(dtype=np.float64)
-    widenings = np.full(len(scene), _WIDENING)
+    is_unseen = np.zeros(len(scene), bool)
     if weights is not None and weights[rows].any():
-        widenings[weights == 0] = _BACKDROP_WIDENING
+        is_unseen = weights == 0
         blobs[WEIGHT] = _BACKDROP * blobs[WEIGHT] + weights[rows] / weights[rows].mean()
+    del weights  # a private copy, and grouping is when memory peaks
 
     shares = blobs[WEIGHT].copy()
     blobs, group_of = group(blobs, count)
     averaging = _averaging(group_of, rows, shares, len(scene))
-    scales, quats, opacities = _shapes_of(blobs, averaging @ widenings)
+    widenings = averaging @ np.where(is_unseen, _BACKDROP_WIDENING, _WIDENING)
+    scales, quats, opacities = _shapes_of(blobs, widenings)
+    means = np.column_stack([averaging @ axis for axis in scene.local_means.T])
     appearance = averaging.astype(np.float32) @ scene.appearance.reshape(len(scene), -1)
     return scene._derive(
         f"merged {len(scene):,} splats into {len(scales):,}",
-        local_means=(averaging @ scene.local_means).astype(np.float32),
+        local_means=means.astype(np.float32),
         scales=(scales * unit).astype(np.float32),
         quats=quats,
         opacities=opacities,

@@ -73,7 +73,7 @@ def find_viewpoints(
     lens = _lens(width, height)
     tangents = np.array([lens.cx, lens.cy]) / lens.fx
 
-    sampler = Sampler(scene.at(0) if scene.dynamic else scene)
+    sampler = Sampler(scene.at(0))
     samples = sampler.samples(_SAMPLES)
     up = scene.up if up is None else up
     up = find_up(samples) if up is None else _direction(up)

@@ -56,16 +56,17 @@ class Orbit:
         turns = (np.arange(count) + rng.random_sample()) * 360 / count
         rises = np.resize(np.linspace(*_RISES, 4), count)
         forwards = -directions(turns, rises)
-        return np.array([self._framing(forward) for forward in forwards]), forwards
+        return self._framing(camera_axes(forwards)), forwards
 
-    def _framing(self, forward: Array) -> Array:
-        """The nearest eye that has all but a few strays of the subject in view."""
-        axes, slopes = camera_axes(forward), self._tangents / _MARGIN
-        local = self._framed @ axes.T
-        widening = local[:, 2:] * slopes
-        high = np.percentile(local[:, :2] - widening, 99.5, axis=0)
-        low = np.percentile(local[:, :2] + widening, 0.5, axis=0)
-        return np.append((high + low) / 2, -((high - low) / (2 * slopes)).max()) @ axes
+    def _framing(self, axes: Array) -> Array:
+        """For each view's axes, the nearest eye that sees all but a few strays of the subject."""
+        slopes = self._tangents / _MARGIN
+        local = axes @ self._framed.T
+        widening = local[:, 2:] * slopes[:, None]
+        high = np.percentile(local[:, :2] - widening, 99.5, axis=2)
+        low = np.percentile(local[:, :2] + widening, 0.5, axis=2)
+        eyes = np.column_stack([(high + low) / 2, -((high - low) / (2 * slopes)).max(axis=1)])
+        return (eyes[:, None] @ axes)[:, 0]
 
     def _sight_lines(self, eyes: Array) -> tuple[Array, Array, float]:
         """By eye, the share in sight and one over the size of the splats met; and the distance."""

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Iterator, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, row_slices
 from ..errors import SplatError
 from ..rotations import rotation_matrices
 from ..scene import Scene
+from ..sh import color_of_dc
 from .geometry import lengths
 
 _MOST_SPLATS = 2_000_000  # of a larger scene only every few are looked at
+_AT_ONCE = 16384
 _FARTHEST = 1e4  # radii; keeps strays from overflowing float32
 _SMALLEST = 1e-7
 
@@ -56,43 +58,47 @@ class Sampler:
         self.rng = np.random.RandomState(0)
         self._stride = len(scene) // _MOST_SPLATS + 1
         every = slice(None, None, self._stride)
-        self._means, self._quats = scene.local_means[every], scene.quats[every]
         self._opacities = np.minimum(scene.opacities[every], 1)
-        self._colors = scene.colors[every].clip(0, 1)
+        self._scene = scene
         if not self._opacities.any():
             raise SplatError("The scene has no visible splats to point a camera at.")
 
         rows, scales = self._rows(self._opacities, 4096), scene.scales[every]
-        positions = self._means[rows].astype(np.float64)
+        positions = scene.local_means[every][rows].astype(np.float64)
         self._local_middle = np.median(positions, axis=0)
         reach = lengths(positions - self._local_middle) + scales[rows].max(axis=1)
         self.middle = scene.origin + self._local_middle
         self.radius = float(np.percentile(reach, 85)) or 1.0
         self.world_origin = (-self.middle / self.radius).clip(-_FARTHEST, _FARTHEST)
-        relative = np.divide(scales, self.radius, dtype=np.float64)
-        self._scales = relative.clip(_SMALLEST, _FARTHEST).astype(np.float32)
+        self._scales = np.empty(scales.shape, np.float32)
+        for part in row_slices(len(scales), _AT_ONCE):
+            relative = np.divide(scales[part], self.radius, dtype=np.float64)
+            self._scales[part] = relative.clip(_SMALLEST, _FARTHEST)
 
     def samples(self, count: int) -> Samples:
         """Opaque splats are drawn more often than haze."""
         rows = self.rng.permutation(self._rows(self._opacities, count))
-        scales, brightness = self._scales[rows], self._colors[rows].mean(axis=1)
+        scales, brightness = self._scales[rows], self._colors(rows).mean(axis=1)
         by_length = np.arange(count)[:, None], np.argsort(scales, axis=1)
-        axes = rotation_matrices(self._quats[rows]).transpose(0, 2, 1)
+        axes = self._turns(rows).transpose(0, 2, 1)
         return Samples(self._positions(rows), axes[by_length], scales[by_length], brightness)
 
-    def surface(self, count: int, largest_area: float) -> Surface:
-        """Larger splats get more points, up to `largest_area`."""
-        x, y, z = self._scales.T
-        # The root mean square of the three cross-sections stands for every side.
-        section = np.sqrt(((x * y) ** 2 + (y * z) ** 2 + (z * x) ** 2) / 3)
-        areas = np.multiply(2 * np.pi * section, self._opacities, dtype=np.float64)
-        weights = np.minimum(areas, largest_area)
-        rows = self._rows(weights, count)
-        offsets = self._scales[rows] * self.rng.standard_normal((count, 3)).astype(np.float32)
-        offsets = np.einsum("nij,nj->ni", rotation_matrices(self._quats[rows]), offsets)
-        splats_per_point = self._stride * weights.sum() / (count * weights[rows])
-        points, sizes = self._positions(rows) + offsets, np.sqrt(section[rows])
-        return Surface(points, areas[rows] * splats_per_point, sizes, self._colors[rows])
+    def surface(self, count: int, largest_area: float) -> Iterator[Surface]:
+        """In batches. Larger splats get more points, up to `largest_area`."""
+        weights = np.empty(len(self._scales))
+        for part in row_slices(len(weights), _AT_ONCE):
+            areas = _areas(_sections(self._scales[part]), self._opacities[part])
+            weights[part] = np.minimum(areas, largest_area)
+        drawn, total = self._rows(weights, count), self._stride * weights.sum()
+        for part in row_slices(count, _AT_ONCE):
+            rows = drawn[part]
+            scales = self._scales.take(rows, axis=0)
+            offsets = scales * self.rng.standard_normal(scales.shape).astype(np.float32)
+            offsets = np.einsum("nij,nj->ni", self._turns(rows), offsets)
+            sections, splats_per_point = _sections(scales), total / (count * weights[rows])
+            areas = _areas(sections, self._opacities[rows]) * splats_per_point
+            points = self._positions(rows) + offsets
+            yield Surface(points, areas, np.sqrt(sections), self._colors(rows))
 
     def _rows(self, weights: Array, count: int) -> Array:
         totals = np.cumsum(weights, dtype=np.float64)
@@ -100,5 +106,23 @@ class Sampler:
         return np.searchsorted(totals, evenly).clip(max=len(totals) - 1)
 
     def _positions(self, rows: Array) -> Array:
-        offsets = (self._means[rows] - self._local_middle) / self.radius
+        means = self._scene.local_means.take(rows * self._stride, axis=0)
+        offsets = (means - self._local_middle) / self.radius
         return offsets.clip(-_FARTHEST, _FARTHEST).astype(np.float32)
+
+    def _turns(self, rows: Array) -> Array:
+        return rotation_matrices(self._scene.quats.take(rows * self._stride, axis=0))
+
+    def _colors(self, rows: Array) -> Array:
+        scene, rows = self._scene, rows * self._stride
+        return (color_of_dc(scene.sh[rows, 0]) if scene.has_sh else scene.colors[rows]).clip(0, 1)
+
+
+def _sections(scales: Array) -> Array:
+    """The root mean square of the three cross-sections, which stands for every side."""
+    x, y, z = scales.T
+    return np.sqrt(((x * y) ** 2 + (y * z) ** 2 + (z * x) ** 2) / 3)
+
+
+def _areas(sections: Array, opacities: Array) -> Array:
+    return np.multiply(2 * np.pi * sections, opacities, dtype=np.float64)

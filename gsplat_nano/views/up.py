@@ -9,12 +9,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, row_slices
 from .geometry import UP, frame_with_up
 from .samples import Samples
 
 _SEARCH_SAMPLES = 6000
 _SEARCH_DIRECTIONS = 700  # over a hemisphere: about 5 degrees apart
+_LINES_AT_ONCE = 32
 _PEAKS = 5
 
 # Each usual up axis, and the head start of a direction that lies on it.
@@ -75,21 +76,29 @@ def _cap(centre: Array, angle: float, count: int) -> Array:
 
 def _verticality(samples: Samples, lines: Array) -> Array:
     """A sum of log ratios to chance, so that no single sign outvotes the rest."""
-    lines = lines.astype(np.float32)
     thin, middle, long = samples.scales.T
     sizes = samples.sizes
     flatness = (1 - thin / middle) * np.minimum(sizes / np.median(sizes), 3)
-    facing = np.abs(lines @ samples.axes[:, 0].T)
-    pointing = np.abs(lines @ samples.axes[:, 2].T)
-    cone, band = 0.015, 0.07  # shares of the sphere: 10 degrees about the poles, 4 the equator
-    floors = _over_chance(facing > 1 - cone, flatness, cone)
-    walls = _over_chance(facing < band, flatness, band)
-    stems = _over_chance(pointing > 1 - cone, 1 - middle / long, cone)
+    slimness = 1 - middle / long
+    normals, spines, positions = (
+        np.ascontiguousarray(vectors.T)
+        for vectors in (samples.axes[:, 0], samples.axes[:, 2], samples.positions)
+    )
 
-    layers = ((lines @ samples.positions.T + 2) * (_LAYERS / 4)).clip(0, _LAYERS).astype(np.intp)
-    shares = np.array([np.bincount(row, minlength=_LAYERS + 1) for row in layers]) / len(sizes)
-    layering = np.log((shares[:, 1:-1] ** 2).sum(axis=1) + 1e-6)
-    return floors + walls + stems + 2 * layering
+    def scores(lines: Array) -> Array:
+        facing, pointing = np.abs(lines @ normals), np.abs(lines @ spines)
+        cone, band = 0.015, 0.07  # shares of the sphere: 10 degrees about the poles, 4 the equator
+        floors = _over_chance(facing > 1 - cone, flatness, cone)
+        walls = _over_chance(facing < band, flatness, band)
+        stems = _over_chance(pointing > 1 - cone, slimness, cone)
+
+        layers = ((lines @ positions + 2) * (_LAYERS / 4)).clip(0, _LAYERS).astype(np.intp)
+        shares = np.array([np.bincount(row, minlength=_LAYERS + 1) for row in layers]) / len(sizes)
+        layering = np.log((shares[:, 1:-1] ** 2).sum(axis=1) + 1e-6)
+        return floors + walls + stems + 2 * layering
+
+    parts = row_slices(len(lines), _LINES_AT_ONCE)
+    return np.concatenate([scores(lines[part].astype(np.float32)) for part in parts])
 
 
 def _over_chance(is_hit: Array, weights: Array, chance: float) -> Array:

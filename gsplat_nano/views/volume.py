@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from .samples import Sampler, Samples
+from .samples import Sampler, Samples, Surface
 
 _CORE_CELLS = 600_000  # cubes, over the box that holds most splats
 _MAX_CORE_SIDE = 200
@@ -39,17 +39,29 @@ class Volume:
         self._core = np.ceil(sides / (2 * self.cell)).astype(np.float32)[:, None]
         self._shape = tuple(int(2 * (half + _OUTER_CELLS)) for half in self._core[:, 0])
 
-        points, areas, sizes, colors = sampler.surface(_POINTS, (_LARGEST_SPLAT * self.cell) ** 2)
-        cells, stretch, is_inside = self._locate((points @ rotation.T.astype(np.float32)).T)
-        density = areas * is_inside / (stretch.prod(axis=0) * self.cell**3)
-        count = int(np.prod(self._shape))
-        self._density = np.bincount(cells, density, count).astype(np.float32)
-        shares = density / np.maximum(self._density[cells], 1e-30)
+        batches = sampler.surface(_POINTS, (_LARGEST_SPLAT * self.cell) ** 2)
+        cells, density, fineness, colors = map(
+            np.concatenate, zip(*(self._placed(batch, rotation) for batch in batches))
+        )
+        # Most cells are empty. They all share slot 0 of the tables, which holds zeros.
+        is_filled = np.zeros(np.prod(self._shape), bool)
+        is_filled[cells] = True
+        self._slot_of_cell = np.cumsum(is_filled, dtype=np.int32)
+        self._slot_of_cell *= is_filled
+        slots = self._slot_of_cell[cells]
+        self._density = np.bincount(slots, density).astype(np.float32)
+        shares = density / np.maximum(self._density[slots], 1e-30)
         self._fineness, *channels = (
-            np.bincount(cells, shares * values, count).astype(np.float32)
-            for values in (1 / sizes, *colors.T)
+            np.bincount(slots, shares * values).astype(np.float32)
+            for values in (fineness, *colors.T)
         )
         self._color = np.column_stack(channels)
+
+    def _placed(self, surface: Surface, rotation: Array) -> tuple[Array, Array, Array, Array]:
+        """Each point's cell, and the density, fineness and colour that it brings there."""
+        cells, stretch, is_inside = self._locate((surface.points @ rotation.T.astype("f4")).T)
+        density = surface.areas * is_inside / (stretch.prod(axis=0) * self.cell**3)
+        return cells, density, 1 / surface.sizes, surface.colors
 
     def look(self, origins: Array, directions: Array, start: float = 0) -> Sight:
         """Marches rays a cell at a time. The arguments broadcast, and directions are unit."""
@@ -61,24 +73,25 @@ class Volume:
         rays = np.arange(origin.shape[1])
         cover, detail = np.zeros((2, len(rays)), np.float32)
         clear = np.full(len(rays), np.inf, np.float32)
-        last_cell = np.zeros(len(rays), np.int32)
+        last_slot = np.zeros(len(rays), np.int32)
         distance = np.full(len(rays), start, np.float32)
         while len(rays):
             points = origin + distance * direction
             cells, stretch, is_inside = self._locate(points)
             step = self.cell / (np.abs(direction) / stretch).max(axis=0)
-            hit = np.flatnonzero(is_inside & (self._density[cells] > 0))
-            ray, cell = rays[hit], cells[hit]
-            share = (1 - cover[ray]) * -np.expm1(-self._density[cell] * step[hit])
+            slots = self._slot_of_cell.take(cells)
+            hit = np.flatnonzero(is_inside & (self._density.take(slots) > 0))
+            ray, slot = rays[hit], slots[hit]
+            share = (1 - cover[ray]) * -np.expm1(-self._density[slot] * step[hit])
             cover[ray] += share
-            last_cell[ray] = cell
-            detail[ray] += share * distance[hit] * self._fineness[cell]
+            last_slot[ray] = slot
+            detail[ray] += share * distance[hit] * self._fineness[slot]
             clear[ray] = np.where(cover[ray] > 0.5, np.minimum(clear[ray], distance[hit]), np.inf)
             is_coming = ((points - self._centre) * direction).sum(axis=0) < 0
             going = np.flatnonzero((is_inside | is_coming) & (cover[rays] < 1 - _SEEN_THROUGH))
             rays, distance = rays[going], (distance + step)[going]
             origin, direction = origin.take(going, axis=1), direction.take(going, axis=1)
-        found = (cover, detail, clear, self._color[last_cell])
+        found = (cover, detail, clear, self._color[last_slot])
         return Sight._make(values.reshape(shape[:-1] + values.shape[1:]) for values in found)
 
     def _locate(self, points: Array) -> tuple[Array, Array, Array]:
