@@ -13,10 +13,11 @@ from ...scene import Scene
 from ..request import FrameStats, Request, corner_grid_shape
 from ..settings import Settings
 from .preprocess import preprocess
-from .rasterize import TILE, TILE_SIZE, Canvas, rasterize, untiled
-from .sort import depth_slabs, list_by_tile
+from .rasterize import TILE_SIZE, Canvas, rasterize, untiled
+from .sort import depth_slabs, list_by_tile, tile_rectangles
 
-_PAIRS_AT_ONCE = 1 << 20  # bounds memory, however much the splats overlap
+# The pairs listed at once, which bounds memory however much the splats overlap.
+_PAIRS_PER_TILE, _FEWEST_PAIRS = 64, 1 << 20
 
 
 class _Frame(NamedTuple):
@@ -59,16 +60,15 @@ class ReferenceBackend:
 
     def box_corners(self, request: Request) -> Array:
         boxes = preprocess(self._scene.at(request.time), request.camera, self._settings).box
-        left, top, right, bottom = (boxes // TILE + (0, 0, 1, 1)).T
-        corners = np.zeros(corner_grid_shape(request.camera), np.int32)
-        for row, column, sign in (
-            (top, left, 1),
-            (top, right, -1),
-            (bottom, left, -1),
-            (bottom, right, 1),
-        ):
-            np.add.at(corners, (row, column), sign)
-        return corners
+        left, top, across, down = tile_rectangles(boxes, TILE_SIZE)
+        rows, columns = corner_grid_shape(request.camera)
+
+        def count(row: Array, column: Array) -> Array:
+            return np.bincount(row * columns + column, minlength=rows * columns)
+
+        right, bottom = left + across, top + down
+        corners = count(top, left) - count(top, right) - count(bottom, left) + count(bottom, right)
+        return corners.reshape(rows, columns)
 
     def profile(self, request: Request) -> dict[str, float]:
         return self._paint(request)[1].milliseconds
@@ -85,7 +85,8 @@ class ReferenceBackend:
         projected = perf_counter()
         canvas = Canvas(camera.width, camera.height, request.depth)
         pairs, blending = 0, 0.0
-        for slab in depth_slabs(ellipses, TILE_SIZE, _PAIRS_AT_ONCE):
+        at_once = max(_FEWEST_PAIRS, _PAIRS_PER_TILE * len(canvas.corners))
+        for slab in depth_slabs(ellipses, TILE_SIZE, at_once):
             nearest = ellipses.take(slab)
             lists = list_by_tile(nearest.box, TILE_SIZE, canvas.grid)
             pairs += len(lists.ellipse)

@@ -7,14 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ... import spec
-from ...arrays import Array
+from ...arrays import Array, row_slices
 from ...camera import Camera
 from ...rotations import rotation_matrices
 from ...scene import Scene
 from ...sh import colors_seen_along
 from ..settings import Settings, local_pose
-
-_SPLATS_AT_ONCE = 8192
 
 
 class Ellipses(NamedTuple):
@@ -42,8 +40,8 @@ def preprocess(scene: Scene, camera: Camera, settings: Settings) -> Ellipses:
         in_front = (depth > np.float32(settings.near)) & np.isfinite(depth)
         splats = np.flatnonzero(in_front & (scene.opacities >= np.float32(spec.MIN_ALPHA)))
         batches = [
-            _project(scene, batch, depth[batch], camera, pose, settings)
-            for batch in np.array_split(splats, len(splats) // _SPLATS_AT_ONCE + 1)
+            _project(scene, splats[rows], depth[splats[rows]], camera, pose, settings)
+            for rows in row_slices(len(splats) or 1)  # no splats give one empty batch
         ]
     return Ellipses(*(np.concatenate(field) for field in zip(*batches)))
 

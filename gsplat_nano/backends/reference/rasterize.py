@@ -12,9 +12,10 @@ from .sort import TileLists
 TILE = spec.TILE
 TILE_SIZE = (TILE, TILE)
 
-# One step blends this many ellipses into each of this many tiles: arrays that fit in the cache.
-_ELLIPSES_AT_ONCE = 16
-_TILES_AT_ONCE = 256
+# One step blends this many (tile, ellipse) pairs: arrays that fit in the cache. It takes few layers
+# of each list while many tiles are open, since a tile can only close between steps.
+_PAIRS_AT_ONCE = 4096
+_LAYERS = (16, 256)
 
 _PIXELS = np.arange(TILE) + 0.5  # their centres, from a tile's corner
 _INVISIBLE = 1e-30  # an opacity with a finite logarithm
@@ -74,14 +75,16 @@ def rasterize(ellipses: Ellipses, lists: TileLists, canvas: Canvas) -> None:
     cursor, end = lists.start[:-1].copy(), lists.start[1:]
     tiles = np.arange(len(cursor))
     while len(tiles := tiles[(cursor[tiles] < end[tiles]) & canvas.is_open(tiles)]):
-        for part in row_slices(len(tiles), _TILES_AT_ONCE):
+        layers = int(np.clip(_PAIRS_AT_ONCE // len(tiles), *_LAYERS))
+        for part in row_slices(len(tiles), _PAIRS_AT_ONCE // layers):
             group = tiles[part]
-            slots = cursor[group] + np.arange(_ELLIPSES_AT_ONCE)[:, None]
+            longest = (end[group] - cursor[group]).max()
+            slots = cursor[group] + np.arange(min(layers, longest))[:, None]
             batch = ellipses.take(lists.ellipse.take(np.minimum(slots, end[group] - 1)))
             batch.opacity[slots >= end[group]] = _INVISIBLE
             batch.centre[:] -= canvas.corners[group]
             canvas.add(group, alphas(batch, _PIXELS, _PIXELS), batch.color, batch.depth)
-        cursor[tiles] += _ELLIPSES_AT_ONCE
+        cursor[tiles] += layers
 
 
 @np.errstate(over="ignore")  # far from a tiny splat the exponent is -inf
