@@ -1,4 +1,4 @@
-"""Turns what callers pass into checked numbers and arrays."""
+"""Turns what callers pass into checked numbers and arrays; and small helpers for arrays."""
 
 from __future__ import annotations
 
@@ -37,6 +37,13 @@ def finite_array(
     return array
 
 
+def affine_matrix(name: str, values: ArrayLike) -> Array:
+    matrix = finite_array(name, values, (4, 4), np.float64)
+    if np.abs(matrix[3] - (0, 0, 0, 1)).max() > 1e-6:
+        raise SplatError(f"{name} must end in the row (0, 0, 0, 1). Is it transposed?")
+    return matrix
+
+
 def finite_number(name: str, value: object) -> float:
     if not isinstance(value, numbers.Real) or not abs(cast(float, value)) <= _LARGEST:
         raise SplatError(f"{name} must be a finite number, not {value!r}.")
@@ -63,8 +70,16 @@ def read_only(array: _Array) -> _Array:
     return array
 
 
-def row_slices(count: int, size: int = 4096) -> Iterator[slice]:
-    """Batches of `count` rows. A batch's temporaries stay in the cache, and take no memory."""
+def lengths(vectors: Array) -> Array:
+    return np.linalg.norm(vectors, axis=-1)
+
+
+def unit(vectors: Array) -> Array:
+    return vectors / np.maximum(lengths(vectors), 1e-20)[..., None]
+
+
+def row_slices(count: int, size: int = 8192) -> Iterator[slice]:
+    """`count` rows in batches, whose temporaries are small and stay in the processor's cache."""
     return (slice(start, min(start + size, count)) for start in range(0, count, size))
 
 

@@ -10,7 +10,15 @@ from typing import Any, Iterable
 import numpy as np
 
 from . import spec
-from .arrays import Array, ArrayLike, finite_array, finite_number, positive_number, read_only
+from .arrays import (
+    Array,
+    ArrayLike,
+    affine_matrix,
+    finite_array,
+    finite_number,
+    positive_number,
+    read_only,
+)
 from .errors import SplatError
 
 # Poses in files are often rounded to a few digits.
@@ -182,9 +190,7 @@ def _image_side(name: str, value: object) -> int:
 
 
 def _rigid_pose(name: str, values: ArrayLike) -> Array:
-    pose = finite_array(name, values, (4, 4), np.float64)
-    if np.abs(pose[3] - (0, 0, 0, 1)).max() > 1e-6:
-        raise SplatError(f"{name} must end in the row (0, 0, 0, 1). Is it transposed?")
+    pose = affine_matrix(name, values)
     if np.abs(pose).max() > _FURTHEST:
         raise SplatError(f"{name} is over {_FURTHEST:g} units from the origin.")
     if not is_orthonormal(pose[:3, :3]):

@@ -9,7 +9,7 @@ from typing import Iterator, NamedTuple
 
 import numpy as np
 
-from .arrays import Array, ArrayLike
+from .arrays import Array, ArrayLike, lengths, unit
 from .camera import Camera
 from .provenance import Provenance
 from .scene import Scene
@@ -47,7 +47,7 @@ def demo_scene() -> Scene:
         np.vstack([np.broadcast_to(part[field], (len(part.centre), columns)) for part in parts])
         for field, columns in enumerate((3, 3, 1, 1, 3, 3, 1))
     )
-    x, y, z = (_unit(axis) @ _TO_SCENE_AXES.T).T
+    x, y, z = (unit(axis) @ _TO_SCENE_AXES.T).T
     return Scene(
         means=centre @ _TO_SCENE_AXES.T,
         scales=np.hstack([width, width, length]),
@@ -67,14 +67,14 @@ def demo_camera() -> Camera:
 
 def _light(centre: Array, normal: Array) -> Array:
     """Sky and sun, the sun dimmed by the splats that lie between it and each centre."""
-    across = _unit(np.cross(_SUN, _UP))
+    across = unit(np.cross(_SUN, _UP))
     cells = np.floor(centre @ np.array([across, np.cross(_SUN, across), -_SUN]).T / 0.05)
     cells = (cells - cells.min(axis=0)).astype(int)
     occupied = np.zeros(cells.max(axis=0) + 1)
     occupied[tuple(cells.T)] = 1
     # A surface must not shade itself, so skip the nearest cells.
     layers = occupied.cumsum(axis=2)[cells[:, 0], cells[:, 1], np.maximum(cells[:, 2] - 3, 0)]
-    facing = _unit(normal)
+    facing = unit(normal)
     sun = np.clip(facing @ _SUN * 0.8 + 0.3, 0, 1) * 0.62**layers
     light = _SKYLIGHT * (1 + 0.2 * facing[:, 2:]) + _SUNLIGHT * sun[:, None]
     return np.where(normal.any(axis=1, keepdims=True), light, 1)
@@ -133,14 +133,14 @@ def _cliffs(rng: np.random.RandomState) -> Iterator[_Part]:
     normal = np.cross(surface(angle, down + 0.002) - centre, surface(angle + 0.002, down) - centre)
     strata = 0.5 + 0.3 * np.sin(30 * centre[:, 2] + 2 * np.sin(3 * angle))
     rock = _blend(strata + rng.normal(0, 0.12, len(nth)), (0.5, 0.34, 0.28), (0.88, 0.68, 0.5))
-    yield _Part(centre, normal, 0.028, 0.004, rock, normal + (0, 0, 0.6) * _lengths(normal))
+    yield _Part(centre, normal, 0.028, 0.004, rock, normal + (0, 0, 0.6) * lengths(normal)[:, None])
 
 
 def _water(rng: np.random.RandomState) -> Iterator[_Part]:
     xy = _spread(14000)
     xy = xy[_height(xy) < _WATER_LEVEL]
     depth = (_WATER_LEVEL - _height(xy)) / 0.16
-    ripples = 0.07 * np.sin(42 * _lengths(xy - _POND - (0.15, 0)))
+    ripples = 0.07 * np.sin(42 * lengths(xy - _POND - (0.15, 0))[:, None])
     color = _blend(depth, (0.5, 0.86, 0.84), (0.08, 0.42, 0.72)) + ripples
     yield _Part(np.insert(xy, 2, _WATER_LEVEL, axis=1), _UP, 0.017, 0.002, color, _UP)
     for x, y in rng.uniform(-1, 1, (6, 2)) * (0.42, 0.25) + _POND:
@@ -168,7 +168,7 @@ def _stones(rng: np.random.RandomState) -> Iterator[_Part]:
         size = rng.uniform(0.06, 0.11) * np.array([1.25, 1, 0.8])
         yield _ball(_on_ground(xy), size, np.array([0.7, 0.68, 0.66]) * rng.uniform(0.8, 1.1), 220)
     for x, y in ((-1.45, -0.1), (-1.25, 0.62), (0.05, 0.98), (0.3, 1.02), (1.5, -0.3)):
-        outward = _unit(rng.normal(size=(550, 3)))
+        outward = unit(rng.normal(size=(550, 3)))
         centre = _on_ground(np.array([x, y])) + outward * rng.uniform(0.12, 0.17, (550, 1))
         color = _blend(rng.rand(550), (0.1, 0.36, 0.2), (0.3, 0.6, 0.26))
         leaning = outward + rng.normal(0, 0.4, (550, 3))
@@ -180,19 +180,19 @@ def _tree(rng: np.random.RandomState) -> Iterator[_Part]:
         end = start + heading * length
         yield _rod(start, end, radius, 0.68 * radius, (0.42, 0.27, 0.22))
         if radius < 0.03:
-            outward = _unit(rng.normal(size=(420, 3)))
+            outward = unit(rng.normal(size=(420, 3)))
             centre = end + outward * rng.uniform(0.3, 1, (420, 1)) * (0.2, 0.2, 0.12)
             shade = 0.55 + 0.35 * outward[:, 2] + rng.normal(0, 0.2, 420)
             color = _blend(shade, (1.25, 0.52, 0.62), (1.35, 1.02, 1.0))
             yield _Part(centre, rng.normal(size=(420, 3)), 0.012, 0.004, color, outward)
         if radius > 0.02:
-            side = _unit(np.cross(heading, rng.normal(size=3)))
+            side = unit(np.cross(heading, rng.normal(size=3)))
             for turn in np.arange(3) * 2 * np.pi / 3:
                 away = side * np.cos(turn) + np.cross(heading, side) * np.sin(turn)
-                bent = _unit((heading + rng.uniform(0.7, 1) * away) * (1, 1, 0.8) + 0.1 * _UP)
+                bent = unit((heading + rng.uniform(0.7, 1) * away) * (1, 1, 0.8) + 0.1 * _UP)
                 yield from grow(end, bent, length * rng.uniform(0.7, 0.9), 0.56 * radius)
 
-    yield from grow(_on_ground(_TREE) - 0.03 * _UP, _unit(np.array([0.15, 0, 1])), 0.52, 0.09)
+    yield from grow(_on_ground(_TREE) - 0.03 * _UP, unit(np.array([0.15, 0, 1])), 0.52, 0.09)
     fallen = _on_ground(_TREE + rng.normal(0, 0.3, (260, 2)))
     fallen[:, 2] += 0.04 + rng.uniform(0, 0.9, 260) ** 6
     yield _Part(fallen, _UP + rng.normal(0, 0.5, (260, 3)), 0.008, 0.003, (1.3, 0.8, 0.85), _UP)
@@ -200,7 +200,7 @@ def _tree(rng: np.random.RandomState) -> Iterator[_Part]:
 
 def _gate(rng: np.random.RandomState) -> Iterator[_Part]:
     red, black = (1.05, 0.24, 0.12), (0.24, 0.23, 0.28)
-    foot, across = _on_ground(_GATE), _unit(np.array([1, -0.25, 0]))
+    foot, across = _on_ground(_GATE), unit(np.array([1, -0.25, 0]))
 
     def at(offset: float, height: float) -> Array:
         return foot + offset * across + height * _UP
@@ -240,19 +240,11 @@ def _rod(start: Array, end: Array, radius: float, end_radius: float, color: Arra
     count = int(3.5 * radius * np.linalg.norm(end - start) / width**2)
     nth = np.arange(count)[:, None] + 0.5
     along, angle = nth / count, nth * _GOLDEN_ANGLE
-    side = _unit(np.cross(end - start, (0.3, 0.9, 0.1)))
-    outward = side * np.cos(angle) + _unit(np.cross(end - start, side)) * np.sin(angle)
+    side = unit(np.cross(end - start, (0.3, 0.9, 0.1)))
+    outward = side * np.cos(angle) + unit(np.cross(end - start, side)) * np.sin(angle)
     centre = start + along * (end - start) + outward * (radius + along * (end_radius - radius))
     return _Part(centre, outward, width, width / 5, color, outward)
 
 
 def _blend(share: Array, start: ArrayLike, end: ArrayLike) -> Array:
     return start + np.clip(share, 0, 1)[:, None] * np.subtract(end, start)
-
-
-def _lengths(vectors: Array) -> Array:
-    return np.linalg.norm(vectors, axis=-1, keepdims=True)
-
-
-def _unit(vectors: Array) -> Array:
-    return vectors / np.maximum(_lengths(vectors), 1e-12)

@@ -14,7 +14,7 @@ def morton_order(means: Array) -> Array:
     """Indices that sort (N, 3) points along a Z-order curve."""
     low, extent = float(means.min()), float(means.max()) - float(means.min())
     codes = np.zeros(len(means), np.int64)
-    for rows in row_slices(len(means), 16384):
+    for rows in row_slices(len(means)):
         for axis, values in enumerate(means[rows].T):
             cells = ((values.astype("f8") - low) / (extent or 1) * (2**_BITS - 1)).astype("i8")
             for shift in range(0, _BITS, 8):

@@ -212,6 +212,11 @@ class Scene:
         )
 
 
+def check_scene(scene: object) -> None:
+    if not isinstance(scene, Scene):
+        raise SplatError(f"scene must be a Scene, not a {type(scene).__name__}. See `load`.")
+
+
 def _picked_rows(indices: ArrayLike, count: int) -> Array:
     try:
         if isinstance(indices, slice):
@@ -251,7 +256,7 @@ def _median(means: Array) -> Array:
 
 def _radius(means: Array, scales: Array) -> float:
     middle, reach = _median(means), np.empty(len(means))
-    for rows in row_slices(len(means), 16384):
+    for rows in row_slices(len(means)):
         offsets = means[rows] - middle
         distances = np.sqrt(np.einsum("ni,ni->n", offsets, offsets, dtype=np.float64))
         reach[rows] = distances + 3.0 * np.maximum.reduce([*scales[rows].T], dtype=np.float64)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .arrays import Array, ArrayLike, finite_array
+from .arrays import Array, ArrayLike, affine_matrix
 from .errors import SplatError
 
 # Matrices in files are often rounded to a few digits.
@@ -13,9 +13,7 @@ _TOLERANCE = 2e-3
 
 class Similarity:
     def __init__(self, matrix: ArrayLike) -> None:
-        matrix = finite_array("matrix", matrix, (4, 4), np.float64)
-        if np.abs(matrix[3] - (0, 0, 0, 1)).max() > 1e-6:
-            raise SplatError("matrix must end in the row (0, 0, 0, 1). Is it transposed?")
+        matrix = affine_matrix("matrix", matrix)
         self.linear, self.translation = matrix[:3, :3], matrix[:3, 3]
         left, stretches, right = np.linalg.svd(self.linear)
         if not stretches[2] > (1 - _TOLERANCE) * stretches[0]:

@@ -157,3 +157,11 @@ def test_a_static_scene_is_its_own_instant():
 def test_bad_times(time):
     with pytest.raises(gn.SplatError, match="time"):
         random_scene(dynamic=True).at(time)
+
+
+def test_moving_and_scaling_do_not_copy_the_sh():
+    sh = np.random.RandomState(0).normal(size=(2, 16, 3))
+    scene = gn.Scene(np.eye(2, 3), np.ones((2, 3)), np.eye(2, 4), [1, 1], sh=sh)
+    moved = scene.transformed([[3, 0, 0, 1], [0, 3, 0, 2], [0, 0, 3, 0], [0, 0, 0, 1]])
+    assert np.shares_memory(moved.sh, scene.sh)
+    np.testing.assert_allclose(moved.means, [[4, 2, 0], [1, 5, 0]])

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import IO, Any, Callable, Iterator
 
 import numpy as np
-from PIL import Image
+from PIL import Image, WebPImagePlugin
 
 from ..arrays import Array, row_slices
 from ..sh import coefficient_count
@@ -20,6 +20,8 @@ from .stored import CUT_OFF, Batch, Stored, Unreadable, check_count, damaged_if
 META = "meta.json"
 
 _MAX_META_BYTES = 16 << 20
+# Given a format whose plug-in it has not seen, Pillow would import all of them.
+_IMAGE_FORMATS = (WebPImagePlugin.WebPImageFile.format, "PNG")
 _DECODERS = 3  # images at once
 _PALETTE_ROW = 64  # entries in each row of the centroid image
 _USUAL_PALETTE = 65536
@@ -46,20 +48,18 @@ def read(meta_file: IO[bytes], open_part: Opener, size_of: Callable[[str], int])
     def open_image(name: str, pixels: int) -> Image.Image:
         return _open_image(open_part(name), name, pixels)
 
-    def centroids() -> Image.Image:
-        return open_image(files["shN"][0], max(count, _USUAL_PALETTE) * coefficient_count(4))
-
     check_count(count, size_of(files["means"][0]))
-    stored_degree = _palette_degree(centroids()) if "shN" in files else 0
+    stored_degree = 0
+    if "shN" in files:
+        centroids = open_image(files["shN"][0], max(count, _USUAL_PALETTE) * coefficient_count(4))
+        stored_degree = _palette_degree(centroids)
 
     def batches(degree: int) -> Iterator[Batch]:
         keys = ("means", "scales", "quats", "sh0")
         names = [name for key in keys for name in files[key]] + (files["shN"][1:] if degree else [])
         with ThreadPoolExecutor(_DECODERS) as pool:
-            pending = (
-                pool.submit(_palette, centroids(), codebooks["shN"], degree) if degree else None
-            )
-            images = list(pool.map(_rgba, (open_image(name, count) for name in names)))
+            pending = pool.submit(_palette, centroids, codebooks["shN"], degree) if degree else None
+            images = list(pool.map(_pixels, (open_image(name, count) for name in names)))
         if min(map(len, images)) < count:
             raise Unreadable(f"has an image with fewer pixels than its {count:,} splats. {CUT_OFF}")
         if pending:
@@ -134,15 +134,17 @@ def _open_image(part: IO[bytes], name: str, pixels: int) -> Image.Image:
         data = bytearray()
         while len(data) < 8 * most_pixels and (chunk := part.read(1 << 20)):
             data += chunk
-        image = Image.open(io.BytesIO(data), formats=["WEBP", "PNG"])
+        image = Image.open(io.BytesIO(data), formats=_IMAGE_FORMATS)
     if image.width * image.height > most_pixels:
         raise Unreadable(f"has far more pixels in {name} than its splats need. {CUT_OFF}")
     return image
 
 
-def _rgba(image: Image.Image) -> Array:
+def _pixels(image: Image.Image, mode: str = "RGBA") -> Array:
     with damaged_if(Exception):
-        return np.asarray(image if image.mode == "RGBA" else image.convert("RGBA")).reshape(-1, 4)
+        return np.asarray(image if image.mode == mode else image.convert(mode)).reshape(
+            -1, len(mode)
+        )
 
 
 def _palette_degree(centroids: Image.Image) -> int:
@@ -155,11 +157,10 @@ def _palette_degree(centroids: Image.Image) -> int:
 
 def _palette(centroids: Image.Image, codebook: Array, degree: int) -> Array:
     """(entries, coefficients, 3), with room for each splat's own first coefficient."""
-    codes = _rgba(centroids).reshape(centroids.height * _PALETTE_ROW, -1, 4)
+    codes = _pixels(centroids, "RGB").reshape(centroids.height * _PALETTE_ROW, -1, 3)
     palette = np.empty((len(codes), coefficient_count(degree), 3), np.float32)
-    for rows in row_slices(len(codes)):
-        for channel in range(3):
-            palette[rows, 1:, channel] = codebook.take(codes[rows, : palette.shape[1] - 1, channel])
+    for rows in row_slices(len(codes), 1024):
+        palette[rows, 1:] = codebook.take(codes[rows, : palette.shape[1] - 1])
     return palette
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Array, whole_number
 from ..errors import SplatError
-from ..scene import Scene
+from ..scene import Scene, check_scene
 
 SCORES = ("importance", "opacity", "stride")
 
@@ -42,8 +42,7 @@ def highest(scene: Scene, count: int, scores: Array) -> Scene:
 
 
 def checked_count(scene: Scene, count: int) -> int:
-    if not isinstance(scene, Scene):
-        raise SplatError(f"scene must be a Scene, not a {type(scene).__name__}. See `load`.")
+    check_scene(scene)
     return whole_number("count", count)
 
 

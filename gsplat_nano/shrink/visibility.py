@@ -10,17 +10,19 @@ from typing import Iterator, Sequence
 import numpy as np
 
 from .. import spec
-from ..arrays import Array, spread
+from ..arrays import Array, row_slices, spread
 from ..backends.settings import Settings, local_pose
 from ..camera import Camera
+from ..formats.memory import free_bytes
 from ..rotations import rotation_matrices
 from ..scene import Scene
+from ..views.samples import cross_sections
 
 _CELLS = 4000  # in a picture; a dot fills one
 _DOTS_PER_SPLAT, _DOTS_PER_VIEW = 400, 150_000  # at most, beside one for each splat
 _MARGIN = 1.1  # how far from the middle a centre may lie, in half pictures
 _MAX_THREADS = 4
-_SPLATS_IN_FLIGHT = 2_000_000  # over all threads, each of which takes about 60 bytes a splat
+_ROOM_PER_THREAD = 250  # bytes a splat; a thread takes about a quarter of that
 _INSTANTS, _VIEWS_PER_INSTANT = 25, 8
 
 
@@ -43,8 +45,8 @@ def coverages(scene: Scene, cameras: Sequence[Camera]) -> list[float]:
 
 
 def _shares(scene: Scene, cameras: Sequence[Camera]) -> Iterator[tuple[Array, Array]]:
-    threads = min(os.cpu_count() or 1, _MAX_THREADS, _SPLATS_IN_FLIGHT // (len(scene) + 1) or 1)
-    with ThreadPoolExecutor(threads) as pool:
+    room = free_bytes() / (_ROOM_PER_THREAD * len(scene) + 1)
+    with ThreadPoolExecutor(int(min(os.cpu_count() or 1, _MAX_THREADS, 1 + room))) as pool:
         yield from pool.map(_Dots(scene).shares, cameras, range(len(cameras)))
 
 
@@ -52,8 +54,9 @@ class _Dots:
     def __init__(self, scene: Scene) -> None:
         self._scene, self._near = scene, Settings.for_scene(scene).near
         self._means = np.ascontiguousarray(scene.local_means.T)
-        a, b, c = scene.scales.T.astype(np.float64)
-        self._areas = 2 * np.pi * np.sqrt(((a * b) ** 2 + (b * c) ** 2 + (c * a) ** 2) / 3)
+        self._areas = np.empty(len(scene))
+        for rows in row_slices(len(scene)):
+            self._areas[rows] = 2 * np.pi * cross_sections(scene.scales[rows].astype(np.float64))
 
     def shares(self, camera: Camera, seed: int) -> tuple[Array, Array]:
         """The splats in view, and each one's share of the picture."""

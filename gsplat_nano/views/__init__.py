@@ -12,12 +12,12 @@ from typing import Iterator, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, ArrayLike, finite_array, positive_number
+from ..arrays import Array, ArrayLike, finite_array, lengths, positive_number, unit
 from ..camera import Camera, focal_length
 from ..errors import SplatError
-from ..scene import Scene
+from ..scene import Scene, check_scene
 from .approach import with_close_ups
-from .geometry import frame_with_up, lengths, unit
+from .geometry import frame_with_up
 from .orbit import Orbit, compact_subject
 from .samples import Sampler, Samples
 from .up import find_up
@@ -66,8 +66,7 @@ def find_viewpoints(
     close_ups: bool = False,
 ) -> Viewpoints:
     """`find_cameras`, with what it learnt on the way."""
-    if not isinstance(scene, Scene):
-        raise SplatError(f"scene must be a Scene, not a {type(scene).__name__}. See `load`.")
+    check_scene(scene)
     if not (isinstance(count, numbers.Integral) and 1 <= count <= MAX_COUNT):
         raise SplatError(f"count must be a whole number from 1 to {MAX_COUNT}, not {count!r}.")
     lens = _lens(width, height)

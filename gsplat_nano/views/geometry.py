@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, unit
 
 UP = np.array([0.0, 0, 1])
 
@@ -40,11 +40,3 @@ def pixel_rays(forwards: Array, tangents: Array, across: int) -> Array:
     spots = (2 * np.arange(across) + 1) / across - 1
     x, y = (grid.ravel() for grid in np.meshgrid(*np.outer(tangents, spots)))
     return unit(np.column_stack([x, y, np.ones_like(x)])) @ camera_axes(forwards)
-
-
-def lengths(vectors: Array) -> Array:
-    return np.linalg.norm(vectors, axis=-1)
-
-
-def unit(vectors: Array) -> Array:
-    return vectors / np.maximum(lengths(vectors), 1e-20)[..., None]

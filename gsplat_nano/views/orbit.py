@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..arrays import Array
-from .geometry import Views, camera_axes, directions, lengths, pixel_rays, unit
+from ..arrays import Array, lengths, unit
+from .geometry import Views, camera_axes, directions, pixel_rays
 from .samples import Samples
 from .volume import Volume
 

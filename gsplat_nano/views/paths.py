@@ -7,11 +7,10 @@ from typing import Callable, Sequence
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, lengths, unit
 from ..camera import Camera
 from ..errors import SplatError
 from ..scene import Scene
-from .geometry import lengths, unit
 
 Move = Callable[[float], Camera]
 

@@ -6,15 +6,13 @@ from typing import Iterator, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, row_slices
+from ..arrays import Array, lengths, row_slices
 from ..errors import SplatError
 from ..rotations import rotation_matrices
 from ..scene import Scene
 from ..sh import color_of_dc
-from .geometry import lengths
 
 _MOST_SPLATS = 2_000_000  # of a larger scene only every few are looked at
-_AT_ONCE = 16384
 _FARTHEST = 1e4  # radii; keeps strays from overflowing float32
 _SMALLEST = 1e-7
 
@@ -71,7 +69,7 @@ class Sampler:
         self.radius = float(np.percentile(reach, 85)) or 1.0
         self.world_origin = (-self.middle / self.radius).clip(-_FARTHEST, _FARTHEST)
         self._scales = np.empty(scales.shape, np.float32)
-        for part in row_slices(len(scales), _AT_ONCE):
+        for part in row_slices(len(scales)):
             relative = np.divide(scales[part], self.radius, dtype=np.float64)
             self._scales[part] = relative.clip(_SMALLEST, _FARTHEST)
 
@@ -86,16 +84,16 @@ class Sampler:
     def surface(self, count: int, largest_area: float) -> Iterator[Surface]:
         """In batches. Larger splats get more points, up to `largest_area`."""
         weights = np.empty(len(self._scales))
-        for part in row_slices(len(weights), _AT_ONCE):
-            areas = _areas(_sections(self._scales[part]), self._opacities[part])
+        for part in row_slices(len(weights)):
+            areas = _areas(cross_sections(self._scales[part]), self._opacities[part])
             weights[part] = np.minimum(areas, largest_area)
         drawn, total = self._rows(weights, count), self._stride * weights.sum()
-        for part in row_slices(count, _AT_ONCE):
+        for part in row_slices(count):
             rows = drawn[part]
             scales = self._scales.take(rows, axis=0)
             offsets = scales * self.rng.standard_normal(scales.shape).astype(np.float32)
             offsets = np.einsum("nij,nj->ni", self._turns(rows), offsets)
-            sections, splats_per_point = _sections(scales), total / (count * weights[rows])
+            sections, splats_per_point = cross_sections(scales), total / (count * weights[rows])
             areas = _areas(sections, self._opacities[rows]) * splats_per_point
             points = self._positions(rows) + offsets
             yield Surface(points, areas, np.sqrt(sections), self._colors(rows))
@@ -118,7 +116,7 @@ class Sampler:
         return (color_of_dc(scene.sh[rows, 0]) if scene.has_sh else scene.colors[rows]).clip(0, 1)
 
 
-def _sections(scales: Array) -> Array:
+def cross_sections(scales: Array) -> Array:
     """The root mean square of the three cross-sections, which stands for every side."""
     x, y, z = scales.T
     return np.sqrt(((x * y) ** 2 + (y * z) ** 2 + (z * x) ** 2) / 3)
