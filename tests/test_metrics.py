@@ -16,7 +16,7 @@ def pair(height, width, contrast=255):
 
 
 @pytest.mark.parametrize("contrast", [255, 3])
-@pytest.mark.parametrize("size", [(11, 11), (42, 43), (75, 131)])
+@pytest.mark.parametrize("size", [(11, 11), (62, 63), (75, 131)])
 def test_agrees_with_scikit_image(size, contrast):
     a, b = pair(*size, contrast)
     expected = structural_similarity(

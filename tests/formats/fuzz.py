@@ -1,4 +1,7 @@
-"""Loads damaged files under a memory cap: python -m tests.formats.fuzz FOLDER FIRST_SEED COUNT."""
+"""Loads damaged files under a memory cap.
+
+python -m tests.formats.fuzz scenes|cameras FIRST_SEED COUNT
+"""
 
 import faulthandler
 import gzip
@@ -7,15 +10,19 @@ import random
 import re
 import resource
 import sys
+import tempfile
 import warnings
 import zipfile
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 import gsplat_nano as gn
 from tests.formats import samples
+from tests.formats.cameras import files
 
 MEMORY_CAP = 1 << 30  # of address space, beyond what the imports take
 SECONDS_A_FILE = 20
@@ -59,7 +66,7 @@ def damage_parts(rng, parts):
     return {**parts, name: rng.choice([damage_bytes, damage_words])(rng, parts[name])}
 
 
-def makers(folder):
+def scene_makers(folder):
     """Functions from a random generator to damaged files by name, the one to load first."""
 
     def saved(name, **options):
@@ -101,34 +108,89 @@ def makers(folder):
     ]
 
 
-def outcome(path, sh_degree):
-    try:
-        scene = gn.load(path, sh_degree)
-    except gn.SplatError as error:
-        assert path.name in str(error)
-        return "refused"
+def camera_datasets(folder):
+    """Sound files, by name, a dataset at a time."""
+    cameras, similarity = files.ring(2), np.eye(4)[:3].tolist()
+    transforms = files.transforms(cameras, k1=0.1, applied_transform=similarity, applied_scale=2)
+    synthetic = {"camera_angle_x": 0.7, "frames": transforms["frames"]}
+    in_json = [
+        {"cameras.json": files.inria(cameras)},
+        {"cameras.json": {"cameras": files.inria(cameras)}},
+        {"camera_path.json": files.camera_path(cameras, camera_type="perspective")},
+        {"transforms_train.json": synthetic},
+        {
+            "transforms.json": transforms,
+            "dataparser_transforms.json": {"transform": similarity, "scale": 0.5},
+        },
+    ]
+    for dataset in in_json:
+        yield {name: json.dumps(content).encode() for name, content in dataset.items()}
+    for suffix in (".bin", ".txt"):
+        files.write_colmap(folder, cameras, suffix, "RADIAL", (60, 30, 20, 0.1, 0.01))
+        yield {path.name: path.read_bytes() for path in sorted(folder.glob(f"*{suffix}"))}
+
+
+def camera_makers(folder):
+    (folder / "images").mkdir()
+    Image.new("RGB", (4, 3)).save(folder / "images/0.jpg")
+
+    def damaged(rng, dataset):
+        name = rng.choice(list(dataset))
+        if name.endswith(".json") and rng.random() < 0.7:
+            data = json.dumps(damage_tree(rng, json.loads(dataset[name]))).encode()
+        else:
+            data = rng.choice([damage_bytes, damage_words])(rng, dataset[name])
+        return {**dataset, name: data}
+
+    return [partial(damaged, dataset=dataset) for dataset in camera_datasets(folder)]
+
+
+def load_scene(rng, path):
+    scene = gn.load(path, rng.choice([None, None, 0]))
     arrays = (scene.means, scene.scales, scene.quats, scene.opacities, scene.sh)
     assert len(scene) and all(np.isfinite(x).all() for x in (*arrays, *(scene.motion or ())))
+
+
+def load_cameras(rng, path):
+    for camera in gn.load_cameras(path.parent):
+        assert np.isfinite(camera.world_to_camera).all()
+        assert camera.image_path is None or path.parent in camera.image_path.resolve().parents
+
+
+KINDS = {"scenes": (scene_makers, load_scene), "cameras": (camera_makers, load_cameras)}
+
+
+def outcome(load, rng, path):
+    try:
+        load(rng, path)
+    except gn.SplatError as error:
+        assert str(path.parent) in str(error) and len(str(error)) < 1000
+        return "refused"
     return "loaded"
 
 
-def main(folder, first_seed, count):
+def main(kind, folder, seeds):
+    makers, load = KINDS[kind]
     choices, outcomes = makers(folder), Counter()
     samples.random_scene().transformed(np.eye(4))  # imports scipy before the cap
     warnings.simplefilter("error", RuntimeWarning)
     warnings.simplefilter("ignore", gn.SplatWarning)
     cap = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize() + MEMORY_CAP
     resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
-    for seed in range(first_seed, first_seed + count):
+    for seed in seeds:
+        for path in folder.glob("*.*"):
+            path.unlink()
         rng = random.Random(seed)
         paths = [samples.written(folder, data, n) for n, data in rng.choice(choices)(rng).items()]
         faulthandler.dump_traceback_later(SECONDS_A_FILE, exit=True)
         try:
-            outcomes[outcome(paths[0], rng.choice([None, None, 0]))] += 1
+            outcomes[outcome(load, rng, paths[0])] += 1
         except Exception as error:
             raise AssertionError(f"seed {seed}") from error
     print(json.dumps(outcomes))
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3]))
+    first, count = map(int, sys.argv[2:])
+    with tempfile.TemporaryDirectory() as scratch:
+        main(sys.argv[1], Path(scratch).resolve(), range(first, first + count))

@@ -186,7 +186,7 @@ def test_sog_parts_stay_in_their_folder(tmp_path, name):
 @pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_LZMA])
 @pytest.mark.parametrize(("degree", "order"), [(None, "C"), (2, "C"), (1, "F")])
 def test_npz_equals_the_constructor(tmp_path, method, degree, order):
-    scene = random_scene(4200 if method == zipfile.ZIP_STORED else 200, degree)
+    scene = random_scene(8400 if method == zipfile.ZIP_STORED else 200, degree)
     arrays = {name: x.astype("f2", order=order) for name, x in arguments_of(scene).items()}
     path = written(tmp_path, zip_bytes(npy_parts(**arrays), method), "scene.npz")
     assert gn.load(path).has_sh == scene.has_sh

@@ -37,7 +37,7 @@ def load(tmp_path):
 
 @pytest.mark.parametrize("degree", range(4))
 def test_values_are_activated(load, degree):
-    columns = random_columns(5000, degree)
+    columns = random_columns(9000, degree)
     scene = load(columns)
 
     def stacked(*names):
@@ -50,7 +50,7 @@ def test_values_are_activated(load, degree):
         np.exp(stacked("scale_0", "scale_1", "scale_2")),
         stacked("rot_0", "rot_1", "rot_2", "rot_3"),
         1 / (1 + np.exp(-columns["opacity"].astype("f8"))),
-        sh=stacked("f_dc_0", "f_dc_1", "f_dc_2", *rest).reshape(5000, -1, 3),
+        sh=stacked("f_dc_0", "f_dc_1", "f_dc_2", *rest).reshape(9000, -1, 3),
     )
     assert scene.sh_degree == degree
     assert_same_scene(scene, expected)
@@ -143,7 +143,7 @@ def test_infinite_logits_and_zero_quaternions_are_kept(load):
     ],
 )
 def test_bad_rows_are_dropped_and_reported_once(load, column, value, meaning):
-    columns, bad = random_columns(9000), [3, 4096, 8999]
+    columns, bad = random_columns(9000), [3, 8192, 8999]
     expected = load(columns)[np.delete(np.arange(9000), bad)]
     columns[column][bad] = value
     with pytest.warns(gn.SplatWarning, match=f"3 with an invalid {meaning}") as caught:
@@ -157,8 +157,8 @@ def test_bad_rows_are_dropped_and_reported_once(load, column, value, meaning):
 def test_all_zero_rows_are_dropped(load, encoding):
     one = random_columns(1, 0)
     one["x"][0] = 0
-    with pytest.warns(gn.SplatWarning, match="10,000 with all values zero"):
-        scene = load({n: np.pad(values, 5000) for n, values in one.items()}, encoding=encoding)
+    with pytest.warns(gn.SplatWarning, match="18,000 with all values zero"):
+        scene = load({n: np.pad(values, 9000) for n, values in one.items()}, encoding=encoding)
     assert_same_scene(scene, load(one))
 
 

@@ -87,8 +87,8 @@ def test_an_instant_saves_as_a_plain_ply_that_looks_the_same(tmp_path):
 
 
 def changed(name, value):
-    columns = named_columns(STG_COLUMNS, 5000)
-    columns[name][4500] = value
+    columns = named_columns(STG_COLUMNS, 9000)
+    columns[name][8500] = value
     return ply_bytes(columns)
 
 
@@ -104,9 +104,9 @@ REFUSALS = [
     (ply_bytes(GOOD) + bytes(128), "128 bytes more"),
     (ply_bytes(GOOD)[:-1], "cut off"),
     (ply_bytes(named_columns(STG_COLUMNS, 0)), "no splats"),
-    (changed("motion_4", np.nan), "motion_4 = nan in row 4500, which is not finite"),
+    (changed("motion_4", np.nan), "motion_4 = nan in row 8500, which is not finite"),
     (changed("opacity", -np.inf), "opacity = -inf"),
-    (changed("scale_1", 100), "scale_1 = 100 in row 4500, which overflows"),
+    (changed("scale_1", 100), "scale_1 = 100 in row 8500, which overflows"),
     (changed("trbf_scale", 89), "trbf_scale = 89"),
 ]
 

@@ -26,7 +26,7 @@ TOLERANCES = {
 @pytest.mark.parametrize("suffix", TOLERANCES)
 @settings(max_examples=25)
 @given(
-    count=st.sampled_from([1, 2, 255, 256, 257, 4096, 4097]),
+    count=st.sampled_from([1, 2, 255, 256, 257, 8192, 8193]),
     degree=st.sampled_from([None, 0, 1, 2, 3]),
     seed=st.integers(0, 2**32),
 )

@@ -2,17 +2,7 @@ import numpy as np
 
 import gsplat_nano as gn
 from gsplat_nano.motion import Motion
-
-
-def splats(means, scales=0.1, opacities=0.9, **appearance):
-    count = len(means)
-    return gn.Scene(
-        means,
-        np.broadcast_to(scales, (count, 3)),
-        np.tile([1.0, 0, 0, 0], (count, 1)),
-        np.broadcast_to(opacities, count),
-        **(appearance or {"colors": np.ones((count, 3))}),
-    )
+from tests.backends.scenes import splats
 
 
 def wall(z, side=60):
@@ -26,7 +16,7 @@ def wall(z, side=60):
 
 def walls(*depths):
     means, colors = (np.vstack(arrays) for arrays in zip(*map(wall, depths)))
-    return splats(means, (0.03, 0.03, 0.002), colors=colors)
+    return splats(means, (0.03, 0.03, 0.002), 0.9, colors)
 
 
 def facing(z, eye=(0, 0, 0)):

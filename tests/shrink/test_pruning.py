@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import gsplat_nano as gn
-from tests.shrink.scenes import moving, splats
+from tests.backends.scenes import splats
+from tests.shrink.scenes import moving
 
 ROW = splats(
     np.outer(np.arange(6), (1, 0, 0)),

@@ -6,7 +6,8 @@ from gsplat_nano.shrink import simplifying
 from gsplat_nano.shrink.merging import merge
 from gsplat_nano.shrink.views import choose_views
 from gsplat_nano.training.loop import Interrupted
-from tests.shrink.scenes import facing, moving, splats, walls
+from tests.backends.scenes import splats
+from tests.shrink.scenes import facing, moving, walls
 
 SCENE = walls(2.5, -2.5)
 CAMERAS = [facing(2.5, (0.3 * np.sin(turn), 0.3 * np.cos(turn), 0)) for turn in range(16)]

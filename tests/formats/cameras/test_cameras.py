@@ -1,7 +1,5 @@
 import json
 import shutil
-import subprocess
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +12,7 @@ from scipy.spatial.transform import Rotation
 import gsplat_nano as gn
 from gsplat_nano.formats.cameras import entries
 from tests.agreement import assert_same_picture
-from tests.data import REPOSITORY, data_path
+from tests.data import data_path
 from tests.formats.cameras import files
 from tests.formats.cameras.files import assert_same_cameras, ring, write_colmap, write_json
 from tests.formats.sources.server import serving
@@ -330,10 +328,3 @@ def test_real_colmap_poses_put_points_on_their_keypoints():
     slopes = local[:, :2] / local[:, 2:3]
     slopes *= 1 + camera.distortion[0] * (slopes**2).sum(axis=1, keepdims=True)
     assert np.median(abs(slopes * camera.fx + (camera.cx, camera.cy) - keypoints[:, :2])) < 1
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="caps the address space")
-def test_a_damaged_file_gives_cameras_or_a_refusal(tmp_path):
-    command = [sys.executable, "-m", "tests.formats.cameras.fuzz", tmp_path, "2000"]
-    outcomes = json.loads(subprocess.check_output(command, cwd=REPOSITORY))
-    assert min(outcomes["loaded"], outcomes["refused"]) > 200
