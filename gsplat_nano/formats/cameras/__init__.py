@@ -103,7 +103,7 @@ def _camera_file(address: Address) -> Source:
 def _read(file: Source) -> tuple[list[Camera], Array | None]:
     """The cameras, and the similarity from COLMAP's frame to theirs (None: a trained frame)."""
     suffix = file.path.suffix
-    if suffix in _COLMAP_SUFFIXES:
+    if suffix.lower() in _COLMAP_SUFFIXES:
         if Path(file.address.file_name).stem not in ("cameras", "images", "points3D"):
             raise SplatError(f"{file.name} is not COLMAP's cameras{suffix} or images{suffix}.")
         lenses, images = file.beside(f"cameras{suffix}"), file.beside(f"images{suffix}")

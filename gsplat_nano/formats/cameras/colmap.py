@@ -63,7 +63,7 @@ class _Image(NamedTuple):
 
 def read(lens_file: Source, image_file: Source) -> list[Camera]:
     """From cameras.bin and images.bin, or the two .txt files. Sorted by image name."""
-    is_binary = lens_file.path.suffix == ".bin"
+    is_binary = lens_file.path.suffix.lower() == ".bin"
     lenses: dict[int, _Lens] = {}
     for lens in (_binary_lenses if is_binary else _text_lenses)(lens_file):
         if lenses.setdefault(lens.id, lens) != lens:

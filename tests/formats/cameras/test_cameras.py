@@ -328,3 +328,12 @@ def test_real_colmap_poses_put_points_on_their_keypoints():
     slopes = local[:, :2] / local[:, 2:3]
     slopes *= 1 + camera.distortion[0] * (slopes**2).sum(axis=1, keepdims=True)
     assert np.median(abs(slopes * camera.fx + (camera.cx, camera.cy) - keypoints[:, :2])) < 1
+
+
+@pytest.mark.parametrize("suffix", [".bin", ".txt"])
+def test_colmap_suffixes_in_capitals(tmp_path, suffix):
+    write_colmap(tmp_path, ring(2), suffix)
+    expected = gn.load_cameras(tmp_path)
+    for path in list(tmp_path.glob(f"*{suffix}")):
+        path.rename(path.with_suffix(suffix.upper()))
+    assert_same_cameras(gn.load_cameras(tmp_path / f"images{suffix.upper()}"), expected)
