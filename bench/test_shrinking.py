@@ -19,9 +19,17 @@ from tests.data import data_path, data_scene, golden_case
 COUNT = 50_000
 CAPTURES = ["flowers", "garden", "showroom"]
 
-MERGE_A_MILLION = """
+# The host's part of `simplify`: all of it on the CPU, and beside a GPU the views and the merge.
+PEAK_OF_SHRINKING = """
 import sys, gsplat_nano as gn
-gn.simplify(gn.load(sys.argv[1]), 50_000, seconds=0)
+from gsplat_nano.shrink.merging import merge
+scene = gn.load(sys.argv[1])
+if sys.argv[2] == "cpu":
+    small = gn.simplify(scene, 50_000, seconds=0)
+else:
+    gn.find_cameras(scene, 208, close_ups=True)
+    small = merge(scene, 50_000, scene.opacities)
+gn.save(small, sys.argv[1] + ".small.ply")
 print(next(line for line in open("/proc/self/status") if "VmHWM" in line).split()[1])
 """
 
@@ -67,16 +75,16 @@ def test_merge(benchmark, name, views):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_a_million_splats_with_full_sh_merge_in_under_a_gigabyte(tmp_path):
-    garden, rng = data_scene("scenes/garden.npz"), np.random.default_rng(0)
-    scene = garden[np.arange(1_000_000) % len(garden)]
+@pytest.mark.parametrize(("part", "limit"), [("cpu", 450e6), ("beside a gpu", 350e6)])
+def test_peak_memory_from_a_175_mb_ply(tmp_path, part, limit):
+    scene, rng = data_scene("scenes/garden.npz")[:706_000], np.random.default_rng(0)
     sh = 0.1 * rng.standard_normal((len(scene), 16, 3), np.float32) + scene.sh
     large = gn.Scene(scene.means, scene.scales, scene.quats, scene.opacities, sh=sh)
     gn.save(large, tmp_path / "large.ply")
-    command = [sys.executable, "-c", MERGE_A_MILLION, tmp_path / "large.ply"]
+    command = [sys.executable, "-c", PEAK_OF_SHRINKING, tmp_path / "large.ply", part]
     peak = 1024 * int(subprocess.check_output(command))
-    print(f"\npeak memory {peak / 1e6:.0f} MB")
-    assert peak < 1e9
+    print(f"\n{part}: peak memory {peak / 1e6:.0f} MB")
+    assert peak < limit
 
 
 @pytest.mark.parametrize("metric", [psnr, ssim])
