@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Iterable
+from typing import Any, Iterable, Sized
 
 import numpy as np
 
@@ -110,7 +110,9 @@ class Camera:
         cls, K: ArrayLike, width: int, height: int, camera_to_world: ArrayLike
     ) -> Camera:
         """From an OpenCV or ROS calibration, which puts the first pixel's centre at (0, 0)."""
-        (fx, skew, cx), (_, fy, cy), last_row = finite_array("K", K, (3, 3), np.float64)
+        is_flat = isinstance(K, Sized) and len(K) == 9  # as in ROS's CameraInfo
+        matrix = finite_array("K", K, (9,) if is_flat else (3, 3), np.float64).reshape(3, 3)
+        (fx, skew, cx), (_, fy, cy), last_row = matrix
         if skew or not np.allclose(last_row, (0, 0, 1)):
             raise SplatError("K must be [[fx, 0, cx], [0, fy, cy], [0, 0, 1]].")
         return cls(width, height, fx, fy, cx + 0.5, cy + 0.5).with_pose(camera_to_world)

@@ -22,7 +22,7 @@ from .backends.request import CLOSED, Backend, FrameStats, Request
 from .backends.settings import Settings
 from .camera import Camera
 from .errors import CudaUnavailableError, SplatError, SplatWarning
-from .scene import Scene
+from .scene import Scene, check_scene
 from .spec import TILE
 
 
@@ -51,8 +51,7 @@ class Renderer:
         stream: Any = None,
         memory_budget: int | None = None,
     ) -> None:
-        if not isinstance(scene, Scene):
-            raise SplatError(f"scene must be a Scene, not {type(scene).__name__}. Use load(path).")
+        check_scene(scene)
         if memory_budget is not None:
             memory_budget = int(positive_number("memory_budget", memory_budget))
         self._scene = scene

@@ -138,3 +138,8 @@ def test_look_at_refuses_what_has_no_view(target, up, fov_x):
 def test_from_opencv_refuses_a_transposed_matrix():
     with pytest.raises(gn.SplatError, match="K must be"):
         gn.Camera.from_opencv([[60, 0, 0], [0, 70, 0], [20, 30, 1]], 64, 48, np.eye(4))
+
+
+def test_ros_gives_k_as_nine_numbers():
+    cam = gn.Camera.from_opencv([500, 0, 319.5, 0, 510, 239.5, 0, 0, 1], 640, 480, np.eye(4))
+    assert (cam.fx, cam.fy, cam.cx, cam.cy) == (500, 510, 320, 240)

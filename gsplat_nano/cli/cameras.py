@@ -48,18 +48,11 @@ def dataset_for(
     source: str, folder: str, dataparser: str | None, longest_side: int | None
 ) -> Dataset:
     """The photographs, posed in the scene's frame: a nerfstudio export has one of its own."""
-    from ..formats.cameras import load_cameras
-    from ..formats.cameras.search import dataset_file_in
-    from ..formats.sources import Address
-    from ..training.dataset import LONGEST_SIDE, Dataset, load_dataset
+    from ..training.dataset import LONGEST_SIDE, load_dataset
 
-    dataset = load_dataset(folder, longest_side or LONGEST_SIDE)
-    if not (move := dataparser or _dataparser_beside(source)):
-        return dataset
-    file = dataset_file_in(Address.parse(folder)).address if Path(folder).is_dir() else folder
-    poses = {camera.image_path: camera.camera_to_world for camera in load_cameras(file, move)}
-    cameras = [camera.with_pose(poses[camera.image_path]) for camera in dataset.cameras]
-    return Dataset(cameras, dataset.images)
+    return load_dataset(
+        folder, longest_side or LONGEST_SIDE, dataparser or _dataparser_beside(source)
+    )
 
 
 def _dataparser_beside(source: str) -> SourceLike | None:

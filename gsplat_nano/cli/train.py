@@ -45,12 +45,15 @@ def train(
       gsplat-nano train dataset/ --splats 200000 --steps 15000 --eval -o scene.ply
     """
     from .. import training
+    from ..backends.cuda.layout import MAX_PANEL
     from ..comparison import compare
     from ..formats import save
     from ..formats.cameras import save_cameras
     from ..training.dataset import LONGEST_SIDE, load_dataset
     from ..training.loop import Interrupted
 
+    if longest_side and longest_side > MAX_PANEL:
+        raise click.UsageError(f"--longest-side must be at most {MAX_PANEL} for training.")
     folder = source.parent if source.is_file() else source
     check_scene_output(output, folder)
     camera_file = output.with_suffix(".cameras.json")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from typing import Iterable
+from typing import Iterable, Iterator
 
 import numpy as np
 
@@ -77,15 +77,14 @@ def _distilled(
         return fitted._derive(f"fitted to {len(views.fitted):,} views of the full scene")
 
     try:
-        with Renderer(full, "cuda") as renderer:
-            images, answers = (list(renderer.render_many(cameras)) for cameras in views)
+        answers = list(_pictures(full, views.held_out))
         merged_psnr = _closeness(merged, views.held_out, answers)
         penalty = _AREA_PENALTY_PER_ERROR * 10 ** (-merged_psnr / 10)
         return best_with(
             fit(
                 merged,
                 views.fitted,
-                images,
+                _pictures(full, views.fitted),
                 splats=count,
                 steps=STEPS,
                 schedule=REFINING.with_area_penalty(penalty),
@@ -100,6 +99,11 @@ def _distilled(
 
 
 def _closeness(scene: Scene, cameras: list[Camera], answers: list[Array]) -> float:
-    with Renderer(scene, "cuda") as renderer:
-        scores = list(map(psnr, renderer.render_many(cameras), answers))
+    scores = list(map(psnr, _pictures(scene, cameras), answers))
     return float(np.minimum(scores, MAX_PSNR).mean())
+
+
+def _pictures(scene: Scene, cameras: list[Camera]) -> Iterator[Array]:
+    """The scene leaves the GPU after the last."""
+    with Renderer(scene, "cuda") as renderer:
+        yield from renderer.render_many(cameras)

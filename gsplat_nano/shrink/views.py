@@ -16,7 +16,7 @@ from ..views import find_cameras
 from .visibility import estimated_weights
 
 _FEW_VIEWS, _MANY_VIEWS = 208, 624  # to find; more leave fewer blind spots
-_ROOM_FOR_MANY = 4e9  # bytes; their pictures take 0.8 GB on the host and as much on the GPU
+_ROOM_FOR_MANY = 4e9  # bytes; their pictures take 0.8 GB of the GPU
 _MOST, _HELD_OUT = 256, 8
 _FEWEST = 16  # a fit to fewer would look right from nowhere else
 _FOUND_BESIDE_FEW = 48

@@ -53,16 +53,19 @@ class Dataset:
         return replace(self, cameras=cameras, images=images)
 
 
-def load_dataset(source: SourceLike, longest_side: int = LONGEST_SIDE) -> Dataset:
+def load_dataset(
+    source: SourceLike, longest_side: int = LONGEST_SIDE, dataparser: SourceLike | None = None
+) -> Dataset:
     """Reads a COLMAP or nerfstudio folder, in the order of the images' names.
 
     The photographs are undistorted, and shrunk if a side is over `longest_side` pixels.
+    `dataparser` moves the poses and points into a nerfstudio export's frame, as in `load_cameras`.
     """
     longest_side = whole_number("longest_side", longest_side)
     address = Address.parse(source)
     if address.is_archive or address.member or not isinstance(address.location, Path):
         raise SplatError(f"{address}: a dataset must be a folder on this machine. Unpack it first.")
-    cameras, points = load_reconstruction(address)
+    cameras, points = load_reconstruction(address, dataparser)
     cameras = sorted(_with_photographs(cameras, address), key=lambda each: str(each.image_path))
     _check_room(cameras, longest_side, address)
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_DECODERS)) as pool:

@@ -41,13 +41,15 @@ def load_cameras(source: SourceLike, dataparser: SourceLike | None = None) -> li
     return _placed(_camera_file(address), address, dataparser)[0]
 
 
-def load_reconstruction(source: SourceLike) -> tuple[list[Camera], Points | None]:
+def load_reconstruction(
+    source: SourceLike, dataparser: SourceLike | None = None
+) -> tuple[list[Camera], Points | None]:
     """A dataset's cameras, and in their frame the points that were triangulated with them."""
     address = Address.parse(source)
     file = resolve(address)
     if file.path.is_dir():
         file = dataset_file_in(address)
-    cameras, file_to_world = _placed(file, address, None)
+    cameras, file_to_world = _placed(file, address, dataparser)
     points = read_points(file)
     return cameras, points and points.moved(file_to_world)
 
