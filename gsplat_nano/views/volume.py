@@ -63,8 +63,10 @@ class Volume:
         density = surface.areas * is_inside / (stretch.prod(axis=0) * self.cell**3)
         return cells, density, 1 / surface.sizes, surface.colors
 
-    def look(self, origins: Array, directions: Array, start: float = 0) -> Sight:
-        """Marches rays a cell at a time. The arguments broadcast, and directions are unit."""
+    def look(
+        self, origins: Array, directions: Array, start: float = 0, reach: float = np.inf
+    ) -> Sight:
+        """Marches rays a cell at a time, as far as `reach`. They broadcast; directions are unit."""
         shape = np.broadcast_shapes(origins.shape, directions.shape)
         origin, direction = (
             np.broadcast_to(values, shape).reshape(-1, 3).T.astype(np.float32, order="C")
@@ -88,8 +90,10 @@ class Volume:
             detail[ray] += share * distance[hit] * self._fineness[slot]
             clear[ray] = np.where(cover[ray] > 0.5, np.minimum(clear[ray], distance[hit]), np.inf)
             is_coming = ((points - self._centre) * direction).sum(axis=0) < 0
-            going = np.flatnonzero((is_inside | is_coming) & (cover[rays] < 1 - _SEEN_THROUGH))
-            rays, distance = rays[going], (distance + step)[going]
+            distance += step
+            is_unfinished = (cover[rays] < 1 - _SEEN_THROUGH) & (distance < reach)
+            going = np.flatnonzero((is_inside | is_coming) & is_unfinished)
+            rays, distance = rays[going], distance[going]
             origin, direction = origin.take(going, axis=1), direction.take(going, axis=1)
         found = (cover, detail, clear, self._color[last_slot])
         return Sight._make(values.reshape(shape[:-1] + values.shape[1:]) for values in found)

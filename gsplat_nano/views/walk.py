@@ -56,15 +56,18 @@ class Walk:
         cell = self.volume.cell
         targets = self._targets[rng.randint(len(self._targets), size=_PLACES)]
         away = directions(rng.uniform(0, 360, _PLACES), rng.uniform(*_TILTS, _PLACES))
-        clear = self.volume.look(targets, away, start=2 * cell).clear
+        clear = self.volume.look(targets, away, 2 * cell, _FARTHEST_TARGET * cell).clear
         farthest = cell * np.minimum(_FARTHEST_TARGET, _HIGHEST_CLIMB / away[:, 2])
         distances = np.minimum(clear, farthest) * rng.uniform(0.4, 0.9, _PLACES)
         eyes = targets + away * distances[:, None]
 
-        around = self.volume.look(eyes[:, None], _AROUND)
-        room = np.minimum(around.clear.min(axis=1) / (_ELBOW_ROOM * cell), 1)
+        below = self.volume.look(eyes, _AROUND[0])
+        beside = self.volume.look(eyes[:, None], _AROUND[1:], reach=_ELBOW_ROOM * cell)
+        room = np.minimum(
+            np.minimum(below.clear, beside.clear.min(axis=1)) / (_ELBOW_ROOM * cell), 1
+        )
         # The floor is fine where the photographer walked.
-        underfoot = self._size * around.detail[:, 0] / np.maximum(around.clear[:, 0], cell)
+        underfoot = self._size * below.detail / np.maximum(below.clear, cell)
         standing = room * np.sqrt(underfoot.clip(0.1, 1))
         promise = standing * np.minimum(distances / (_NEAREST_TARGET * cell), 1)
         best = np.argsort(-promise, kind="stable")[:_VIEWS]
