@@ -10,7 +10,7 @@ from . import options
 from .cameras import saved_cameras
 from .outputs import check_picture_output
 from .pictures import write_picture
-from .scenes import load_to_draw
+from .warm_up import starting_cuda
 
 _HEIGHT = 480
 
@@ -64,6 +64,7 @@ def bench(
     from ..board.budget import CANDIDATE_VIEWS, fullest, largest_at_rate
     from ..board.tables import bench_table
     from ..demo import demo_scene
+    from ..formats import load
     from ..renderer import Renderer
     from ..views import find_cameras
 
@@ -75,7 +76,8 @@ def bench(
     cameras = saved_cameras(source, camera_source, dataparser)
     check_picture_output(output, cameras, source, camera_source)
 
-    scene = demo_scene() if source is None else load_to_draw(source, backend)
+    with starting_cuda(backend):
+        scene = demo_scene() if source is None else load(source)
     count = max(views, CANDIDATE_VIEWS) if fps else views
     cameras = cameras or find_cameras(scene, count, width=width, height=height, close_ups=bool(fps))
     cameras = [camera.fitted(width, height) for camera in spread(cameras, count)]

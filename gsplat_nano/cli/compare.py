@@ -10,7 +10,7 @@ from .cameras import dataset_for, saved_cameras
 from .messages import progress
 from .outputs import check_picture_output
 from .pictures import write_picture
-from .scenes import load_to_draw
+from .warm_up import starting_cuda
 
 if TYPE_CHECKING:
     from ..scene import Scene
@@ -66,7 +66,8 @@ def compare(
     from ..training.dataset import is_dataset
 
     check_picture_output(sheet, [], source, reference_source, camera_source)
-    scene = load_to_draw(source, backend)
+    with starting_cuda(backend):
+        scene = load(source)
     reference: Scene | Dataset
     if is_dataset(reference_source):
         if camera_source or up or views or width or height:

@@ -13,8 +13,8 @@ from .layers import Depth, draw_layers
 from .messages import progress, warn
 from .outputs import refuse_to_overwrite
 from .pictures import PICTURE_SUFFIXES, frame_name, write_pictures
-from .scenes import load_to_draw
 from .video import FPS, SECONDS, find_ffmpeg, frame_by_frame, plan_film, write_video
+from .warm_up import starting_cuda
 
 if TYPE_CHECKING:
     from ..camera import Camera
@@ -167,15 +167,17 @@ def _render_video(job: _Job) -> None:
 
 def _open(job: _Job, view: str | None) -> tuple[Scene, Viewpoints, list[int]]:
     """The scene, its cameras, and the indices of those that `view` picks."""
+    from ..formats import load
     from ..views import MAX_COUNT
 
     # Cameras first: a mistake there shows before the long read.
     saved = saved_cameras(job.source, job.camera_source, job.dataparser, bool(job.up or job.count))
     if saved:
         chosen_indices(saved, view)
-    scene = load_to_draw(job.source, job.backend)
-    needed = min(int(view) + 1, MAX_COUNT) if view and view.isdecimal() else FOUND_VIEWS
-    found = viewpoints(scene, saved, job.up, job.count or needed, job.width, job.height)
+    with starting_cuda(job.backend):
+        scene = load(job.source)
+        needed = min(int(view) + 1, MAX_COUNT) if view and view.isdecimal() else FOUND_VIEWS
+        found = viewpoints(scene, saved, job.up, job.count or needed, job.width, job.height)
     return scene, found, chosen_indices(found.cameras, view)
 
 

@@ -11,7 +11,7 @@ from .cameras import saved_cameras
 from .messages import exit_as_interrupted, progress
 from .outputs import check_picture_output, check_scene_output
 from .pictures import write_picture
-from .scenes import load_to_draw
+from .warm_up import starting_cuda
 
 if TYPE_CHECKING:
     from ..camera import Camera
@@ -55,7 +55,7 @@ def simplify(
     """
     from ..arrays import spread
     from ..comparison import compare
-    from ..formats import save
+    from ..formats import load, save
     from ..shrink import simplifying
     from ..shrink.views import choose_views
     from ..training.loop import Interrupted
@@ -64,7 +64,8 @@ def simplify(
     cameras = saved_cameras(source, camera_source, dataparser, is_finding=bool(up))
     check_picture_output(sheet, cameras, source, camera_source)
 
-    scene = load_to_draw(source)
+    with starting_cuda():
+        scene = load(source)
     views = choose_views(scene, cameras or None, up)
     try:
         with progress(simplifying.STEPS, "step") as bar:

@@ -10,7 +10,7 @@ import click
 from ..errors import SplatError
 from . import options
 from .cameras import saved_cameras, viewpoints
-from .scenes import load_to_draw
+from .warm_up import starting_cuda
 
 
 @click.command()
@@ -54,11 +54,14 @@ def view(
             raise
         raise SplatError("The viewer needs the `view` extra: pip install -U websockets") from None
     from ..demo import demo_scene
+    from ..formats import load
     from ..viewer.exhibit import Exhibit
 
     saved = saved_cameras(sources[0] if sources else None, camera_source, dataparser)
-    scenes = [load_to_draw(source, backend) for source in sources] or [demo_scene()]
-    exhibit = Exhibit(scenes, viewpoints(scenes[0], saved, up), backend, background)
+    with starting_cuda(backend):
+        scenes = [load(source) for source in sources] or [demo_scene()]
+        views = viewpoints(scenes[0], saved, up)
+    exhibit = Exhibit(scenes, views, backend, background)
     with closing(exhibit), serving(exhibit, host, port) as listening, suppress(KeyboardInterrupt):
         is_everywhere = host in ("0.0.0.0", "::", "")
         click.echo(f"Open {listening._replace(host=_machine() if is_everywhere else host).url}")
