@@ -32,7 +32,7 @@ struct alignas(8) SortItem {
 };
 static_assert(INDEX_BITS + RECT_BITS + 2 * DIGIT_BITS == 64, "a SortItem is full");
 
-__device__ inline uint lane_id() { return ONE_WARP ? threadIdx.x : threadIdx.x % 32; }
+__device__ inline uint lane_id() { return WARPS == 1 ? threadIdx.x : threadIdx.x % 32; }
 __device__ inline uint warp_id() { return threadIdx.x / 32; }
 __device__ inline uint lanes_before() { return (1u << lane_id()) - 1; }
 __device__ inline uint ceil_div(uint count, uint size) { return (count + size - 1) / size; }

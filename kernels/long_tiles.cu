@@ -33,15 +33,14 @@ __device__ inline void lay_behind(Pixels& front, const Pixels& part) {
 __device__ inline void walk_together(const Walker& walker, const Workspace* spaces,
                                      const Output& output, uint first, Pixels& pixels) {
   uint chunks = walker.tile.job.end_chunk - first;
-  uint begin = first + chunks * warp_id() / LONG_TILE_WARPS,
-       end = first + chunks * (warp_id() + 1) / LONG_TILE_WARPS;
+  uint begin = first + chunks * warp_id() / WARPS, end = first + chunks * (warp_id() + 1) / WARPS;
   Pixels part = blank_pixels(), front;
   walker.walk(begin, end, NO_BUDGET, part);
   __syncwarp();
   walker.space.pixels[lane_id()] = part;
   __syncthreads();
 #pragma unroll 1
-  for (uint warp = 0; warp < LONG_TILE_WARPS; warp++) {
+  for (uint warp = 0; warp < WARPS; warp++) {
     if (warp == warp_id()) front = pixels;
     lay_behind(pixels, spaces[warp].pixels[lane_id()]);
   }
@@ -60,9 +59,9 @@ __device__ inline void walk_together(const Walker& walker, const Workspace* spac
 #endif
 }
 
-extern "C" __global__ void __launch_bounds__(32 * LONG_TILE_WARPS, 2)
+extern "C" __global__ void __launch_bounds__(32 * WARPS, 2)
     rasterize_long_tiles(const RasterBuffers buffers) {
-  __shared__ Workspace spaces[LONG_TILE_WARPS];
+  __shared__ Workspace spaces[WARPS];
   const Lane lane = {};
   for (uint slot = blockIdx.x; slot < buffers.counters->long_tiles; slot += gridDim.x) {
     const LongTile& aside = buffers.long_tiles[slot];

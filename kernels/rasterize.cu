@@ -11,11 +11,11 @@ __device__ inline int tile_budget(const Frame& frame, const Totals& totals) {
   return fmaxf(1.001f * share, LEAST_TILE_BUDGET);
 }
 
-// A block is one warp, and takes the next tile when it has finished its own.
 // Draws nothing if the panel asks too much, and tells the host what it asked either way.
-extern "C" __global__ void __launch_bounds__(32, DEPTH == NO_DEPTH ? RASTER_BLOCKS_PER_SM : 24)
+extern "C" __global__ void __launch_bounds__(32 * WARPS,
+                                             (DEPTH == NO_DEPTH ? RASTER_WARPS_PER_SM : 24) / WARPS)
     rasterize(const RasterBuffers buffers) {
-  __shared__ Workspace space;
+  __shared__ Workspace spaces[WARPS];
   __shared__ Output output;
   const Frame& frame = *buffers.frame;
   const Totals totals = *buffers.counters;
@@ -27,10 +27,11 @@ extern "C" __global__ void __launch_bounds__(32, DEPTH == NO_DEPTH ? RASTER_BLOC
   if (is_too_much(frame, totals)) return;
 
   if (threadIdx.x == 0) output = Output::of(frame);
-  __syncwarp();
+  __syncthreads();
+  Workspace& space = spaces[own_warp()];
   const Lane lane = {};
   const int budget = tile_budget(frame, totals);
-  for (uint index = blockIdx.x; __any_sync(ALL_LANES, index < totals.jobs * TILES_PER_BIN);) {
+  for (uint index = first_tile(); __any_sync(ALL_LANES, index < totals.jobs * TILES_PER_BIN);) {
     const Tile tile(buffers.jobs, index);
     if (__any_sync(ALL_LANES, tile.has(tile.corner))) {
       Pixels pixels = blank_pixels();
@@ -50,6 +51,6 @@ extern "C" __global__ void __launch_bounds__(32, DEPTH == NO_DEPTH ? RASTER_BLOC
         write_depth_and_alpha(tile, output, pixels);
       }
     }
-    index = gridDim.x + warp_ticket(&buffers.counters->tiles_taken);
+    index = next_tile(&buffers.counters->tiles_taken);
   }
 }

@@ -63,19 +63,22 @@ struct PixelTrace {
   }
 };
 
-extern "C" __global__ void __launch_bounds__(32, 24)
+extern "C" __global__ void __launch_bounds__(32 * WARPS, 24 / WARPS)
     rasterize_backward(const RasterBuffers buffers, const float4* pixel_gradients,
                        ScreenGradient* screen_gradients) {
-  __shared__ Ellipse ellipses[32];
-  __shared__ uint splats[32];
+  __shared__ struct {
+    Ellipse ellipses[32];
+    uint splats[32];
+  } batches[WARPS];
+  auto& batch = batches[own_warp()];
   const Frame& frame = *buffers.frame;
   if (is_too_much(frame, *buffers.counters)) return;
   const Lane lane = {};
   const int own_sum = Scatter<SCREEN_SUMS>::index();
 
-  for (uint index = blockIdx.x;
+  for (uint index = first_tile();
        __any_sync(ALL_LANES, index < buffers.counters->jobs * TILES_PER_BIN);
-       index = gridDim.x + warp_ticket(&buffers.counters->tiles_retraced)) {
+       index = next_tile(&buffers.counters->tiles_retraced)) {
     const Tile tile(buffers.jobs, index);
     if (!__any_sync(ALL_LANES, tile.has(tile.corner))) continue;
     const Point pixel = tile.lane_pixel();
@@ -88,14 +91,14 @@ extern "C" __global__ void __launch_bounds__(32, 24)
         buffers, tile, tile.job.first_chunk, tile.job.end_chunk, NO_BUDGET,
         [&](uint splat, int count) {
           __syncwarp();
-          splats[lane_id()] = splat,
-          ellipses[lane_id()] = batch_member(buffers, splat, count, centre);
+          batch.splats[lane_id()] = splat,
+          batch.ellipses[lane_id()] = batch_member(buffers, splat, count, centre);
           __syncwarp();
 #pragma unroll 1
           for (int group = 0; group < count; group += SPLATS_BETWEEN_CHECKS) {
 #pragma unroll 2
             for (int i = group; i != group + SPLATS_BETWEEN_CHECKS; i++) {
-              const Ellipse e = ellipses[i];
+              const Ellipse e = batch.ellipses[i];
               const Reach reach(e, lane);
               const float3 color = {to_float2(e.a_red).y, to_float2(e.green_blue).x,
                                     to_float2(e.green_blue).y};
@@ -108,7 +111,7 @@ extern "C" __global__ void __launch_bounds__(32, 24)
               memcpy(values, &sums, sizeof values);
               Scatter<SCREEN_SUMS>::sum(values);
               if (own_sum < SCREEN_SUMS && values[0] != 0)
-                atomicAdd((float*)&screen_gradients[splats[i]] + own_sum, values[0]);
+                atomicAdd((float*)&screen_gradients[batch.splats[i]] + own_sum, values[0]);
             }
             if (!__any_sync(ALL_LANES, is_open(twice(FULL_LIGHT) *
                                                float2{left.transmittance, right.transmittance})))

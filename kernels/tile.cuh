@@ -30,6 +30,13 @@ struct Tile {
   __device__ Point lane_pixel() const { return corner + point(lane_id() % 4 * 2, lane_id() / 4); }
 };
 
+// The shuffle tells compilers that all lanes agree.
+__device__ inline uint own_warp() { return WARPS == 1 ? 0 : __shfl_sync(ALL_LANES, warp_id(), 0); }
+
+// Each warp starts on a tile of its own, and takes the next free one when it has finished.
+__device__ inline uint first_tile() { return blockIdx.x * WARPS + own_warp(); }
+__device__ inline uint next_tile(uint* taken) { return gridDim.x * WARPS + warp_ticket(taken); }
+
 __device__ inline Pixels blank_pixels() {
   Pixels pixels = {twice(FULL_LIGHT)};
 #if DEPTH == MEDIAN_DEPTH

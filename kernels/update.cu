@@ -150,13 +150,13 @@ extern "C" __global__ void __launch_bounds__(UPDATE_BLOCK, 3)
 }
 
 // Cuts each source in two across its longest axis, and puts one half in the place of its target.
-extern "C" __global__ void __launch_bounds__(BLOCK)
+extern "C" __global__ void __launch_bounds__(UPDATE_BLOCK)
     split(const FittingBuffers buffers, uint splats, const uint2* source_and_target, uint count) {
   // The halves together look much as the whole did, and a little fainter.
   constexpr float OFFSET = 0.6f, ALONG = 0.7f, ACROSS = 0.9f, FADE = 0.6f;
   // Their gradients are smaller than the whole's, whose moments would hold their steps back.
   constexpr float MOMENTS_KEPT = 0.2f;
-  const uint i = blockIdx.x * BLOCK + threadIdx.x;
+  const uint i = blockIdx.x * UPDATE_BLOCK + threadIdx.x;
   if (i >= count) return;
   const uint source = source_and_target[i].x, target = source_and_target[i].y;
   const float3 centre = buffers.bounds[source].centre;

@@ -75,9 +75,14 @@ def backend(request):
     return request.getfixturevalue("cuda") if request.param == "cuda" else "numpy"
 
 
-@pytest.fixture(params=[1, 40], ids=["one-sm", "many-sms"])
+@pytest.fixture(params=[(1, 32), (40, 16)], ids=["one-sm", "many-sms"])
 def any_size_gpu(request, cuda, monkeypatch):
-    """Grids as on a Nano, and as on a GPU large enough to split long lists."""
-    target = "gsplat_nano.backends.cuda.pipeline.usable_multiprocessors"
-    monkeypatch.setattr(target, lambda device: request.param)
+    """Grids as on a Nano, and as on a GeForce, which splits long lists and holds few blocks."""
+    multiprocessors, resident_blocks = request.param
+
+    def pretend(gpu):
+        gpu.resident_blocks = resident_blocks
+        return multiprocessors
+
+    monkeypatch.setattr("gsplat_nano.backends.cuda.pipeline.usable_multiprocessors", pretend)
     return cuda

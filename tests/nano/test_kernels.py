@@ -2,7 +2,7 @@
 
 import pytest
 
-from gsplat_nano.backends.cuda.compile import OPTIONS, all_variants, block_size, source
+from gsplat_nano.backends.cuda.compile import OPTIONS, all_variants, source
 from tests.nano import sm_53
 from tests.nano.toolchain import CompileError, assemble, board_ptx, current_ptx
 
@@ -32,13 +32,13 @@ def test_kernels_launch_on_sm_53_without_spills(variant):
     assert kernels
     for name, kernel in kernels.items():
         assert kernel.spill_bytes == 0, name
-        sm_53.assert_can_launch(kernel, block_size(name))
+        sm_53.assert_can_launch(kernel, variant.block_size)
 
 
 @pytest.mark.parametrize("gpu", ["sm_75", "sm_90", "sm_120"])
 def test_each_module_builds_for_later_gpus(gpu):
     """Their assemblers have refused code that the board's accepts."""
-    for variant in {variant.module: variant for variant in reversed(all_variants())}.values():
+    for variant in {(each.module, each.warps): each for each in reversed(all_variants())}.values():
         assert ".entry" in current_ptx(source(variant), OPTIONS, gpu)
 
 

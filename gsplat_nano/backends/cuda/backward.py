@@ -15,7 +15,7 @@ from ...sh import coefficient_count, dc_of_color
 from ..settings import Settings
 from . import device as device_layer
 from . import layout
-from .compile import LOSS, TRAINING, block_size, preprocess_variant, rasterize_variant
+from .compile import LOSS, TRAINING, update_variant
 from .device import Work
 from .pipeline import MAILBOX_SLOTS, Pipeline, in_turn
 from .view import Viewer
@@ -78,15 +78,8 @@ class _Retracer:
         return self._pipeline.launch(frame, is_deep, TRAINING)
 
     def _retrace(self) -> Work:
-        variant = rasterize_variant(TRAINING, False, "rasterize_backward")
-        buffers = (
-            self._pipeline.addresses(layout.RASTER_BUFFERS),
-            "pixel_gradients",
-            "screen_gradients",
-        )
-        return self._pipeline.call(
-            "rasterize_backward", self._buffers.grids.rasterize, *buffers, variant=variant
-        )
+        gradients = "pixel_gradients", "screen_gradients"
+        return self._pipeline.call_for_tiles("rasterize_backward", TRAINING, *gradients)
 
     def _settle(self) -> bool:
         """Waits for the queued views, and makes room. Says whether any lacked what there now is."""
@@ -123,7 +116,7 @@ class Fitter(_Retracer):
         super().__init__(scene, cameras)
         device, count = self._device, len(scene)
         colors = np.hstack([scene.colors - layout.MID_GREY, scene.sh[:, 1:].reshape(count, -1)])
-        self._variant = preprocess_variant(scene.sh_degree, False, "update")
+        self._variant = update_variant(scene.sh_degree)
         with device:
             self._buffers.arrays["exact_colors"] = device.upload(np.ascontiguousarray(colors.T))
             self._add_zeros(
@@ -216,5 +209,5 @@ class Fitter(_Retracer):
     def _for_each(self, kernel: str, count: int, *arguments: Any) -> Work:
         buffers = self._pipeline.addresses(layout.FITTING_BUFFERS), np.uint32(len(self._scene))
         return self._pipeline.call(
-            kernel, count // block_size(kernel) + 1, *buffers, *arguments, variant=self._variant
+            kernel, count // layout.UPDATE_BLOCK + 1, *buffers, *arguments, variant=self._variant
         )

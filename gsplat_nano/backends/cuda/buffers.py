@@ -30,7 +30,7 @@ class Grids(NamedTuple):
     sort: int
     binning: int
     masks: int
-    rasterize: int
+    rasterize: int  # in warps
     long_tiles: int
     long_tile_capacity: int  # none on a GPU so small that one long tile cannot hold up the rest
 
@@ -38,7 +38,7 @@ class Grids(NamedTuple):
     def filling(cls, multiprocessors: int, splats: int) -> Grids:
         # Each block of a counting sort reads the others' counts, so more of them stop paying.
         sort = min(3 * multiprocessors, _MOST_SPANS)
-        rasterize = layout.RASTER_BLOCKS_PER_SM * multiprocessors
+        raster_warps = layout.RASTER_WARPS_PER_SM * multiprocessors
         return cls(
             preprocess=min(splats // layout.PREPROCESS_SPLATS, 24 * multiprocessors),
             # Culled splats cluster, so the first pass needs smaller spans to stay balanced.
@@ -49,9 +49,9 @@ class Grids(NamedTuple):
                 -(-splats // layout.MAX_BINNING_SPAN),
             ),
             masks=min(20 * multiprocessors, 1024),
-            rasterize=rasterize,
+            rasterize=raster_warps,
             long_tiles=4 * multiprocessors,
-            long_tile_capacity=rasterize if multiprocessors > 2 else 0,
+            long_tile_capacity=raster_warps if multiprocessors > 2 else 0,
         )
 
 

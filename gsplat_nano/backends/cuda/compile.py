@@ -29,12 +29,6 @@ _FILES_OF_MODULE = {
     "rasterize_backward": (*_TILE_FILES, "rasterize_backward.cu"),
     "update": (*_SPLAT_FILES, "preprocess_backward.cuh", "update.cu"),
 }
-_BLOCK_SIZES = {
-    "update": layout.UPDATE_BLOCK,
-    "rasterize": 32,
-    "rasterize_backward": 32,
-    "rasterize_long_tiles": 32 * layout.LONG_TILE_WARPS,
-}
 
 # A mode is the kind of depth to draw, or this: unclamped floats, which the gradients can retrace.
 TRAINING = "training"
@@ -46,17 +40,28 @@ class Variant(NamedTuple):
 
     module: str
     defines: tuple[tuple[str, int], ...] = ()
+    warps: int = layout.BLOCK // 32  # in a block of its kernels
+
+    @property
+    def block_size(self) -> int:
+        return 32 * self.warps
 
 
 SORT = Variant("sort")
 LOSS = Variant("loss")
 
 
-def preprocess_variant(sh_degree: int, dynamic: bool, module: str = "preprocess") -> Variant:
-    return Variant(module, (("SH_DEGREE", sh_degree), ("DYNAMIC", int(dynamic))))
+def preprocess_variant(sh_degree: int, dynamic: bool) -> Variant:
+    return Variant("preprocess", (("SH_DEGREE", sh_degree), ("DYNAMIC", int(dynamic))))
 
 
-def rasterize_variant(mode: str | None, halves: bool, module: str = "rasterize") -> Variant:
+def update_variant(sh_degree: int) -> Variant:
+    return Variant(
+        "update", preprocess_variant(sh_degree, False).defines, layout.UPDATE_BLOCK // 32
+    )
+
+
+def rasterize_variant(module: str, mode: str | None, halves: bool, warps: int) -> Variant:
     halves = halves and mode != TRAINING
     depth = _DEPTH_OF_MODE.get(mode or "", layout.NO_DEPTH)
     defines = (
@@ -64,34 +69,34 @@ def rasterize_variant(mode: str | None, halves: bool, module: str = "rasterize")
         ("HAS_FAST_HALVES", int(halves)),
         ("TRAINING", int(mode == TRAINING)),
     )
-    return Variant(module, defines)
+    return Variant(module, defines, warps)
 
 
 def all_variants() -> list[Variant]:
     degrees = range(spec.MAX_SH_DEGREE + 1)
-    drawing = product((None, *_DEPTH_OF_MODE), (True, False), ("rasterize", "rasterize_long_tiles"))
+    drawing = list(product((None, *_DEPTH_OF_MODE), (True, False)))
     return [
         *(preprocess_variant(*choice) for choice in product(degrees, (False, True))),
         SORT,
-        *(rasterize_variant(*choice) for choice in drawing),
+        *(rasterize_variant("rasterize", *how, warps) for how in drawing for warps in (1, 2)),
+        *(
+            rasterize_variant("rasterize_long_tiles", *how, layout.LONG_TILE_WARPS)
+            for how in drawing
+        ),
         LOSS,
         *(
-            rasterize_variant(TRAINING, False, module)
-            for module in ("rasterize", "rasterize_backward")
+            rasterize_variant(module, TRAINING, False, warps)
+            for module, warps in product(("rasterize", "rasterize_backward"), (1, 2))
         ),
-        *(preprocess_variant(degree, False, "update") for degree in degrees),
+        *map(update_variant, degrees),
     ]
 
 
 def source(variant: Variant) -> str:
     """One text, because CuPy's cache would not notice a change in an included file."""
-    defines = [*variant.defines, ("ONE_WARP", int(block_size(variant.module) == 32))]
+    defines = [*variant.defines, ("WARPS", variant.warps)]
     parts = [f"#define {name} {value}" for name, value in defines] + [layout.header()]
     for name in ("intrinsics.cuh", "common.cuh", *_FILES_OF_MODULE[variant.module]):
         parts += [f'#line 1 "{name}"', (_KERNELS / name).read_text(encoding="utf-8")]
     # CuPy writes the text to a file in the locale's encoding. Only comments go beyond ASCII.
     return "\n".join(parts).encode("ascii", "replace").decode()
-
-
-def block_size(kernel_name: str) -> int:
-    return _BLOCK_SIZES.get(kernel_name, layout.BLOCK)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...arrays import Array
 from ...errors import CudaUnavailableError, GpuFullError, SplatError
-from .compile import OPTIONS, Variant, block_size, source
+from .compile import OPTIONS, Variant, source
 
 DeviceArray = Any  # a cupy.ndarray
 Work = Callable[[], None]  # queues launches on the stream
@@ -48,6 +48,7 @@ class Device:
         self.name: str = properties["name"].decode()
         self.compute_capability: tuple[int, int] = (properties["major"], properties["minor"])
         self.multiprocessors: int = properties["multiProcessorCount"]
+        self.resident_blocks: int = properties.get("maxBlocksPerMultiProcessor", 32)  # CUDA 11 on
 
     def __enter__(self) -> None:
         self._lock.acquire()
@@ -114,7 +115,7 @@ class Device:
             function = self._modules[variant].get_function(name)
         except Exception as error:  # CuPy's compile, driver and loader errors share no base
             raise CudaUnavailableError(f"CUDA cannot build the kernels: {error}") from error
-        block = (block_size(name),)
+        block = (variant.block_size,)
         return lambda blocks, *arguments: function((blocks,), block, arguments)
 
     def _load(self, variant: Variant) -> Any:

@@ -12,7 +12,7 @@ from ... import metrics, spec
 from ...arrays import Array
 
 BLOCK = 256  # threads; also the pairs in a chunk
-RASTER_BLOCKS_PER_SM = 32  # of one warp each
+RASTER_WARPS_PER_SM = 32
 LONG_TILE_WARPS = 8
 PREPROCESS_SPLATS = 1024  # a block
 

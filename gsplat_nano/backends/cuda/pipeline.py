@@ -180,17 +180,12 @@ class Pipeline:
         return [self.call("mask_tiles", 1 + self.buffers.grids.masks, *arguments)]
 
     def _rasterize(self, mode: str | None) -> list[Work]:
-        grids = self.buffers.grids
-        blocks_of_kernel = {"rasterize": grids.rasterize}
+        grids, launches = self.buffers.grids, [self.call_for_tiles("rasterize", mode)]
         if grids.long_tile_capacity and mode != TRAINING:
-            blocks_of_kernel["rasterize_long_tiles"] = grids.long_tiles
-        buffers = self.addresses(layout.RASTER_BUFFERS)
-        return [
-            self.call(
-                kernel, blocks, buffers, variant=rasterize_variant(mode, self._halves, kernel)
-            )
-            for kernel, blocks in blocks_of_kernel.items()
-        ]
+            kernel, buffers = "rasterize_long_tiles", self.addresses(layout.RASTER_BUFFERS)
+            variant = rasterize_variant(kernel, mode, self._halves, layout.LONG_TILE_WARPS)
+            launches.append(self.call(kernel, grids.long_tiles, buffers, variant=variant))
+        return launches
 
     def _counts(self, counting_pass: int) -> tuple[str, np.uint64]:
         return "span_counts", np.uint64(self.buffers.group_counts(counting_pass))
@@ -206,6 +201,17 @@ class Pipeline:
             np.uint64(self.buffers.address(a)) if isinstance(a, str) else a for a in arguments
         ]
         return lambda: kernel(blocks, *values)
+
+    def call_for_tiles(self, name: str, mode: str | None, *arguments: Any) -> Work:
+        """A launch in which each warp takes a tile at a time."""
+        # Blocks of one warp take fewer instructions, but GPUs such as Orin hold too few of them.
+        warps = 1 if self._device.resident_blocks >= layout.RASTER_WARPS_PER_SM else 2
+        variant = rasterize_variant(name, mode, self._halves, warps)
+        blocks, buffers = (
+            self.buffers.grids.rasterize // warps,
+            self.addresses(layout.RASTER_BUFFERS),
+        )
+        return self.call(name, blocks, buffers, *arguments, variant=variant)
 
 
 def _slot_offset(slot: int) -> int:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gsplat_nano.backends.cuda.compile import block_size, source
+from gsplat_nano.backends.cuda.compile import source
 
 _SHIM = Path(__file__).with_name("cuda.h")
 _FLAGS = "-std=c++17 -O2 -march=native -ffp-contract=off -fno-strict-aliasing -fno-math-errno"
@@ -28,7 +28,7 @@ def _library(variant):
     names = re.findall(
         r"^(?:extern \"C\" __global__ void|SORT_KERNEL)\s+(?:__launch_bounds__\(.*?\)\s+)?(\w+)",
         text,
-        re.M,
+        re.M | re.S,
     )
     text = "\n".join([_SHIM.read_text(), text, *(f"EXPORT({name})" for name in names)])
     cache = Path.home() / ".cache" / "gsplat-nano" / "cpu-kernels"
@@ -52,6 +52,7 @@ class CpuDevice:
     name = "CPU stand-in"
     compute_capability = (5, 3)
     multiprocessors = 1
+    resident_blocks = 32
     _lock = threading.RLock()  # a module's fibers and shared memory are global
 
     def __init__(self, stream=None):
@@ -103,7 +104,7 @@ class CpuDevice:
                 np.uint64(self.address(a)) if isinstance(a, _DeviceArray) else a for a in arguments
             )
             packed = b"".join(value.tobytes() for value in values)
-            launch(blocks, block_size(name), packed, ctypes.c_size_t(len(packed)))
+            launch(blocks, variant.block_size, packed, ctypes.c_size_t(len(packed)))
 
         return run
 
