@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Iterable, Sized
+from typing import Any, Iterable
 
 import numpy as np
 
@@ -110,7 +110,7 @@ class Camera:
         cls, K: ArrayLike, width: int, height: int, camera_to_world: ArrayLike
     ) -> Camera:
         """From an OpenCV or ROS calibration, which puts the first pixel's centre at (0, 0)."""
-        is_flat = isinstance(K, Sized) and len(K) == 9  # as in ROS's CameraInfo
+        is_flat = np.array(K, object).shape == (9,)  # as in ROS's CameraInfo
         matrix = finite_array("K", K, (9,) if is_flat else (3, 3), np.float64).reshape(3, 3)
         (fx, skew, cx), (_, fy, cy), last_row = matrix
         if skew or not np.allclose(last_row, (0, 0, 1)):
@@ -167,7 +167,7 @@ def is_orthonormal(axes: Array) -> bool:
 
 
 def camera_list(cameras: Iterable[Camera]) -> list[Camera]:
-    listed = list(cameras) if isinstance(cameras, Iterable) else []
+    listed = list(cameras) if isinstance(cameras, Iterable) else [cameras]
     if not listed or not all(isinstance(camera, Camera) for camera in listed):
         raise SplatError("cameras must be a list of one Camera or more. See `load_cameras`.")
     return listed

@@ -30,7 +30,7 @@ def saved_cameras(
 
     if source is None:
         if camera_source or dataparser:
-            raise click.UsageError("--cameras needs the SCENE that they belong to.")
+            raise click.UsageError("--cameras and --dataparser need the SCENE that they belong to.")
         return [demo_camera()]
     if camera_source is not None:
         if is_finding:
@@ -48,17 +48,19 @@ def dataset_for(
     source: str, folder: str, dataparser: str | None, longest_side: int | None
 ) -> Dataset:
     """The photographs, posed in the scene's frame: a nerfstudio export has one of its own."""
+    from ..formats.cameras.search import cameras_of
     from ..training.dataset import LONGEST_SIDE, load_dataset
 
-    return load_dataset(
-        folder, longest_side or LONGEST_SIDE, dataparser or _dataparser_beside(source)
-    )
+    # A scene with cameras of its own is another trainer's, whatever lies beside it.
+    move = dataparser or (None if cameras_of(source) else _dataparser_beside(source))
+    return load_dataset(folder, longest_side or LONGEST_SIDE, move)
 
 
 def _dataparser_beside(source: str) -> SourceLike | None:
     from ..formats.cameras.search import dataparser_of
 
-    found = dataparser_of(source)
+    if found := dataparser_of(source):
+        click.echo(f"Taking the scene for a nerfstudio export, because of {found.name}.", err=True)
     return found.address if found else None
 
 

@@ -76,10 +76,8 @@ def compare(
         known = reference.cameras
         reference = reference.split()[1] if held_out else reference
     else:
-        if held_out or longest_side:
-            raise click.UsageError(
-                "--eval and --longest-side are for photographs, and REFERENCE is not a dataset."
-            )
+        if held_out:
+            raise click.UsageError("--eval is for photographs, and REFERENCE is not a dataset.")
         known = saved_cameras(reference_source, camera_source, dataparser, is_finding=bool(up))
         known = known or saved_cameras(source, None, None, is_finding=bool(up))
         reference = load(reference_source)

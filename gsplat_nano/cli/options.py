@@ -89,5 +89,5 @@ scene_output = click.option(
 )
 sheet = click.option("--sheet", metavar="PICTURE", help="Write the views side by side.")
 longest_side = click.option(
-    "--longest-side", type=COUNT, help="Larger photographs are shrunk to this many pixels."
+    "--longest-side", type=COUNT, help="Larger photographs are shrunk to this. 1280 by default."
 )

@@ -19,7 +19,8 @@ def check_scene_output(output: Path, *inputs: SourceLike | None) -> None:
 
     writer_for(output)
     refuse_to_overwrite(output, *inputs)
-    if not (output.parent.is_dir() and os.access(output.parent, os.W_OK)):
+    is_stream = output.exists() and not output.is_file()
+    if not (is_stream or (output.parent.is_dir() and os.access(output.parent, os.W_OK))):
         raise SplatError(f"{output.parent} is not a folder that can be written to.")
 
 

@@ -4,6 +4,7 @@ import os
 import shlex
 import time
 from contextlib import closing, suppress
+from socket import gethostname
 
 import click
 
@@ -63,7 +64,7 @@ def view(
         views = viewpoints(scenes[0], saved, up)
     exhibit = Exhibit(scenes, views, backend, background)
     with closing(exhibit), serving(exhibit, host, port) as listening, suppress(KeyboardInterrupt):
-        is_everywhere = host in ("0.0.0.0", "::", "")
+        is_everywhere = host in ("0.0.0.0", "")
         click.echo(f"Open {listening._replace(host=_machine() if is_everywhere else host).url}")
         if not listening.token:
             tunnel = f"{listening.port}:{host}:{listening.port}"
@@ -73,14 +74,18 @@ def view(
             time.sleep(3600)
 
 
-def _machine() -> str:
+def _session_address() -> str:
     """The address that the user's SSH session came in on works, where a name may not resolve."""
-    import socket
-
     connection = os.environ.get("SSH_CONNECTION", "").split()
-    return connection[2] if len(connection) == 4 else socket.gethostname()
+    return connection[2] if len(connection) == 4 else gethostname()
+
+
+def _machine() -> str:
+    """As another device on the network reaches an IPv4 server here."""
+    address = _session_address()
+    return gethostname() if ":" in address or address.startswith("127.") else address
 
 
 def _login() -> str:
     user = os.environ.get("USER")
-    return shlex.quote(f"{user}@{_machine()}" if user else _machine())
+    return shlex.quote(f"{user}@{_session_address()}" if user else _session_address())

@@ -76,6 +76,14 @@ def test_compare_follows_a_nerfstudio_export_into_its_frame(reference, place):
     assert result["psnr"] > 45 and result["coverage"] > 0.1
 
 
+def test_compare_leaves_a_scene_with_its_own_cameras_in_their_frame():
+    expected = report("compare scene.ply photos")["psnr"]
+    gn.save_cameras(datasets.cameras(3), "scene.cameras.json")
+    move = {"transform": np.eye(3, 4).tolist(), "scale": 0.5}
+    files.write_json(Path("dataparser_transforms.json"), move)
+    assert report("compare scene.ply photos")["psnr"] == expected > 45
+
+
 def test_simplify_reports_on_what_it_wrote():
     result = report("simplify scene.ply --splats 100 --cameras views.json --seconds 0 -o s.ply")
     views = [datasets.cameras(16)[int(view["name"][:2])] for view in result["held_out"]["views"]]

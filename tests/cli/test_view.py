@@ -6,6 +6,7 @@ import sys
 import pytest
 
 import gsplat_nano as gn
+from gsplat_nano.cli.view import _machine
 from tests.cli.test_render import run
 from tests.data import REPOSITORY
 from tests.formats.cameras import files
@@ -58,3 +59,17 @@ def test_without_the_extra(monkeypatch):
     monkeypatch.delitem(sys.modules, "gsplat_nano.viewer.server")
     monkeypatch.setitem(sys.modules, "websockets.asyncio.server", None)
     assert "`view` extra" in run("view", succeeds=False)
+
+
+@pytest.mark.parametrize("address", ["fe80::2%eth0", "127.0.0.1", ""])
+def test_an_address_that_a_phone_cannot_use_gives_way_to_the_name(monkeypatch, address):
+    monkeypatch.setenv("SSH_CONNECTION", address and f"{address} 50000 {address} 22")
+    assert _machine() == socket.gethostname()
+
+
+def test_nothing_imports_scipy_while_cuda_starts(scene):
+    script = (
+        "import sys, gsplat_nano as gn; gn.save(gn.demo_scene()[:300], sys.argv[1]);"
+        "gn.find_cameras(gn.load(sys.argv[1])); assert 'scipy' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script, scene], cwd=REPOSITORY, check=True)

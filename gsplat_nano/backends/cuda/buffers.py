@@ -98,7 +98,7 @@ class Buffers:
             )
         # Pairs that would pass the blend limit anyway need no room.
         useful_chunks = min(self.blend_limit // 2, max(_MOST_PAIRS, 2 * splats)) // layout.BLOCK
-        self.max_chunks = min((budget - fixed) // _CHUNK_BYTES, useful_chunks)
+        self._budgeted_chunks = min((budget - fixed) // _CHUNK_BYTES, useful_chunks)
 
         self.arrays: dict[str, DeviceArray] = {
             "bounds": device.upload(packing.bounds(scene)),
@@ -107,11 +107,18 @@ class Buffers:
             **{name: device.empty(size, np.uint8) for name, size in sizes.items()},
         }
         self.chunks = 0
+        self._free_to_grow = 0  # after the GPU has refused: the free bytes worth asking again at
         self.grow_to(fewest_chunks + layout.MAX_BINS)
 
     @property
     def nbytes(self) -> int:
         return sum(array.nbytes for array in self.arrays.values())
+
+    @property
+    def max_chunks(self) -> int:
+        if self.chunks and self._free_to_grow and self._device.free_memory() < self._free_to_grow:
+            return self.chunks
+        return self._budgeted_chunks
 
     def address(self, name: str) -> int:
         return self._device.address(self.arrays[name])
@@ -123,12 +130,13 @@ class Buffers:
     def grow_to(self, chunks: int) -> None:
         """Makes room for that many chunks of pairs, or for as many as the budget and GPU allow."""
         held = max(self.chunks, self.splats // layout.BLOCK)
-        wanted = min(int(chunks * _GROWTH), self.max_chunks)
+        wanted = min(int(chunks * _GROWTH), self._budgeted_chunks)
         try:
             self._allocate_pairs(wanted)
+            self._free_to_grow = 0
         except GpuFullError:
-            self.max_chunks = held
             self._allocate_pairs(held)
+            self._free_to_grow = self._device.free_memory() + max(1, wanted - held) * _CHUNK_BYTES
 
     def _allocate_pairs(self, chunks: int) -> None:
         # The old lists go first, so that both are never held.

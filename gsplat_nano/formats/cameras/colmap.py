@@ -83,7 +83,7 @@ def read(lens_file: Source, image_file: Source) -> list[Camera]:
 
 def read_points(source: Source) -> np.ndarray:
     """Rows of x, y, z, red, green, blue from points3D.bin or points3D.txt."""
-    rows = (_binary_points if source.path.suffix == ".bin" else _text_points)(source)
+    rows = (_binary_points if source.path.suffix.lower() == ".bin" else _text_points)(source)
     return np.fromiter(rows, np.dtype((np.float64, 6)))
 
 

@@ -28,7 +28,7 @@ class Points(NamedTuple):
 def read_points(camera_file: Source) -> Points | None:
     """In the frame of a local COLMAP model or transforms.json. None if it has no points."""
     folder = camera_file.path.parent
-    if camera_file.path.suffix != ".json":
+    if camera_file.path.suffix.lower() != ".json":
         return _from_colmap(folder)
     meta = read_json(camera_file)
     if not isinstance(meta, dict):

@@ -57,7 +57,7 @@ def test_a_picture_does_not_depend_on_the_frames_before_it(any_size_gpu):
     np.testing.assert_array_equal(renderer.render(cam, dtype=np.float32), first)
 
 
-def test_a_gpu_with_no_room_to_grow_still_draws(cuda, monkeypatch):
+def test_a_gpu_with_no_room_to_grow_draws_in_parts_until_it_has(cuda, monkeypatch):
     scene = overlapping(7000)
     renderer = gn.Renderer(scene, cuda)
     room, empty = renderer._backend._pipeline.buffers.arrays["masks"].nbytes, device.Device.empty
@@ -67,8 +67,12 @@ def test_a_gpu_with_no_room_to_grow_still_draws(cuda, monkeypatch):
             raise GpuFullError
         return empty(self, shape, dtype)
 
-    monkeypatch.setattr(device.Device, "empty", scarce)
-    assert_same_picture(renderer.render(WIDE), draw(scene, WIDE))
+    with monkeypatch.context() as patch:
+        patch.setattr(device.Device, "empty", scarce)
+        patch.setattr(device.Device, "free_memory", lambda _: 0)
+        assert_same_picture(renderer.render(WIDE), draw(scene, WIDE))
+        assert panel_count(renderer, WIDE) > 1
+    assert panel_count(renderer, WIDE) == panel_count(gn.Renderer(scene, cuda), WIDE)
 
 
 def test_a_renderer_recovers_after_the_gpu_was_full(cuda, monkeypatch):

@@ -87,7 +87,7 @@ def test_saving_says_what_it_loses_and_refuses_nonsense(tmp_path):
         gn.save_cameras([replace(ring()[0], distortion=(0.1,))], tmp_path / "c.json")
     for cameras, name in (
         ([], "a.json"),
-        (ring()[0], "a.json"),
+        (None, "a.json"),
         ([1], "a.json"),
         (ring(), "a.ply"),
     ):
