@@ -1,7 +1,7 @@
 """The benchmark scenes and views, and the method of timing a frame."""
 
-from functools import lru_cache, partial
-from timeit import timeit
+from functools import lru_cache
+from time import perf_counter
 
 import numpy as np
 
@@ -39,6 +39,12 @@ def views(name, size=(854, 480), kind="cameras"):
     ]
 
 
+def seconds_of(draw, camera):
+    started = perf_counter()
+    draw(camera)
+    return perf_counter() - started
+
+
 def frame_ms(draw, cameras, benchmark=None, rounds=ROUNDS, still=False):
     """The mean over the cameras of each one's median time.
 
@@ -53,7 +59,7 @@ def frame_ms(draw, cameras, benchmark=None, rounds=ROUNDS, still=False):
         benchmark.pedantic(draw, setup=lambda: ((next(frames),), {}), rounds=len(order))
         seconds = np.array(benchmark.stats.stats.data)
     else:
-        seconds = np.array([timeit(partial(draw, cam), number=1) for cam in frames])
+        seconds = np.array([seconds_of(draw, cam) for cam in frames])
     return 1e3 * np.mean([np.median(seconds[order == view]) for view in views])
 
 

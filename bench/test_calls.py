@@ -1,6 +1,7 @@
 """What each way of asking for a frame costs, beside a plain colour frame left on the GPU."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -43,14 +44,23 @@ def test_copying_out(benchmark, report, stream, gpu, name):
     report("copying out, 480p, ms", f"{gpu}, {name}", **row)
 
 
+@pytest.mark.parametrize("place", ["cached", "on disk"])
 @pytest.mark.parametrize("suffix", [".ply", ".spz"])
-def test_first_frame(cupy, report, large_ply, tmp_path, suffix):
+def test_first_frame(cupy, report, large_ply, tmp_path, suffix, place):
     """The README's example, in a new process. The first run fills the kernel cache."""
-    gn.save(gn.load(large_ply), tmp_path / f"scene{suffix}")
-    command = [sys.executable, "-c", FIRST_FRAME, tmp_path / f"scene{suffix}"]
-    runs = [json.loads(subprocess.check_output(command, cwd=REPOSITORY)) for _ in range(3)]
-    spent = np.min([np.diff(list(marks.values())) for marks in runs], axis=0)
-    report("to a first frame, ms", suffix, **dict(zip(list(runs[0])[1:], spent)))
+    path = tmp_path / f"scene{suffix}"
+    gn.save(gn.load(large_ply), path)
+
+    def run():
+        if place == "on disk":
+            with path.open("rb") as file:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        command = [sys.executable, "-c", FIRST_FRAME, path]
+        return json.loads(subprocess.check_output(command, cwd=REPOSITORY))
+
+    runs = [run() for _ in range(3)]
+    spent = np.median([np.diff(list(marks.values())) for marks in runs], axis=0)
+    report("to a first frame, ms", f"{suffix}, {place}", **dict(zip(list(runs[0])[1:], spent)))
 
 
 def test_python_time(cupy, report, monkeypatch):

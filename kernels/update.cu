@@ -33,12 +33,9 @@ struct Adam {
   }
 };
 
-__device__ inline float largest(float3 v) { return fmaxf(v.x, fmaxf(v.y, v.z)); }
-
 __device__ inline void store(const FittingBuffers& buffers, uint splat, float3 centre,
                              const Body& body) {
-  float reach = sqrtf(2 * __logf(fmaxf(body.opacity * (1 / MIN_ALPHA), 1)) + 1e-4f);
-  buffers.bounds[splat] = {centre, reach * largest(body.scale)};
+  buffers.bounds[splat] = bound_of(centre, body);
   buffers.bodies[splat] = body;
 }
 

@@ -8,6 +8,7 @@ __device__ inline float dot(float3 a, float3 b) { return a.x * b.x + a.y * b.y +
 __device__ inline float dot(float3 a, float3 b, float plus) {
   return a.x * b.x + (a.y * b.y + (a.z * b.z + plus));
 }
+__device__ inline float largest(float3 v) { return fmaxf(v.x, fmaxf(v.y, v.z)); }
 
 __device__ inline float3 cross(float3 a, float3 b) {
   return {a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x};

@@ -126,7 +126,9 @@ def test_fitting(nano, can_capture):
     nano.can_capture, scene, photo = can_capture, splats(100), np.zeros((480, 863, 3), np.uint8)
     before = nano.free_bytes()
     assert not blend_weights(scene, [CAMERA]).any()
-    assert len(fit(scene, [CAMERA], [photo], splats=200, steps=150, schedule=REFINING)) == 100
+    done, options = [], {"splats": 200, "steps": 150, "schedule": REFINING}
+    assert len(fit(scene, [CAMERA], [photo], progress=done.append, **options)) == 0  # no opacity
+    assert sum(done) == 150
     assert nano.free_bytes() == before
 
 

@@ -101,9 +101,7 @@ class Buffers:
         self._budgeted_chunks = min((budget - fixed) // _CHUNK_BYTES, useful_chunks)
 
         self.arrays: dict[str, DeviceArray] = {
-            "bounds": device.upload(packing.bounds(scene)),
-            "bodies": device.upload(packing.bodies(scene)),
-            "colors": device.empty((len(scene), packing.color_halves(scene)), np.float16),
+            **packing.upload(device, scene),
             **{name: device.empty(size, np.uint8) for name, size in sizes.items()},
         }
         self.chunks = 0

@@ -18,7 +18,7 @@ _KERNELS = _PACKAGE / "kernels" if (_PACKAGE / "kernels").is_dir() else _PACKAGE
 _SPLAT_FILES = ("vector.cuh", "sh.cuh", "motion.cuh", "projection.cuh")
 _TILE_FILES = ("bins.cuh", "blend.cuh", "tile.cuh")
 _FILES_OF_MODULE = {
-    "preprocess": (*_SPLAT_FILES, "pack_colors.cu", "start_panel.cu", "preprocess.cu"),
+    "preprocess": (*_SPLAT_FILES, "pack.cu", "start_panel.cu", "preprocess.cu"),
     "sort": (
         *("counting.cuh", "depth_sort.cu"),
         *("bins.cuh", "binning.cu", "tile_masks.cu", "multiprocessors.cu"),

@@ -1,16 +1,17 @@
-"""Lays a scene out as the preprocess kernel reads it. pack_colors.cu does the colours."""
+"""Uploads a scene as the Bound, Body and Colors records that the preprocess kernel reads."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from ... import spec
-from ...arrays import Array
+from ...arrays import row_slices
 from ...scene import Scene
 from ...sh import coefficient_count
-from .layout import PREPROCESS_SPLATS
+from .compile import preprocess_variant
+from .device import Device, DeviceArray
+from .layout import BLOCK, PREPROCESS_SPLATS
 
-_NEVER_VISIBLE = -1e30  # as a radius
+_SPLATS_AT_ONCE = 64 * PREPROCESS_SPLATS
 
 
 def padded_count(scene: Scene) -> int:
@@ -19,50 +20,34 @@ def padded_count(scene: Scene) -> int:
 
 
 def record_bytes(scene: Scene) -> int:
-    return 4 * (_bound_floats(scene) + _body_floats(scene)) + 2 * color_halves(scene)
+    return 4 * sum(_words(scene))
 
 
-def color_halves(scene: Scene) -> int:
-    return -(-3 * coefficient_count(scene.sh_degree) // 8) * 8 if scene.sh_degree else 4
-
-
-def reach_in_spreads(opacities: Array) -> Array:
-    """How many standard deviations from its centre a splat stays above MIN_ALPHA."""
-    return np.sqrt(
-        2 * (np.log(np.maximum(opacities, spec.MIN_ALPHA)) - np.log(spec.MIN_ALPHA)) + 1e-5
-    )
-
-
-def bounds(scene: Scene) -> Array:
-    records = np.zeros((padded_count(scene), _bound_floats(scene)), np.float32)
-    records[len(scene) :, 3] = _NEVER_VISIBLE
-    rows, reach = records[: len(scene)], reach_in_spreads(scene.opacities)
-    rows[:, :3] = scene.local_means
-    with np.errstate(over="ignore"):
-        rows[:, 3] = reach * np.maximum.reduce(list(scene.scales.T))
-        if (motion := scene.motion) is not None:
-            terms = rows.reshape(-1, 4, 4)[:, 1:]
-            terms[:, :, :3] = motion.path
-            terms[:, 0, 3] = motion.peak_time
-            terms[:, 1, 3] = motion.duration * reach / np.sqrt(2)
-    return records
-
-
-def bodies(scene: Scene) -> Array:
-    records = np.zeros((len(scene), _body_floats(scene)), np.float32)
-    records[:, :4], records[:, 4:7], records[:, 7] = scene.quats, scene.scales, scene.opacities
+def upload(device: Device, scene: Scene) -> dict[str, DeviceArray]:
+    """Only the bounds are padded."""
+    bound_words, body_words, color_words = _words(scene)
+    bounds = device.empty((padded_count(scene), bound_words), np.float32)
+    bodies = device.empty((len(scene), body_words), np.float32)
+    colors = device.empty((len(scene), color_words), np.uint32)
+    shapes = [scene.local_means, scene.scales, scene.quats, scene.opacities]
     if (motion := scene.motion) is not None:
-        records[:, 8:12], records[:, 12], records[:, 13] = (
-            motion.spin,
-            motion.peak_time,
-            motion.duration,
-        )
-    return records
+        shapes += [motion.peak_time, motion.duration, motion.path, motion.spin]
+
+    variant = preprocess_variant(scene.sh_degree, scene.dynamic)
+    pack_shapes = device.kernel(variant, "pack_shapes")
+    pack_colors = device.kernel(variant, "pack_colors")
+    for rows in row_slices(len(bounds), _SPLATS_AT_ONCE):
+        *given, appearance = (device.upload(array[rows]) for array in (*shapes, scene.appearance))
+        blocks, count = len(bounds[rows]) // BLOCK, np.uint32(len(appearance))
+        pack_shapes(blocks, *given, bounds[rows], bodies[rows], count)
+        pack_colors(blocks * color_words, appearance, colors[rows], count, np.uint32(scene.has_sh))
+        del given, appearance  # so that the next rows take their place
+    device.synchronize()
+    device.release_unused_memory()
+    return {"bounds": bounds, "bodies": bodies, "colors": colors}
 
 
-def _bound_floats(scene: Scene) -> int:
-    return 16 if scene.dynamic else 4
-
-
-def _body_floats(scene: Scene) -> int:
-    return 16 if scene.dynamic else 8
+def _words(scene: Scene) -> tuple[int, int, int]:
+    """The sizes of a Bound, a Body and Colors."""
+    colors = -(-3 * coefficient_count(scene.sh_degree) // 8) * 4 if scene.sh_degree else 2
+    return (16, 16, colors) if scene.dynamic else (4, 8, colors)

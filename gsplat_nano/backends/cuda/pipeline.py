@@ -15,7 +15,6 @@ from .device import Device, Work
 
 _PROBE_BLOCKS_PER_MULTIPROCESSOR = 32
 MAILBOX_SLOTS = 16  # panels that can be queued at once
-_UPLOADED_AT_ONCE = 65536  # splats
 _NO_DEMAND = bytes(layout.DEMAND.size)
 
 
@@ -48,7 +47,6 @@ class Pipeline:
         self._preprocess_variant = preprocess_variant(scene.sh_degree, scene.dynamic)
         self._halves = halves_suit(scene, device.compute_capability)
         self.buffers = Buffers(device, scene, usable_multiprocessors(device), memory_budget)
-        self._upload_colors(scene)
         mailbox, self._demand_address = device.mailbox(_slot_offset(MAILBOX_SLOTS))
         self._mailbox = mailbox.data
         self._queued = 0
@@ -91,17 +89,6 @@ class Pipeline:
     def sorted_items(is_deep: bool) -> str:
         """The buffer that the sort ends in."""
         return "other_items" if is_deep else "items"
-
-    def _upload_colors(self, scene: Scene) -> None:
-        device, has_sh = self._device, np.uint32(scene.has_sh)
-        pack = device.kernel(self._preprocess_variant, "pack_colors")
-        for first in range(0, len(scene), _UPLOADED_AT_ONCE):
-            rows = slice(first, first + _UPLOADED_AT_ONCE)
-            floats, halves = scene.appearance[rows], self.buffers.arrays["colors"][rows]
-            blocks = -(-halves.size // (2 * layout.BLOCK))
-            pack(blocks, device.upload(floats), halves, np.uint32(len(floats)), has_sh)
-        device.synchronize()
-        device.release_unused_memory()
 
     def _post(self, frame: Sequence[Any]) -> int:
         if self._queued == MAILBOX_SLOTS:

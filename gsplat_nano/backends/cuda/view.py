@@ -13,7 +13,6 @@ from ...camera import Camera
 from ...scene import Scene
 from ..settings import Settings, local_pose
 from .layout import DIGIT_BITS
-from .packing import reach_in_spreads
 
 _THREE_FLOATS = struct.Struct("3f")
 # Three digits order this ratio of depths: a float has 23 bits for each doubling.
@@ -31,7 +30,9 @@ class Viewer:
         if scene.motion is not None and len(scene):
             self._drift = np.abs(scene.motion.path).sum(axis=2).max(axis=0).tolist()
             self._peaks = (float(scene.motion.peak_time.min()), float(scene.motion.peak_time.max()))
-        reach = float(reach_in_spreads(scene.opacities.max(initial=0))) * settings.dilation**0.5
+        # How far dilation alone can carry the most opaque splat, in pixels.
+        headroom = math.log(max(1, float(scene.opacities.max(initial=0)) / spec.MIN_ALPHA))
+        reach = math.sqrt(2 * headroom * settings.dilation)
         self._settings = (
             *settings.background,
             settings.near,
