@@ -2,7 +2,8 @@
 
 pytest bench/test_training.py
 
-The dataset's sparse/0/images.bin must hold the real poses: see docs/training.md.
+The dataset's sparse/0/images.bin is a made-up orbit. The real poses are in its source's
+images_0.bin (GitHub, kwrous/final_3dgs), which must take that file's place.
 """
 
 import time
