@@ -66,8 +66,6 @@ def compare(
     from ..training.dataset import is_dataset
 
     check_picture_output(sheet, [], source, reference_source, camera_source)
-    with starting_cuda(backend):
-        scene = load(source)
     reference: Scene | Dataset
     if is_dataset(reference_source):
         if camera_source or up or views or width or height:
@@ -85,6 +83,8 @@ def compare(
         cameras = [camera.fitted(width, height) for camera in spread(known, views or len(known))]
     check_picture_output(sheet, known)
 
+    with starting_cuda(backend):
+        scene = load(source)
     with progress(len(cameras or reference), "view") as bar:
         result = comparison.compare(
             scene, reference, cameras, time=time, backend=backend, progress=bar.update

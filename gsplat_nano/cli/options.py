@@ -30,8 +30,9 @@ def _parse_color(ctx: click.Context, option: click.Parameter, text: str) -> tupl
             from PIL import ImageColor
 
             return tuple(level / 255 for level in ImageColor.getrgb(text)[:3])
-        if all(0 <= channel <= 1 for channel in _three_numbers(text)):
-            return _three_numbers(text)
+        color = _three_numbers(text)
+        if all(0 <= channel <= 1 for channel in color):
+            return color
     raise click.BadParameter(f"{text!r} is not a colour name, '#rrggbb', or R,G,B in 0..1.")
 
 

@@ -1,10 +1,8 @@
 from __future__ import annotations
 
 import os
-import shlex
 import time
 from contextlib import closing, suppress
-from socket import gethostname
 
 import click
 
@@ -64,8 +62,7 @@ def view(
         views = viewpoints(scenes[0], saved, up)
     exhibit = Exhibit(scenes, views, backend, background)
     with closing(exhibit), serving(exhibit, host, port) as listening, suppress(KeyboardInterrupt):
-        is_everywhere = host in ("0.0.0.0", "")
-        click.echo(f"Open {listening._replace(host=_machine() if is_everywhere else host).url}")
+        click.echo(f"Open {listening._replace(host=_reached_as(host)).url}")
         if not listening.token:
             tunnel = f"{listening.port}:{host}:{listening.port}"
             click.echo(f"From another computer, first run: ssh -N -L {tunnel} {_login()}")
@@ -74,18 +71,27 @@ def view(
             time.sleep(3600)
 
 
-def _session_address() -> str:
+def _session_address() -> str | None:
     """The address that the user's SSH session came in on works, where a name may not resolve."""
     connection = os.environ.get("SSH_CONNECTION", "").split()
-    return connection[2] if len(connection) == 4 else gethostname()
+    return connection[2] if len(connection) == 4 else None
 
 
-def _machine() -> str:
-    """As another device on the network reaches an IPv4 server here."""
+def _reached_as(host: str) -> str:
+    """What another device calls a server that listens on `host`."""
+    import socket
+
+    if host not in ("0.0.0.0", "::", ""):
+        return host
     address = _session_address()
-    return gethostname() if ":" in address or address.startswith("127.") else address
+    if address and host != "::" and ":" not in address and not address.startswith("127."):
+        return address
+    return socket.gethostname()
 
 
 def _login() -> str:
-    user = os.environ.get("USER")
-    return shlex.quote(f"{user}@{_session_address()}" if user else _session_address())
+    import shlex
+    import socket
+
+    user, machine = os.environ.get("USER"), _session_address() or socket.gethostname()
+    return shlex.quote(f"{user}@{machine}" if user else machine)

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import gsplat_nano as gn
-from gsplat_nano.cli.view import _machine
+from gsplat_nano.cli.view import _reached_as
 from tests.cli.test_render import run
 from tests.data import REPOSITORY
 from tests.formats.cameras import files
@@ -64,7 +64,13 @@ def test_without_the_extra(monkeypatch):
 @pytest.mark.parametrize("address", ["fe80::2%eth0", "127.0.0.1", ""])
 def test_an_address_that_a_phone_cannot_use_gives_way_to_the_name(monkeypatch, address):
     monkeypatch.setenv("SSH_CONNECTION", address and f"{address} 50000 {address} 22")
-    assert _machine() == socket.gethostname()
+    assert _reached_as("0.0.0.0") == socket.gethostname()
+
+
+def test_only_an_ipv4_wildcard_is_reached_at_the_sessions_ipv4_address(monkeypatch):
+    monkeypatch.setenv("SSH_CONNECTION", "192.0.2.1 50000 192.0.2.7 22")
+    names = [*map(_reached_as, ["0.0.0.0", "::", "localhost"])]
+    assert names == ["192.0.2.7", socket.gethostname(), "localhost"]
 
 
 def test_nothing_imports_scipy_while_cuda_starts(scene):

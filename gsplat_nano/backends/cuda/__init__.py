@@ -66,6 +66,7 @@ class CudaBackend:
         self._in_flight: _Frame | None = None
         with device:
             self._open_pipeline: Pipeline | None = Pipeline(device, scene, memory_budget)
+            self._open_pipeline.prepare()
 
     @property
     def _pipeline(self) -> Pipeline:
@@ -177,8 +178,8 @@ class CudaBackend:
         while (frame := self._in_flight) is not None:
             buffers = self._pipeline.buffers
             frame.blends, blends, chunks = self._pipeline.wait()
-            if chunks > buffers.max_chunks:
-                frame.cut_up(chunks / buffers.max_chunks)
+            if (excess := chunks / buffers.max_chunks) > 1:
+                frame.cut_up(excess)
             elif chunks > buffers.chunks:
                 self._pipeline.grow_to(chunks)
             elif blends > buffers.blend_limit:  # counted in full only once the pairs fit

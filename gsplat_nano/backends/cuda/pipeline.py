@@ -52,7 +52,10 @@ class Pipeline:
         self._queued = 0
         self._graphs: dict[tuple[int, bool, str | None], Work] = {}
         self.begin_frame()
-        self._graph(0, False, None)  # a GPU that cannot build the kernels says so at once
+
+    def prepare(self) -> None:
+        """Builds the drawing kernels now, so that a GPU which cannot says so at once."""
+        self._graph(0, False, None)
 
     def begin_frame(self) -> None:
         if self._queued:  # an interrupted frame
