@@ -50,9 +50,10 @@ def test_untuned(benchmark, report, stream, gpu, case):
     report("untuned", title, k_visible=visible, k_pairs=pairs, **row)
 
 
+@pytest.mark.parametrize("scale", [5, 20])  # at 5, the faint ones miss some of the frame
 @pytest.mark.parametrize("opacity", [0.005, 0.5])
-def test_100_000_splats_that_each_fill_1080p(report, stream, gpu, opacity):
-    with gn.Renderer(overlapping(100_000, opacity), "cuda", stream=stream) as renderer:
+def test_100_000_splats_that_each_fill_1080p(report, stream, gpu, opacity, scale):
+    with gn.Renderer(overlapping(100_000, opacity, scale), "cuda", stream=stream) as renderer:
         cam = camera(1920, 1080)
         ms = frame_ms(on_gpu(renderer), [cam], rounds=2)
         panels = panel_count(renderer, cam)
@@ -62,4 +63,4 @@ def test_100_000_splats_that_each_fill_1080p(report, stream, gpu, opacity):
             "panel_ms": ms / panels,
             "MB": renderer.gpu_bytes / 1e6,
         }
-    report("100,000 splats that each fill 1080p", f"{gpu}, opacity {opacity}", **row)
+    report("100,000 splats that each fill 1080p", f"{gpu}, {opacity}, scale {scale}", **row)

@@ -75,15 +75,19 @@ def test_merge(benchmark, name, views):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-@pytest.mark.parametrize(("part", "limit"), [("cpu", 450e6), ("beside a gpu", 350e6)])
-def test_peak_memory_from_a_175_mb_ply(tmp_path, part, limit):
-    scene, rng = data_scene("scenes/garden.npz")[:706_000], np.random.default_rng(0)
+@pytest.mark.parametrize(
+    ("count", "part", "limit"),
+    [(706_000, "cpu", 450e6), (706_000, "beside a gpu", 350e6), (1_000_000, "cpu", 1e9)],
+)
+def test_peak_memory_with_full_sh(tmp_path, count, part, limit):
+    garden, rng = data_scene("scenes/garden.npz"), np.random.default_rng(0)
+    scene = garden[np.arange(count) % len(garden)]
     sh = 0.1 * rng.standard_normal((len(scene), 16, 3), np.float32) + scene.sh
     large = gn.Scene(scene.means, scene.scales, scene.quats, scene.opacities, sh=sh)
     gn.save(large, tmp_path / "large.ply")
     command = [sys.executable, "-c", PEAK_OF_SHRINKING, tmp_path / "large.ply", part]
     peak = 1024 * int(subprocess.check_output(command))
-    print(f"\n{part}: peak memory {peak / 1e6:.0f} MB")
+    print(f"\n{count:,}, {part}: peak memory {peak / 1e6:.0f} MB")
     assert peak < limit
 
 

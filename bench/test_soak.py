@@ -29,7 +29,7 @@ def random_shot(rng, stages):
     """Mostly small, so that the time goes into frames and not into copies. A few need panels."""
     stage = rng.integers(len(stages))
     near_to = rng.choice(stages[stage][1])
-    pose = np.linalg.inv(near_to.world_to_camera)
+    pose = near_to.camera_to_world
     pose[:3, 3] += rng.normal(0, 0.1, 3)
     width, height = rng.integers(1, 2500 if rng.random() < 0.005 else 400, 2).tolist()
     focal = max(width, height) * rng.uniform(0.5, 2)

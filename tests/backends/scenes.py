@@ -23,11 +23,14 @@ def splats(means, scales=0.1, opacities=0.8, colors=(1, 1, 1)):
     )
 
 
-def overlapping(count, opacity=0.3):
-    """Splats that each fill the view."""
+def overlapping(count, opacity=0.3, scale=5):
+    """Splats that each fill the view, unless they are faint."""
     rng = np.random.default_rng(0)
     return splats(
-        rng.uniform((-1, -1, 2), (1, 1, 6), (count, 3)), 5, opacity, rng.uniform(0, 1, (count, 3))
+        rng.uniform((-1, -1, 2), (1, 1, 6), (count, 3)),
+        scale,
+        opacity,
+        rng.uniform(0, 1, (count, 3)),
     )
 
 

@@ -107,10 +107,13 @@ def test_only_empty_views_give_no_figure(wall):
     assert "Every view is nearly empty" in done.output
 
 
-@pytest.mark.parametrize("option", ["--seconds=0", "--seconds=inf", "--seconds=nan", "--height=0"])
-def test_bad_numbers_are_refused(option):
+@pytest.mark.parametrize(
+    ("option", "status"),
+    [("--seconds=0", 1), ("--seconds=inf", 1), ("--seconds=nan", 1), ("--height=0", 2)],
+)
+def test_bad_numbers_are_refused(option, status):
     done = bench(*QUICK, option)
-    assert done.exit_code != 0
+    assert done.exit_code == status
     assert option[2:].split("=")[0] in done.output
 
 

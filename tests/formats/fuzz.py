@@ -165,6 +165,7 @@ def outcome(load, rng, path):
         load(rng, path)
     except gn.SplatError as error:
         assert str(path.parent) in str(error) and len(str(error)) < 1000
+        assert load is load_cameras or path.name in str(error)  # a folder has several files
         return "refused"
     return "loaded"
 

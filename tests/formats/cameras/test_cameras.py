@@ -82,6 +82,11 @@ def test_saved_entries_are_inrias(tmp_path):
     np.testing.assert_allclose(np.array(entry["rotation"])[:, 2], (1, 0, 0))
 
 
+def test_one_camera_saves_as_a_list_of_one(tmp_path):
+    gn.save_cameras(ring()[0], tmp_path / "one.json")
+    assert_same_cameras(gn.load_cameras(tmp_path / "one.json"), ring()[:1])
+
+
 def test_saving_says_what_it_loses_and_refuses_nonsense(tmp_path):
     with pytest.warns(gn.SplatWarning, match="distortion"):
         gn.save_cameras([replace(ring()[0], distortion=(0.1,))], tmp_path / "c.json")
