@@ -13,7 +13,8 @@ _VIEWS = 144
 _SUBJECT_POINTS = 2000
 _SIGHT_LINES = 200
 _RISES, _BEST_RISE = (5, 45), 20  # degrees above the horizon
-_MARGIN = 1.15
+_MARGIN = 1.1
+_LONGEST_TIP = 0.1  # of the subject's size
 
 # Seen from outside, an object is not hidden behind coarser splats, as a capture's interior is.
 _MIN_FINENESS = 0.45
@@ -63,8 +64,11 @@ class Orbit:
         slopes = self._tangents / _MARGIN
         local = axes @ self._framed.T
         widening = local[:, 2:] * slopes[:, None]
-        high = np.percentile(local[:, :2] - widening, 99.5, axis=2)
-        low = np.percentile(local[:, :2] + widening, 0.5, axis=2)
+        high, highest = np.percentile(local[:, :2] - widening, [99.5, 99.95], axis=2)
+        low, lowest = np.percentile(local[:, :2] + widening, [0.5, 0.05], axis=2)
+        # The last few may be a tip of few splats, as a leaf is, or strays far away.
+        tip = _LONGEST_TIP * (high - low)
+        high, low = np.minimum(highest, high + tip), np.maximum(lowest, low - tip)
         eyes = np.column_stack([(high + low) / 2, -((high - low) / (2 * slopes)).max(axis=1)])
         return (eyes[:, None] @ axes)[:, 0]
 

@@ -15,6 +15,7 @@ from ..sh import color_of_dc
 _MOST_SPLATS = 2_000_000  # of a larger scene only every few are looked at
 _FARTHEST = 1e4  # radii; keeps strays from overflowing float32
 _SMALLEST = 1e-7
+_BATCH = 8192
 
 
 class Samples(NamedTuple):
@@ -88,11 +89,12 @@ class Sampler:
             areas = _areas(cross_sections(self._scales[part]), self._opacities[part])
             weights[part] = np.minimum(areas, largest_area)
         drawn, total = self._rows(weights, count), self._stride * weights.sum()
-        for part in row_slices(count):
+        # Every batch scatters alike: random numbers are slow, and the splats differ anyway.
+        scatter = self.rng.standard_normal((_BATCH, 3)).astype(np.float32)
+        for part in row_slices(count, _BATCH):
             rows = drawn[part]
             scales = self._scales.take(rows, axis=0)
-            offsets = scales * self.rng.standard_normal(scales.shape).astype(np.float32)
-            offsets = np.einsum("nij,nj->ni", self._turns(rows), offsets)
+            offsets = np.einsum("nij,nj->ni", self._turns(rows), scales * scatter[: len(rows)])
             sections, splats_per_point = cross_sections(scales), total / (count * weights[rows])
             areas = _areas(sections, self._opacities[rows]) * splats_per_point
             points = self._positions(rows) + offsets

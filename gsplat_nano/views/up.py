@@ -116,7 +116,7 @@ def _top_evidence(samples: Samples, line: Array) -> float:
 
     # What would be seen from straight above, and from straight below.
     columns = np.floor(positions[:, :2].clip(-8, 8) * _COLUMNS_PER_RADIUS) @ (1000, 1)
-    stacked = np.lexsort((heights, columns))
+    stacked = np.argsort(columns + heights / (1 + 2 * np.abs(heights).max()))  # then by height
     _, starts, counts = np.unique(columns[stacked], return_index=True, return_counts=True)
     is_filled = counts >= min(8, int(counts.max()))
     tops, bottoms = stacked[(starts + counts - 1)[is_filled]], stacked[starts[is_filled]]

@@ -15,6 +15,7 @@ _OUTER_CELLS = 12  # on each side of that box, growing e-fold every `_GROWTH` ce
 _GROWTH = 3
 _POINTS = 300_000
 _LARGEST_SPLAT = 5  # in cells; larger ones get fewer points than their area asks for
+_MAX_CLEARANCE = 15  # the most empty cells that a ray leaps at once
 _SEEN_THROUGH = 0.05  # a ray stops when less light than this is left
 
 
@@ -43,11 +44,12 @@ class Volume:
         cells, density, fineness, colors = map(
             np.concatenate, zip(*(self._placed(batch, rotation) for batch in batches))
         )
-        # Most cells are empty. They all share slot 0 of the tables, which holds zeros.
+        # Most cells are empty. They share the tables' first slots, by their clearance.
         is_filled = np.zeros(np.prod(self._shape), bool)
         is_filled[cells] = True
-        self._slot_of_cell = np.cumsum(is_filled, dtype=np.int32)
-        self._slot_of_cell *= is_filled
+        filled = np.flatnonzero(is_filled)
+        self._slot_of_cell = _clearance(is_filled, self._shape).astype(np.int32)
+        self._slot_of_cell[filled] = _MAX_CLEARANCE + 1 + np.arange(len(filled))
         slots = self._slot_of_cell[cells]
         self._density = np.bincount(slots, density).astype(np.float32)
         shares = density / np.maximum(self._density[slots], 1e-30)
@@ -66,7 +68,7 @@ class Volume:
     def look(
         self, origins: Array, directions: Array, start: float = 0, reach: float = np.inf
     ) -> Sight:
-        """Marches rays a cell at a time, as far as `reach`. They broadcast; directions are unit."""
+        """Marches rays cell by cell, as far as `reach`. They broadcast; directions are unit."""
         shape = np.broadcast_shapes(origins.shape, directions.shape)
         origin, direction = (
             np.broadcast_to(values, shape).reshape(-1, 3).T.astype(np.float32, order="C")
@@ -80,9 +82,11 @@ class Volume:
         while len(rays):
             points = origin + distance * direction
             cells, stretch, is_inside = self._locate(points)
-            step = self.cell / (np.abs(direction) / stretch).max(axis=0)
+            slopes = np.abs(direction)
+            step = self.cell / (slopes / stretch).max(axis=0)
             slots = self._slot_of_cell.take(cells)
-            hit = np.flatnonzero(is_inside & (self._density.take(slots) > 0))
+            is_empty = slots <= _MAX_CLEARANCE
+            hit = np.flatnonzero(is_inside & ~is_empty)
             ray, slot = rays[hit], slots[hit]
             share = (1 - cover[ray]) * -np.expm1(-self._density[slot] * step[hit])
             cover[ray] += share
@@ -90,7 +94,9 @@ class Volume:
             detail[ray] += share * distance[hit] * self._fineness[slot]
             clear[ray] = np.where(cover[ray] > 0.5, np.minimum(clear[ray], distance[hit]), np.inf)
             is_coming = ((points - self._centre) * direction).sum(axis=0) < 0
-            distance += step
+            # Counted in core cells, since none is smaller.
+            leap = self.cell * (slots * is_empty).astype(np.float32) / slopes.max(axis=0)
+            distance += step + leap
             is_unfinished = (cover[rays] < 1 - _SEEN_THROUGH) & (distance < reach)
             going = np.flatnonzero((is_inside | is_coming) & is_unfinished)
             rays, distance = rays[going], distance[going]
@@ -111,3 +117,16 @@ class Volume:
         ).astype(np.int32)
         _, depth, height = self._shape
         return (x * depth + y) * height + z, stretch, outer.max(axis=0) < _OUTER_CELLS
+
+
+def _clearance(is_filled: Array, shape: tuple[int, ...]) -> Array:
+    """For each cell of a flattened grid, how many whole layers of empty ones surround it."""
+    _, depth, height = shape
+    is_clear, layers = ~is_filled, np.zeros(len(is_filled), np.uint8)
+    for _ in range(_MAX_CLEARANCE):
+        for stride in (1, height, height * depth):  # rows wrap around, which only shortens leaps
+            both = is_clear[stride:] & is_clear[:-stride]
+            is_clear[stride:] = both
+            is_clear[:-stride] &= both
+        layers += is_clear.view(np.uint8)
+    return layers

@@ -62,6 +62,8 @@ def test_an_object_with_no_ground_is_upright_and_whole(name):
     for camera in gn.find_cameras(scene, 4):
         assert_upright(camera, Y_DOWN)
         assert share_in_frame(scene.means, camera) > 0.97
+        alpha = gn.Renderer(scene, "numpy").render_rgbd(camera.resized(214)).alpha
+        assert max(alpha[[0, -1]].max(), alpha[:, [0, -1]].max()) < 0.1
 
 
 @pytest.mark.parametrize("seed", [None, 2, 3])
@@ -84,8 +86,8 @@ def test_an_object_is_circled_at_any_scale_and_place(matrix):
     for camera in cameras:
         assert_upright(camera, matrix[:3, 2])
         assert share_in_frame(column, camera) > 0.99
-    headings = np.array([camera.world_to_camera[2, :3] for camera in cameras])
-    assert (headings @ headings.T).min() < -0.5
+    sides = np.array([camera.world_to_camera[0, :3] for camera in cameras])  # level at any tilt
+    assert (sides @ sides.T).min() < -0.9
     image, _ = drawn(scene, cameras[0])
     assert (image[..., 0] > 128).any(axis=1).mean() > 0.75  # the column is as tall as the picture
 
