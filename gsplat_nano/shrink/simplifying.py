@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import warnings
-from typing import Iterable, Iterator
+from itertools import islice
+from typing import Generator, Iterable
 
 import numpy as np
 
@@ -76,15 +77,16 @@ def _distilled(
             return merged
         return fitted._derive(f"fitted to {len(views.fitted):,} views of the full scene")
 
+    pictures = _pictures(full, views.held_out + views.fitted)
     try:
-        answers = list(_pictures(full, views.held_out))
+        answers = list(islice(pictures, len(views.held_out)))
         merged_psnr = _closeness(merged, views.held_out, answers)
         penalty = _AREA_PENALTY_PER_ERROR * 10 ** (-merged_psnr / 10)
         return best_with(
             fit(
                 merged,
                 views.fitted,
-                _pictures(full, views.fitted),
+                pictures,
                 splats=count,
                 steps=STEPS,
                 schedule=REFINING.with_area_penalty(penalty),
@@ -96,6 +98,8 @@ def _distilled(
         raise Interrupted(best_with(interruption.scene)) from None
     except KeyboardInterrupt:
         raise Interrupted(merged) from None
+    finally:
+        pictures.close()
 
 
 def _closeness(scene: Scene, cameras: list[Camera], answers: list[Array]) -> float:
@@ -103,7 +107,7 @@ def _closeness(scene: Scene, cameras: list[Camera], answers: list[Array]) -> flo
     return float(np.minimum(scores, MAX_PSNR).mean())
 
 
-def _pictures(scene: Scene, cameras: list[Camera]) -> Iterator[Array]:
+def _pictures(scene: Scene, cameras: list[Camera]) -> Generator[Array, None, None]:
     """The scene leaves the GPU after the last."""
     with Renderer(scene, "cuda") as renderer:
         yield from renderer.render_many(cameras)
