@@ -16,7 +16,7 @@ from .errors import SplatError, SplatWarning
 from .formats.sources import SourceLike
 from .renderer import Renderer
 from .scene import Scene
-from .training.dataset import Dataset, load_dataset
+from .training.dataset import Dataset, is_dataset, load_dataset
 from .views import find_cameras
 
 FOUND_VIEWS = 16
@@ -79,7 +79,7 @@ def compare(
     `progress` is told how many more views are done.
     """
     if isinstance(reference, (str, os.PathLike)):
-        reference = load_dataset(reference)
+        reference = _dataset_at(reference)
     if isinstance(reference, Dataset):
         if cameras is not None:
             raise SplatError("A dataset has its own cameras. Leave `cameras` out.")
@@ -116,6 +116,15 @@ def compare(
 
 def found_views(reference: Scene, up: ArrayLike = None) -> list[Camera]:
     return find_cameras(reference, FOUND_VIEWS, up=up, close_ups=True)
+
+
+def _dataset_at(source: SourceLike) -> Dataset:
+    try:
+        return load_dataset(source)
+    except SplatError as error:
+        if is_dataset(source):
+            raise
+        raise SplatError(f"If the reference is a scene, `load` it. As a dataset: {error}") from None
 
 
 def _drawn(

@@ -60,3 +60,9 @@ def test_sheet_shows_scene_reference_and_difference():
 def test_bad_arguments(arguments, message):
     with pytest.raises(gn.SplatError, match=message):
         gn.compare(*arguments)
+
+
+def test_a_scene_file_is_not_taken_for_broken_cameras(tmp_path):
+    gn.save(SCENE, tmp_path / "scene.ply")
+    with pytest.raises(gn.SplatError, match="is a scene, `load` it"):
+        gn.compare(SCENE, tmp_path / "scene.ply")
