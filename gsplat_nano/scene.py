@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -257,9 +257,9 @@ def _median(means: Array) -> Array:
 def _radius(means: Array, scales: Array) -> float:
     middle, reach = _median(means), np.empty(len(means))
     for rows in row_slices(len(means)):
-        offsets = means[rows] - middle
-        distances = np.sqrt(np.einsum("ni,ni->n", offsets, offsets, dtype=np.float64))
-        reach[rows] = distances + 3.0 * np.maximum.reduce([*scales[rows].T], dtype=np.float64)
+        # By column, since numpy is slow along rows of three.
+        x, y, z = (np.square(a - b, dtype=np.float64) for a, b in zip(means[rows].T, middle))
+        reach[rows] = np.sqrt(x + y + z) + 3 * reduce(np.maximum, scales[rows].T).astype(np.float64)
     return float(np.percentile(reach, 90, overwrite_input=True))
 
 

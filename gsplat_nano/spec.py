@@ -17,6 +17,7 @@ TILE = 8  # pixels a side; statistics are counted by tile
 MAX_IMAGE_SIDE = 16384
 MAX_IMAGE_PIXELS = 8192 * 8192
 MAX_SPLATS = 64_000_000  # the kernels sort indices of 26 bits
+PHOTOGRAPH_SIDE = 1280  # by default, a dataset's are shrunk to this
 
 MAX_SH_DEGREE = 3
 SH_C0 = 0.28209479177387814

@@ -76,10 +76,12 @@ def bench(
     cameras = saved_cameras(source, camera_source, dataparser)
     check_picture_output(output, cameras, source, camera_source)
 
+    count = max(views, CANDIDATE_VIEWS) if fps else views
     with starting_cuda(backend):
         scene = demo_scene() if source is None else load(source)
-    count = max(views, CANDIDATE_VIEWS) if fps else views
-    cameras = cameras or find_cameras(scene, count, width=width, height=height, close_ups=bool(fps))
+        cameras = cameras or find_cameras(
+            scene, count, width=width, height=height, close_ups=bool(fps)
+        )
     cameras = [camera.fitted(width, height) for camera in spread(cameras, count)]
     budget = {}
     if fps:

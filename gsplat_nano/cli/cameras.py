@@ -44,16 +44,14 @@ def saved_cameras(
     return []
 
 
-def dataset_for(
-    source: str, folder: str, dataparser: str | None, longest_side: int | None
-) -> Dataset:
+def dataset_for(source: str, folder: str, dataparser: str | None, longest_side: int) -> Dataset:
     """The photographs, posed in the scene's frame: a nerfstudio export has one of its own."""
     from ..formats.cameras.search import cameras_of
-    from ..training.dataset import LONGEST_SIDE, load_dataset
+    from ..training.dataset import load_dataset
 
     # A scene with cameras of its own is another trainer's, whatever lies beside it.
     move = dataparser or (None if cameras_of(source) else _dataparser_beside(source))
-    return load_dataset(folder, longest_side or LONGEST_SIDE, move)
+    return load_dataset(folder, longest_side, move)
 
 
 def _dataparser_beside(source: str) -> SourceLike | None:

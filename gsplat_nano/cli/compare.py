@@ -43,7 +43,7 @@ def compare(
     height: int | None,
     time: float | None,
     held_out: bool,
-    longest_side: int | None,
+    longest_side: int,
     sheet: str | None,
     as_json: bool,
     backend: str,
@@ -78,8 +78,9 @@ def compare(
             raise click.UsageError("--eval is for photographs, and REFERENCE is not a dataset.")
         known = saved_cameras(reference_source, camera_source, dataparser, is_finding=bool(up))
         known = known or saved_cameras(source, None, None, is_finding=bool(up))
-        reference = load(reference_source)
-        known = known or comparison.found_views(reference, up)
+        with starting_cuda(backend):
+            reference = load(reference_source)
+            known = known or comparison.found_views(reference, up)
         cameras = [camera.fitted(width, height) for camera in spread(known, views or len(known))]
     check_picture_output(sheet, known)
 

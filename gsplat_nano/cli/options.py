@@ -8,6 +8,8 @@ from typing import Any
 
 import click
 
+from ..spec import PHOTOGRAPH_SIDE
+
 _AXES = {"x": (1.0, 0.0, 0.0), "y": (0.0, 1.0, 0.0), "z": (0.0, 0.0, 1.0)}
 
 
@@ -90,5 +92,9 @@ scene_output = click.option(
 )
 sheet = click.option("--sheet", metavar="PICTURE", help="Write the views side by side.")
 longest_side = click.option(
-    "--longest-side", type=COUNT, help="Larger photographs are shrunk to this. 1280 by default."
+    "--longest-side",
+    type=COUNT,
+    default=PHOTOGRAPH_SIDE,
+    show_default=True,
+    help="Larger photographs are shrunk to this.",
 )

@@ -31,7 +31,7 @@ def train(
     output: Path,
     splats: int,
     steps: int,
-    longest_side: int | None,
+    longest_side: int,
     is_judged: bool,
     as_json: bool,
 ) -> None:
@@ -49,10 +49,10 @@ def train(
     from ..comparison import compare
     from ..formats import save
     from ..formats.cameras import save_cameras
-    from ..training.dataset import LONGEST_SIDE, load_dataset
+    from ..training.dataset import load_dataset
     from ..training.loop import Interrupted
 
-    if longest_side and longest_side > MAX_PANEL:
+    if longest_side > MAX_PANEL:
         raise click.UsageError(f"--longest-side must be at most {MAX_PANEL} for training.")
     folder = source.parent if source.is_file() else source
     check_scene_output(output, folder)
@@ -60,7 +60,7 @@ def train(
     refuse_to_overwrite(camera_file, folder)
     training.require_gpu()
 
-    dataset = load_dataset(source, longest_side or LONGEST_SIDE)
+    dataset = load_dataset(source, longest_side)
     fitted, held_out = dataset.split() if is_judged else (dataset, None)
     started, is_finished = time.perf_counter(), True
     try:

@@ -16,9 +16,9 @@ from ..formats.cameras import load_reconstruction
 from ..formats.cameras.search import dataset_file_in
 from ..formats.memory import free_bytes
 from ..formats.sources import Address, SourceLike
+from ..spec import PHOTOGRAPH_SIDE
 from .photographs import read_photograph, shrunk
 
-LONGEST_SIDE = 1280
 MIN_VIEWS = 3
 _HELD_OUT_STRIDE = 8
 _MAX_DECODERS = 8  # each holds a photograph at full size
@@ -54,7 +54,7 @@ class Dataset:
 
 
 def load_dataset(
-    source: SourceLike, longest_side: int = LONGEST_SIDE, dataparser: SourceLike | None = None
+    source: SourceLike, longest_side: int = PHOTOGRAPH_SIDE, dataparser: SourceLike | None = None
 ) -> Dataset:
     """Reads a COLMAP or nerfstudio folder, in the order of the images' names.
 
