@@ -3,6 +3,7 @@
 pytest bench/test_viewer.py -s --benchmark-columns=min
 """
 
+import io
 import subprocess
 import sys
 import threading
@@ -11,12 +12,13 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import gsplat_nano as gn
 from gsplat_nano.cli.video import write_video
 from gsplat_nano.views import find_viewpoints, paths
 from tests.data import REPOSITORY, data_scene, golden_case
-from tests.viewer.client import connected, pixels, view
+from tests.viewer.client import connected, view
 
 SECONDS, WARM_UP = 1.5, 0.5
 
@@ -47,13 +49,15 @@ def drag(client, move, rate):
     sender = threading.Thread(target=send)
     sender.start()
     while True:
-        frame, file = client.receive()
-        height = len(pixels(file))
+        frame, file = client.receive(confirm=False)
+        with Image.open(io.BytesIO(file)) as image:
+            image.load()
+        client.send("shown")  # once it is decoded, as the page does
         now = time.perf_counter()
         if frame["sharp"] and frame["serial"] == len(views) - 1:
             break
         if frame["serial"] >= rate * WARM_UP:
-            shown.append((now, 1e3 * (now - sent[frame["serial"]]), height))
+            shown.append((now, 1e3 * (now - sent[frame["serial"]]), image.height))
     sender.join()
     times, delays, heights = np.transpose(shown)
     return {
