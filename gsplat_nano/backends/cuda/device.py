@@ -11,6 +11,7 @@ import numpy as np
 from ...arrays import Array
 from ...errors import CudaUnavailableError, GpuFullError, SplatError
 from .compile import OPTIONS, Variant, source
+from .driver import starting_driver
 
 DeviceArray = Any  # a cupy.ndarray
 Work = Callable[[], None]  # queues launches on the stream
@@ -26,7 +27,8 @@ class Device:
 
     def __init__(self, stream: Any = None) -> None:
         try:
-            import cupy
+            with starting_driver():
+                import cupy
 
             self._gpu = cupy.cuda.Device()
             properties = cupy.cuda.runtime.getDeviceProperties(self._gpu.id)
