@@ -5,7 +5,7 @@ from __future__ import annotations
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.2.0"
+__version__ = "0.2.1"
 
 # Each name is imported at first use: the board's CPU is slow.
 _MODULE_OF_NAME = {
