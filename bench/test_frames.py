@@ -12,7 +12,7 @@ import pytest
 
 import gsplat_nano as gn
 from bench.frames import NEAR, SCENES, frame_ms, on_gpu, scene_named, views
-from tests.agreement import assert_same_picture, psnr
+from tests.agreement import assert_matches_golden, assert_same_picture, psnr
 
 # HiGS (gsplat at 90d7b4b3) on an H100 80GB HBM3, at its better tile size, in the order of SCENES.
 HIGS_MS = {
@@ -76,8 +76,9 @@ def test_gsplat(benchmark, report, stream, gpu, size, name):
             return image[0]
 
         image = (draw(cameras[0]).clamp(0, 1) * 255).round().byte().cpu().numpy()
-        # It rounds depth differently, which swaps some splats.
-        assert psnr(image, reference(name, size)) > 40
+        assert psnr(image, reference(name, size)) >= 50
+        if name != "showroom-50k":  # there, 0.14% of gsplat's values are over 3 levels off
+            assert_matches_golden(image, reference(name, size))
         report(
             f"{gpu}, {size[1]}p, ms",
             name,
