@@ -74,6 +74,11 @@ dataparser = click.option(
     metavar="SOURCE",
     help="nerfstudio's dataparser_transforms.json, if not beside the cameras or the scene.",
 )
+near = click.option(
+    "--near",
+    type=click.FloatRange(0, min_open=True),
+    help="Leave out every splat nearer than this. Trainers draw with 0.2.",
+)
 width = click.option("--width", type=COUNT, help="In pixels. Alone, it keeps the aspect.")
 height = click.option("--height", type=COUNT, help="In pixels. Alone, it keeps the aspect.")
 up = click.option(
