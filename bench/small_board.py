@@ -12,8 +12,7 @@ import threading
 import time
 from pathlib import Path
 
-from gsplat_nano import cli
-from gsplat_nano.formats import memory
+from gsplat_nano import cli, memory
 
 FREE_BYTES = 1_500_000_000  # without a desktop
 CORES = 4

@@ -15,7 +15,7 @@ import numpy as np
 from .. import __version__
 from ..demo import demo_camera, demo_scene
 from ..errors import SplatError
-from ..formats.memory import free_bytes
+from ..memory import free_bytes
 from ..renderer import Renderer, has_nvidia_gpu
 from .jetson import Jetson, find_jetson, gpu_is_forbidden, has_cuda
 

@@ -7,12 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from .. import memory
 from ..arrays import Array
 from ..motion import ROW_SHAPES, Motion
 from ..rotations import normalised
 from ..scene import Scene, split_origin
 from ..sh import coefficient_count
-from . import comments, memory
+from . import comments
 from .stored import Batch, Stored, Unreadable
 
 # No capture comes near these, and not far past them the projection overflows float32.

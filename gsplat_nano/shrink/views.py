@@ -9,7 +9,7 @@ from ..arrays import ArrayLike, spread
 from ..backends.cuda import device
 from ..camera import Camera, camera_list
 from ..errors import CudaUnavailableError, SplatWarning
-from ..formats.memory import free_bytes
+from ..memory import free_bytes
 from ..scene import Scene
 from ..training.photographs import shrunk
 from ..views import find_cameras

@@ -13,7 +13,7 @@ from .. import spec
 from ..arrays import Array, row_slices, spread
 from ..backends.settings import Settings, local_pose
 from ..camera import Camera
-from ..formats.memory import free_bytes
+from ..memory import free_bytes
 from ..rotations import rotation_matrices
 from ..scene import Scene
 from ..views.samples import cross_sections

@@ -5,8 +5,8 @@ from __future__ import annotations
 from ..arrays import whole_number
 from ..backends.cuda import device
 from ..errors import CudaUnavailableError, SplatError
-from ..formats.memory import free_bytes
 from ..formats.sources import SourceLike
+from ..memory import free_bytes
 from ..scene import Scene
 from ..spec import MAX_SPLATS
 from .dataset import Dataset, load_dataset

@@ -14,8 +14,8 @@ from ..camera import Camera
 from ..errors import SplatError, SplatWarning
 from ..formats.cameras import load_reconstruction
 from ..formats.cameras.search import dataset_file_in
-from ..formats.memory import free_bytes
 from ..formats.sources import Address, SourceLike
+from ..memory import free_bytes
 from ..spec import PHOTOGRAPH_SIDE
 from .photographs import read_photograph, shrunk
 

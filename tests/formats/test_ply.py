@@ -6,8 +6,7 @@ import plyfile
 import pytest
 
 import gsplat_nano as gn
-from gsplat_nano import spec
-from gsplat_nano.formats import memory
+from gsplat_nano import memory, spec
 from tests.agreement import assert_same_picture
 from tests.data import data_path
 from tests.formats.samples import (

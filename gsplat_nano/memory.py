@@ -1,4 +1,4 @@
-"""How much memory a load may count on."""
+"""How much of the host's memory a job may count on."""
 
 from __future__ import annotations
 
