@@ -40,6 +40,7 @@ class Camera:
     name: str | None
     distortion: tuple[float, ...] | None  # OpenCV's order; kept for photographs, never drawn
     image_path: Path | None
+    time: float | None  # the instant of a dynamic scene that it shows; a clip runs from 0 to 1
 
     def __init__(
         self,
@@ -54,6 +55,7 @@ class Camera:
         name: str | None = None,
         distortion: ArrayLike = None,
         image_path: str | Path | None = None,
+        time: float | None = None,
     ) -> None:
         width, height = _image_side("width", width), _image_side("height", height)
         if width * height > spec.MAX_IMAGE_PIXELS:
@@ -75,11 +77,12 @@ class Camera:
                 "name": name,
                 "distortion": None if distortion is None else _coefficients(distortion),
                 "image_path": None if image_path is None else Path(image_path),
+                "time": None if time is None else finite_number("time", time),
             }
         )
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
-        vars(self).update(fields)
+        vars(self).update({"time": None, **fields})  # pickles of 0.2.1 have no time
         read_only(self.world_to_camera)
 
     def __repr__(self) -> str:

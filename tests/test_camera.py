@@ -143,3 +143,9 @@ def test_from_opencv_refuses_a_transposed_matrix():
 def test_ros_gives_k_as_nine_numbers():
     cam = gn.Camera.from_opencv([500, 0, 319.5, 0, 510, 239.5, 0, 0, 1], 640, 480, np.eye(4))
     assert (cam.fx, cam.fy, cam.cx, cam.cy) == (500, 510, 320, 240)
+
+
+def test_a_pickle_from_before_cameras_had_a_time():
+    old = gn.Camera(8, 8, 9, 9)
+    del vars(old)["time"]
+    assert pickle.loads(pickle.dumps(old)).resized(4).time is None

@@ -23,6 +23,7 @@ def read(source: Source, entries: object) -> list[Camera]:
             *(entry.get("cx"), entry.get("cy")),
             np.linalg.inv(rigid(source, np.column_stack([rotation, position]))),
             name=f"{name:.15g}" if isinstance(name, float) else name,
+            time=entry.get("time"),
         )
 
     return read_each(source, entries, camera)
@@ -43,4 +44,5 @@ def _entry(index: int, camera: Camera) -> Entry:
         "position": pose[:3, 3].tolist(),
         "rotation": pose[:3, :3].tolist(),
         **{key: getattr(camera, key) for key in ("fx", "fy", "cx", "cy")},
+        **({} if camera.time is None else {"time": camera.time}),
     }

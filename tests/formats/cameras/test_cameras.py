@@ -342,3 +342,10 @@ def test_colmap_suffixes_in_capitals(tmp_path, suffix):
     for path in list(tmp_path.glob(f"*{suffix}")):
         path.rename(path.with_suffix(suffix.upper()))
     assert_same_cameras(gn.load_cameras(tmp_path / f"images{suffix.upper()}"), expected)
+
+
+def test_times_are_saved_and_follow_a_camera(tmp_path):
+    cameras = [replace(camera, time=time) for camera, time in zip(ring(), (0.6, None, 0))]
+    gn.save_cameras(cameras, tmp_path / "c.json")
+    loaded = gn.load_cameras(tmp_path / "c.json")
+    assert [camera.fitted(9, 9).with_pose(np.eye(4)).time for camera in loaded] == [0.6, None, 0]
