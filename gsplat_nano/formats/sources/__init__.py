@@ -10,6 +10,7 @@ from typing import Union
 
 from ...errors import SplatError, SplatWarning
 from .address import Address
+from .folder import Folder
 
 SourceLike = Union[str, "os.PathLike[str]", Address]
 
@@ -25,8 +26,9 @@ class Source:
         return str(self.address)
 
     def beside(self, file_name: str) -> Source:
-        """A neighbour in the same folder, be it on disk, in an archive or on a server."""
-        return resolve(self.address / ".." / file_name)
+        """A neighbour in any letter case, be it on disk, in an archive or on a server."""
+        folder = self.address / ".."
+        return resolve(Folder(folder).find(file_name) or folder / file_name)
 
 
 def resolve(source: SourceLike) -> Source:
