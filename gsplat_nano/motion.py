@@ -6,11 +6,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Array, finite_array
+from .arrays import Array, finite_array, finite_number
 from .errors import SplatError
 from .similarity import Similarity
 
 ROW_SHAPES = {"peak_time": (), "duration": (), "path": (3, 3), "spin": (4,), "quat_length": ()}
+_TIME_ROUNDING = 1e-6  # a sum of steps can end just past 1
+
+
+def checked_time(time: object, dynamic: bool) -> float:
+    """A static scene is the same at any time. A clip's motion means nothing outside 0 to 1."""
+    number = finite_number("time", time)
+    if dynamic and not -_TIME_ROUNDING <= number <= 1 + _TIME_ROUNDING:
+        raise SplatError(
+            f"time {number:g} is outside the clip, which runs from 0 to 1. "
+            "Divide a frame number, or seconds, by the length of the clip."
+        )
+    return number
 
 
 class Motion(NamedTuple):

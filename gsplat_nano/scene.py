@@ -11,8 +11,9 @@ import numpy as np
 
 from . import spec
 from .arrays import Array, ArrayLike, finite_array, finite_number, read_only, row_slices
+from .camera import Camera
 from .errors import SplatError
-from .motion import Motion
+from .motion import Motion, checked_time
 from .provenance import Provenance
 from .rotations import normalised
 from .sh import coefficient_count, color_of_dc, dc_of_color, turned
@@ -34,6 +35,7 @@ class Scene:
 
     Give either RGB `colors` (N, 3), which are drawn unclamped, or `sh` (N, (degree + 1)², 3).
     `antialiased` and `dilation` say how the scene was trained; a Renderer follows them.
+    `camera` is the one that a scene predicted from a single photograph was seen from.
     """
 
     origin: Array  # float64; zero unless the scene is far from zero
@@ -46,6 +48,7 @@ class Scene:
     antialiased: bool
     dilation: float
     up: Array | None
+    camera: Camera | None = None  # the default serves older pickles
     provenance: Provenance
 
     def __init__(
@@ -61,6 +64,7 @@ class Scene:
         antialiased: bool = False,
         dilation: float = spec.DILATION,
         up: ArrayLike = None,
+        camera: Camera | None = None,
         provenance: Provenance | None = None,
     ) -> None:
         means = finite_array("means", means, (None, 3), np.float64)
@@ -72,6 +76,8 @@ class Scene:
         for name, values in (("scales", scales), ("opacities", opacities)):
             if (values < 0).any():
                 raise SplatError(f"{name} holds negative values. Give linear ones, not logarithms.")
+        if not (camera is None or isinstance(camera, Camera)):
+            raise SplatError(f"camera must be a Camera, not a {type(camera).__name__}.")
         origin, local_means = split_origin(means, scales)
         self.__setstate__(
             {
@@ -85,6 +91,7 @@ class Scene:
                 "antialiased": bool(antialiased),
                 "dilation": finite_number("dilation", dilation),
                 "up": None if up is None else finite_array("up", up, (3,), np.float64),
+                "camera": camera,
                 "provenance": provenance or Provenance(),
             }
         )
@@ -168,7 +175,7 @@ class Scene:
 
     def at(self, time: float) -> Scene:
         """One instant as a static scene, row for row. A clip runs from time 0 to 1."""
-        time = finite_number("time", time)
+        time = checked_time(time, self.dynamic)
         if self.motion is None:
             return self
         with np.errstate(all="ignore"):
@@ -176,7 +183,7 @@ class Scene:
                 time, self.local_means, self.quats, self.opacities
             )
         if not (np.isfinite(means).all() and np.isfinite(quats).all()):
-            raise SplatError(f"The motion overflows at time {time:g}. A clip runs from 0 to 1.")
+            raise SplatError(f"The motion overflows float32 at time {time:g}.")
         return self._derive(
             f"took the instant at time {time:g}",
             local_means=means,
@@ -187,7 +194,7 @@ class Scene:
         )
 
     def transformed(self, matrix: ArrayLike) -> Scene:
-        """The scene moved by a 4x4 similarity. SH, motion and `up` turn with it."""
+        """The scene moved by a 4x4 similarity. SH, motion, `up` and `camera` go with it."""
         move = Similarity(matrix)
         with np.errstate(over="ignore", invalid="ignore"):
             means = self.local_means @ move.linear.T
@@ -209,12 +216,24 @@ class Scene:
             else self.appearance,
             motion=motion,
             up=None if self.up is None else move.turn @ self.up,
+            camera=self.camera and _moved_camera(self.camera, move),
         )
 
 
 def check_scene(scene: object) -> None:
     if not isinstance(scene, Scene):
         raise SplatError(f"scene must be a Scene, not a {type(scene).__name__}. See `load`.")
+
+
+def _moved_camera(camera: Camera, move: Similarity) -> Camera:
+    """It takes the same picture, or the mirror image if `move` is a reflection."""
+    pose = camera.camera_to_world
+    pose[:3, :3] = move.turn @ pose[:3, :3]
+    pose[:3, 3] = move.linear @ pose[:3, 3] + move.translation
+    if np.linalg.det(move.turn) < 0:
+        pose[:3, 0] *= -1
+        camera = replace(camera, cx=camera.width - camera.cx)
+    return camera.with_pose(pose)
 
 
 def _picked_rows(indices: ArrayLike, count: int) -> Array:

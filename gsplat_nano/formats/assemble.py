@@ -72,6 +72,7 @@ def assemble(
         antialiased=stored.antialiased or tags.mode == "mip",
         dilation=tags.dilation,
         up=tags.up,
+        camera=stored.camera,
         provenance=provenance,
     )
     return scene, dict(dropped)

@@ -40,6 +40,12 @@ def untagged_settings(scene: Scene) -> Iterator[str]:
         yield "the up direction"
 
 
+def plain_ply_only(scene: Scene) -> Iterator[str]:
+    """What no other format has a place for."""
+    if scene.camera:
+        yield "the camera"
+
+
 def coarse_positions(scene: Scene, step: float) -> Iterator[str]:
     """Reports a grid that is coarse beside the splats that lie on it."""
     if step > np.median(np.maximum.reduce([*scene.scales.T])) / 4:

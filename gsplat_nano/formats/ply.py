@@ -8,8 +8,8 @@ import numpy as np
 
 from ..arrays import Array, row_slices
 from ..scene import Scene
-from ..sh import coefficient_count, dc_of_color
-from . import comments, losses
+from ..sh import coefficient_count, color_of_dc, dc_of_color
+from . import comments, losses, ply_camera
 from .ply_container import PlyFile, take, write_header
 from .stored import Batch, Stored, Unreadable, blank_rows
 
@@ -37,11 +37,14 @@ def read(ply: PlyFile) -> Stored:
     stored_degree = stored_sh_degree(columns) if has_dc else 0
     is_double = any(ply.dtype("vertex")[name].itemsize > 4 for name in POSITION)
     position_type = np.float64 if is_double else np.float32
+    is_linear = ply_camera.has_linear_colors(ply)
 
     def batches(degree: int) -> Iterator[Batch]:
         sh_names = DC + rest_names(stored_degree, degree)
         for records in ply.batches("vertex"):
             sh = take(records, sh_names) if has_dc else dc_of_color(_rgb(records))
+            if is_linear:
+                sh[:, :3] = dc_of_color(_srgb(color_of_dc(sh[:, :3])))
             yield Batch(
                 take(records, POSITION, position_type),
                 _disc_scales(records) if is_flat else np.exp(take(records, SCALE)),
@@ -60,6 +63,7 @@ def read(ply: PlyFile) -> Stored:
         batches,
         representation="2dgs" if is_flat else "3dgs",
         comments=ply.comments,
+        camera=ply_camera.read(ply),
         position_type=position_type,
     )
 
@@ -119,6 +123,10 @@ def _rgb(records: Array) -> Array:
     return take(records, _RGB) / (1 if kind.kind == "f" else 65535 if kind.char == "H" else 255)
 
 
+def _srgb(linear: Array) -> Array:
+    return np.where(linear <= 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
+
+
 def _disc_scales(records: Array) -> Array:
     radii = np.exp(take(records, SCALE[:2]))
     return np.column_stack([radii, _DISC_THICKNESS * np.minimum(*radii.T)])
@@ -133,7 +141,10 @@ def write(scene: Scene, file: BinaryIO) -> list[str]:
     needs_doubles = scene.origin.any() and (scene.means.astype("f4") != scene.means).any()
     position_type = "<f8" if needs_doubles else "<f4"
     columns = [(name, position_type) for name in POSITION] + [(name, "<f4") for name in names]
-    write_header(file, comments.compose(scene), {"vertex": (np.dtype(columns), len(scene))})
+    camera = ply_camera.elements(scene.camera, position_type)
+    elements = {name: (records.dtype, len(records)) for name, records in camera.items()}
+    elements = {"vertex": (np.dtype(columns), len(scene)), **elements}
+    write_header(file, comments.compose(scene), elements)
     for rows in row_slices(len(scene)):
         part = scene[rows]
         records = np.zeros(len(part), [("xyz", position_type, 3), ("others", "<f4", len(names))])
@@ -148,6 +159,7 @@ def write(scene: Scene, file: BinaryIO) -> list[str]:
         ]
         np.concatenate(values, axis=1, out=records["others"][:, len(NORMAL) :])
         file.write(records.data)
+    file.writelines(records.tobytes() for records in camera.values())
     return [
         *losses.negative_colors(scene),
         *(f"{loss} for viewers that ignore its opacity_linear column" for loss in overfull),

@@ -215,6 +215,7 @@ def write(scene: Scene, file: BinaryIO) -> list[str]:
         *losses.clipped("SH coefficients beyond ±1", sh[:, 1:], -1, 1),
         *losses.negative_colors(scene),
         *losses.opacity_above_one(scene),
+        *losses.plain_ply_only(scene),
         *losses.untagged_settings(scene),
         *losses.coarse_positions(scene, 2.0**-bits),
     ]

@@ -137,5 +137,6 @@ def write(scene: Scene, file: BinaryIO) -> list[str]:
     return [
         *losses.view_dependence(scene),
         *losses.opacity_above_one(scene),
+        *losses.plain_ply_only(scene),
         *losses.float32_positions(scene),
     ]

@@ -10,6 +10,7 @@ import numpy as np
 
 from .. import spec
 from ..arrays import Array
+from ..camera import Camera
 from ..motion import Motion
 
 CUT_OFF = "It is cut off or damaged: download or export it again."
@@ -47,6 +48,7 @@ class Stored:
     comments: tuple[str, ...] = ()
     antialiased: bool = False
     axes: str | None = None
+    camera: Camera | None = None
     position_type: type = np.float32
     working_bytes: int = 0  # what decoding holds for each splat, beside the scene
 
