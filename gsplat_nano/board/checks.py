@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 import platform
 import re
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from importlib import metadata
 from time import perf_counter
-from typing import Iterator, Literal
+from typing import Any, Iterator, Literal
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from ..errors import SplatError
 from ..memory import free_bytes
 from ..renderer import Renderer, has_nvidia_gpu
 from .jetson import Jetson, find_jetson, gpu_is_forbidden, has_cuda
+from .kernels import kernel_usages
 
 _COMFORTABLE_BYTES = 1e9  # to load and draw a full capture
 _FRAME_HEIGHT = 120  # numpy draws it too, on a slow CPU
@@ -32,6 +33,21 @@ class Check:
     status: Literal["ok", "warn", "fail"]
     found: str
     fix: str | None = None
+
+
+def examine(every_variant: bool = False) -> dict[str, Any]:
+    """The checks and, where the GPU works, what each kernel takes of it."""
+    checks, kernels = run_checks(), []
+    if any(check.name == "Kernels" for check in checks):
+        try:
+            kernels = kernel_usages(every_variant)
+        except SplatError as error:
+            checks.append(Check("Other kernels", "fail", str(error), _AVOID_GPU))
+    return {
+        "ok": all(check.status != "fail" for check in checks),
+        "checks": [*map(asdict, checks)],
+        "kernels": [*map(asdict, kernels)],
+    }
 
 
 def run_checks() -> list[Check]:
@@ -57,7 +73,7 @@ def _board(jetson: Jetson) -> Iterator[Check]:
     if jetson.jetpack:
         yield Check("JetPack", "ok", f"{jetson.jetpack} (L4T {jetson.l4t})")
     else:
-        fix = "Flash JetPack 4.6 on a Nano or TX2, 5 on a Xavier, or 6 on an Orin."
+        fix = "Use JetPack 4.6 on a Nano or TX2, 5 on a Xavier, 6 or 7 on an Orin, or 7 on a Thor."
         yield Check("JetPack", "warn", f"unknown (L4T {jetson.l4t})", fix)
 
     if jetson.power_mode is None:
@@ -130,10 +146,7 @@ def _installed_cupys() -> list[str]:
 
 def _fix_for_gpu(jetson: Jetson | None) -> str:
     if jetson is None:
-        return (
-            "Check that nvidia-smi works and, for CuPy before 14, that the CUDA toolkit is "
-            f"installed. {_REINSTALL}"
-        )
+        return f"Check that nvidia-smi works. {_REINSTALL}"
     if gpu_is_forbidden():
         return "Run this, then log in again: sudo usermod -aG video $USER"
     if not has_cuda():

@@ -11,7 +11,11 @@ def doctor_table(result: dict[str, Any]) -> str:
         rows.append((check["status"], check["name"], check["found"]))
         if check["fix"]:
             rows.append(("", "", f"Fix: {check['fix']}"))
-    return _columns(rows)
+    if not result.get("kernels"):
+        return _columns(rows)
+    form = "{name}|{registers}|{local_bytes} bytes"
+    kernels = [form.format(**kernel).split("|") for kernel in result["kernels"]]
+    return f"{_columns([('Kernel', 'Registers', 'Local memory'), *kernels])}\n\n{_columns(rows)}"
 
 
 def bench_table(result: dict[str, Any]) -> str:

@@ -5,6 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 import gsplat_nano as gn
+from gsplat_nano.backends.cuda import device
 from gsplat_nano.board import checks, jetson
 from gsplat_nano.cli import main
 
@@ -52,6 +53,7 @@ def gpu(monkeypatch):
                 return self.spoil(super().render(camera))
 
         monkeypatch.setattr(checks, "Renderer", Renderer)
+        monkeypatch.setattr(checks, "kernel_usages", lambda every_variant: [])
 
     return replace
 
@@ -61,6 +63,25 @@ def test_a_healthy_nano_runs_the_kernels(nano, cuda):
     assert {check["status"] for check in found.values()} == {"ok"}
     assert found["JetPack"]["found"] == "4.6 (L4T 32.7.6)"
     assert list(found)[-4:] == ["CuPy", "GPU", "Kernels", "Frame"]
+
+
+@pytest.mark.parametrize(("options", "local_bytes"), [([], 0), (["--all-kernels"], 24)])
+def test_each_kernels_registers_and_local_memory(nano, cuda, monkeypatch, options, local_bytes):
+    def usage(gpu, variant, name):
+        return len(name), 8 * dict(variant.defines).get("SH_DEGREE", 0)
+
+    monkeypatch.setattr(device.Device, "kernel_usage", usage)
+    table = " ".join(CliRunner().invoke(main, ["doctor", *options]).stdout.split())
+    assert f" preprocess 10 {local_bytes} bytes " in table
+    assert " rasterize 9 0 bytes " in table
+
+
+def test_a_kernel_that_the_frame_does_not_need_must_still_build(nano, cuda, monkeypatch):
+    def refuse(*arguments):
+        raise gn.SplatError("CUDA cannot build the kernels")
+
+    monkeypatch.setattr(device.Device, "kernel_usage", refuse)
+    assert not_ok()["Other kernels"].startswith("fail: CUDA cannot build")
 
 
 def test_a_slow_nano_gets_each_fix(nano, gpu, monkeypatch):

@@ -5,16 +5,20 @@ Kernels do nothing and memory starts as zeros, so every picture must come back a
 
 import gc
 import json
+import math
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
 
 import gsplat_nano as gn
+from gsplat_nano.backends.cuda import device
+from gsplat_nano.backends.cuda.compile import OPTIONS, SORT, source
 from gsplat_nano.cli import main
 from gsplat_nano.training.loop import blend_weights, fit
 from gsplat_nano.training.schedules import REFINING
 from tests.nano import stand_in
+from tests.nano.toolchain import assemble, board_ptx
 
 CAMERA = gn.Camera(863, 480, 500, 500)
 
@@ -31,11 +35,12 @@ def installed(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def nano(installed):
+def nano(installed, monkeypatch):
     import cupy
 
     assert cupy.__version__ == "12.3.0"
-    installed.can_capture = True
+    installed.can_capture, installed.cached_bytes = True, 0
+    monkeypatch.setattr(device, "free_bytes", installed.free_bytes)  # as Linux would say
     yield installed
     gc.collect()
     cupy.get_default_memory_pool().free_all_blocks()  # the next test's memory is zeroed again
@@ -114,6 +119,32 @@ def test_closing_gives_the_memory_back(nano, count):
     assert nano.free_bytes() == before
 
 
+def test_the_page_cache_counts_as_free_memory(nano, monkeypatch):
+    gpu, free = device.Device(), nano.free_bytes()
+    nano.cached_bytes = free - 80_000_000
+    assert gpu.free_memory() == free
+    monkeypatch.setattr(device, "free_bytes", lambda: math.inf)  # Linux does not say
+    assert gpu.free_memory() == 80_000_000
+
+
+def test_a_gpu_with_memory_of_its_own_is_believed(nano, monkeypatch):
+    monkeypatch.setitem(stand_in.ATTRIBUTES, stand_in.INTEGRATED, 0)
+    nano.cached_bytes = nano.free_bytes() - 80_000_000
+    assert device.Device().free_memory() == 80_000_000
+
+
+def test_free_memory_stays_within_the_pools_limit():
+    import cupy
+
+    gpu, pool = device.Device(), cupy.get_default_memory_pool()
+    held = gpu.empty(1 << 20, np.uint8)
+    pool.set_limit(5 << 20)
+    try:
+        assert gpu.free_memory() == (5 << 20) - held.nbytes
+    finally:
+        pool.set_limit(0)
+
+
 def test_growing_pictures_leave_nothing_behind(renderer, nano):
     before = nano.free_bytes()
     for side in range(100, 1001, 20):
@@ -133,10 +164,14 @@ def test_fitting(nano, can_capture):
 
 
 def test_doctor_gets_as_far_as_the_blank_frame():
-    checks = json.loads(CliRunner().invoke(main, ["doctor", "--json"]).stdout)["checks"]
-    assert [(check["name"], check["status"]) for check in checks[-4:]] == [
+    result = json.loads(CliRunner().invoke(main, ["doctor", "--json"]).stdout)
+    assert [(check["name"], check["status"]) for check in result["checks"][-4:]] == [
         ("CuPy", "ok"),
         ("GPU", "ok"),
         ("Kernels", "ok"),
         ("Frame", "fail"),
     ]
+    usage = {row["name"]: (row["registers"], row["local_bytes"]) for row in result["kernels"]}
+    assert usage["rasterize"][0] > 0
+    for name, kernel in assemble(board_ptx(source(SORT), OPTIONS)).kernels.items():
+        assert usage[name] == (kernel.registers, kernel.stack_bytes)

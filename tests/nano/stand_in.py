@@ -29,6 +29,7 @@ MS_BETWEEN_EVENTS = 1.0
 # By their numbers in cudaDeviceAttr.
 MAX_THREADS, MAX_SHARED, WARP_SIZE, PROCESSORS, WATCHDOG, INTEGRATED = 1, 8, 10, 16, 17, 18
 MAJOR, MINOR = 75, 76
+LOCAL_BYTES, REGISTERS = 3, 4  # in CUfunction_attribute
 ATTRIBUTES = {
     MAX_THREADS: sm_53.MAX_BLOCK_THREADS,
     MAX_SHARED: sm_53.MAX_SHARED_BYTES,
@@ -54,6 +55,7 @@ class Nano:
         self.calls = Counter()
         self.faults = []
         self.can_capture = True
+        self.cached_bytes = 0  # Linux's page cache: CUDA does not call it free, but can have it
         self.launch_streams = []  # of every kernel or graph that ran
         self.device_memory = {}
         self._pinned_memory = {}
@@ -137,7 +139,7 @@ class Nano:
         return any(0 <= address - start <= len(block) - size for start, block in blocks.items())
 
     def cudaMemGetInfo(self, free, total):
-        put(free, c_size_t, self.free_bytes())
+        put(free, c_size_t, max(0, self.free_bytes() - self.cached_bytes))
         put(total, c_size_t, MEMORY_BYTES)
 
     def cudaMalloc(self, out, size):
@@ -217,6 +219,11 @@ class Nano:
 
     def cuModuleGetFunction(self, out, module, name):
         self._objects[self._create(out)] = self._objects[module][ctypes.string_at(name).decode()]
+
+    def cuFuncGetAttribute(self, out, attribute: c_int, function):
+        kernel = self._objects[function]
+        known = {LOCAL_BYTES: kernel.stack_bytes, REGISTERS: kernel.registers}
+        put(out, c_int, known.get(attribute, 0))
 
     def cuLaunchKernel(
         self,

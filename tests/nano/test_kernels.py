@@ -3,6 +3,7 @@
 import pytest
 
 from gsplat_nano.backends.cuda.compile import OPTIONS, all_variants, source
+from gsplat_nano.board.kernels import kernel_names
 from tests.nano import sm_53
 from tests.nano.toolchain import CompileError, assemble, board_ptx, current_ptx
 
@@ -30,6 +31,7 @@ def build(text, options=OPTIONS):
 def test_kernels_launch_on_sm_53_without_spills(variant):
     kernels = build(source(variant))
     assert kernels
+    assert set(kernels) == set(kernel_names(variant))
     for name, kernel in kernels.items():
         assert kernel.spill_bytes == 0, name
         sm_53.assert_can_launch(kernel, variant.block_size)

@@ -178,10 +178,12 @@ class CudaBackend:
         while (frame := self._in_flight) is not None:
             buffers = self._pipeline.buffers
             frame.blends, blends, chunks = self._pipeline.wait()
-            if (excess := chunks / buffers.max_chunks) > 1:
-                frame.cut_up(excess)
-            elif chunks > buffers.chunks:
-                self._pipeline.grow_to(chunks)
+            if chunks > buffers.chunks:
+                if chunks <= (room := buffers.max_chunks):
+                    self._pipeline.grow_to(chunks)
+                    room = buffers.chunks  # the GPU may have refused
+                if chunks > room:
+                    frame.cut_up(chunks / room)
             elif blends > buffers.blend_limit:  # counted in full only once the pairs fit
                 frame.cut_up(blends / buffers.blend_limit)
             else:

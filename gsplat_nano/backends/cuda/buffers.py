@@ -89,23 +89,22 @@ class Buffers:
         fixed = sum(sizes.values()) + packing.record_bytes(scene) * splats
         fewest_chunks = splats // layout.BLOCK
         least = fixed + fewest_chunks * _CHUNK_BYTES
-        if budget is None:
-            budget = max(least, device.free_memory() // 2)
-        elif budget < least:
+        if budget is not None and budget < least:
             raise SplatError(
                 f"memory_budget is {budget:,} bytes, and this scene needs at least {least:,}. "
                 "Raise it, or load the scene with a lower sh_degree."
             )
         # Pairs that would pass the blend limit anyway need no room.
         useful_chunks = min(self.blend_limit // 2, max(_MOST_PAIRS, 2 * splats)) // layout.BLOCK
-        self._budgeted_chunks = min((budget - fixed) // _CHUNK_BYTES, useful_chunks)
+        budgeted_chunks = useful_chunks if budget is None else (budget - fixed) // _CHUNK_BYTES
+        self._budgeted_chunks = min(budgeted_chunks, useful_chunks)
+        self._share_of_free = 0.5 if budget is None else 1
 
         self.arrays: dict[str, DeviceArray] = {
             **packing.upload(device, scene),
             **{name: device.empty(size, np.uint8) for name, size in sizes.items()},
         }
         self.chunks = 0
-        self._free_to_grow = 0  # after the GPU has refused: the free bytes worth asking again at
         self.grow_to(fewest_chunks + layout.MAX_BINS)
 
     @property
@@ -114,9 +113,10 @@ class Buffers:
 
     @property
     def max_chunks(self) -> int:
-        if self.chunks and self._free_to_grow and self._device.free_memory() < self._free_to_grow:
-            return self.chunks
-        return self._budgeted_chunks
+        """What the lists may grow to now. Free memory comes and goes, so no reading is kept."""
+        held = max(self.chunks, self.splats // layout.BLOCK)
+        room = int(self._share_of_free * (self.chunks + self._device.free_memory() / _CHUNK_BYTES))
+        return min(room if room > _GROWTH * held else held, self._budgeted_chunks)
 
     def address(self, name: str) -> int:
         return self._device.address(self.arrays[name])
@@ -128,13 +128,10 @@ class Buffers:
     def grow_to(self, chunks: int) -> None:
         """Makes room for that many chunks of pairs, or for as many as the budget and GPU allow."""
         held = max(self.chunks, self.splats // layout.BLOCK)
-        wanted = min(int(chunks * _GROWTH), self._budgeted_chunks)
         try:
-            self._allocate_pairs(wanted)
-            self._free_to_grow = 0
+            self._allocate_pairs(min(int(chunks * _GROWTH), self.max_chunks))
         except GpuFullError:
             self._allocate_pairs(held)
-            self._free_to_grow = self._device.free_memory() + max(1, wanted - held) * _CHUNK_BYTES
 
     def _allocate_pairs(self, chunks: int) -> None:
         # The old lists go first, so that both are never held.

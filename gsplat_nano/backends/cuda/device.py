@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from collections import defaultdict
 from typing import Any, Callable, Sequence
@@ -10,6 +11,7 @@ import numpy as np
 
 from ...arrays import Array
 from ...errors import CudaUnavailableError, GpuFullError, SplatError
+from ...memory import free_bytes
 from .compile import OPTIONS, Variant, source
 from .driver import starting_driver
 
@@ -38,7 +40,7 @@ class Device:
                 f"CUDA needs CuPy ({error}). On a machine with an NVIDIA GPU, install.sh installs "
                 "it, as does the extra that suits the GPU: nano, cuda11, cuda12 or cuda13."
             ) from error
-        except (ImportError, RuntimeError) as error:
+        except Exception as error:  # a CuPy built for another numpy raises almost anything
             cause = error.__cause__ or error  # CuPy wraps a missing library in a page of advice
             raise CudaUnavailableError(f"CUDA cannot run: {cause}") from error
         if stream is not None and not hasattr(stream, "begin_capture"):
@@ -47,6 +49,7 @@ class Device:
         self._stream = stream or cupy.cuda.get_current_stream()
         self._lock = _LOCK_OF_STREAM[self._gpu.id, self._stream.ptr]
         self._modules: dict[Variant, Any] = {}
+        self._shares_host_memory = bool(properties["integrated"])
         self.name: str = properties["name"].decode()
         self.compute_capability: tuple[int, int] = (properties["major"], properties["minor"])
         self.multiprocessors: int = properties["multiProcessorCount"]
@@ -63,7 +66,13 @@ class Device:
         self._lock.release()
 
     def free_memory(self) -> int:
-        return self._gpu.mem_info[0] + self._pool.free_bytes()
+        """The bytes that could be allocated now."""
+        # On a Jetson, CUDA counts the page cache as taken, though Linux gives it up when asked.
+        free = free_bytes() if self._shares_host_memory else math.inf
+        if math.isinf(free):
+            free = self._gpu.mem_info[0]
+        limit = self._pool.get_limit() or math.inf  # as set by CUPY_GPU_MEMORY_LIMIT
+        return int(max(0, min(free + self._pool.free_bytes(), limit - self._pool.used_bytes())))
 
     def release_unused_memory(self) -> None:
         self._pool.free_all_blocks(self._stream)
@@ -111,14 +120,21 @@ class Device:
 
     def kernel(self, variant: Variant, name: str) -> Callable[..., None]:
         """A function of (blocks, *arguments) that queues the kernel."""
+        function, block = self._function(variant, name), (variant.block_size,)
+        return lambda blocks, *arguments: function((blocks,), block, arguments)
+
+    def kernel_usage(self, variant: Variant, name: str) -> tuple[int, int]:
+        """A thread's registers and bytes of local memory, as this GPU's driver assembled it."""
+        attributes = self._function(variant, name).attributes
+        return attributes["num_regs"], attributes["local_size_bytes"]
+
+    def _function(self, variant: Variant, name: str) -> Any:
         try:
             if variant not in self._modules:
                 self._modules[variant] = self._load(variant)
-            function = self._modules[variant].get_function(name)
+            return self._modules[variant].get_function(name)
         except Exception as error:  # CuPy's compile, driver and loader errors share no base
             raise CudaUnavailableError(f"CUDA cannot build the kernels: {error}") from error
-        block = (variant.block_size,)
-        return lambda blocks, *arguments: function((blocks,), block, arguments)
 
     def _load(self, variant: Variant) -> Any:
         return self._cupy.RawModule(code=source(variant), options=OPTIONS)

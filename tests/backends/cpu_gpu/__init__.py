@@ -2,7 +2,6 @@
 
 import ctypes
 import hashlib
-import re
 import subprocess
 import tempfile
 import threading
@@ -14,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from gsplat_nano.backends.cuda.compile import source
+from gsplat_nano.board.kernels import kernel_names
 
 _SHIM = Path(__file__).with_name("cuda.h")
 _FLAGS = "-std=c++17 -O2 -march=native -ffp-contract=off -fno-strict-aliasing -fno-math-errno"
@@ -24,13 +24,8 @@ _POISON = 0xCD
 
 @lru_cache(maxsize=None)
 def _library(variant):
-    text = source(variant)
-    names = re.findall(
-        r"^(?:extern \"C\" __global__ void|SORT_KERNEL)\s+(?:__launch_bounds__\(.*?\)\s+)?(\w+)",
-        text,
-        re.M | re.S,
-    )
-    text = "\n".join([_SHIM.read_text(), text, *(f"EXPORT({name})" for name in names)])
+    exports = (f"EXPORT({name})" for name in kernel_names(variant))
+    text = "\n".join([_SHIM.read_text(), source(variant), *exports])
     cache = Path.home() / ".cache" / "gsplat-nano" / "cpu-kernels"
     path = cache / f"{hashlib.sha256((_FLAGS + text).encode()).hexdigest()}.so"
     if not path.exists():
@@ -53,6 +48,7 @@ class CpuDevice:
     compute_capability = (5, 3)
     multiprocessors = 1
     resident_blocks = 32
+    memory_bytes = 2 << 30  # before its own arrays; a test may set another size
     _lock = threading.RLock()  # a module's fibers and shared memory are global
 
     def __init__(self, stream=None):
@@ -65,7 +61,7 @@ class CpuDevice:
         self._lock.release()
 
     def free_memory(self):
-        return 2 << 30
+        return max(0, self.memory_bytes - sum(map(len, self._allocations.values())))
 
     def release_unused_memory(self):
         pass
@@ -107,6 +103,9 @@ class CpuDevice:
             launch(blocks, variant.block_size, packed, ctypes.c_size_t(len(packed)))
 
         return run
+
+    def kernel_usage(self, variant, name):
+        return 0, 0  # a CPU build has no such figures
 
     def record(self, work):
         return work

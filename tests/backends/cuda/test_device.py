@@ -1,9 +1,13 @@
 """What only a real GPU can show."""
 
+import gc
+
 import numpy as np
 import pytest
 
 import gsplat_nano as gn
+from gsplat_nano.backends.cuda import device
+from gsplat_nano.board.kernels import kernel_usages
 from tests.agreement import assert_same_picture
 from tests.backends.scenes import camera, draw, random_scene
 
@@ -60,3 +64,22 @@ def test_a_full_gpu_gives_a_clear_error_and_the_next_frame_works(cupy):
         assert_same_picture(renderer.render(camera()), draw(scene, camera()))
     finally:
         pool.set_limit(0)
+
+
+def test_free_memory_falls_by_what_is_allocated_and_obeys_the_pools_limit(cupy):
+    gc.collect()
+    gpu, pool = device.Device(), cupy.get_default_memory_pool()
+    assert 0 < gpu.free_memory() <= cupy.cuda.Device().mem_info[1]
+    pool.set_limit(pool.used_bytes() + (5 << 20))
+    try:
+        with gpu:
+            held = gpu.empty(1 << 20, np.uint8)
+            assert gpu.free_memory() == (5 << 20) - held.nbytes
+    finally:
+        pool.set_limit(0)
+
+
+def test_the_driver_tells_each_kernels_registers(cupy):
+    usages = kernel_usages()
+    assert "rasterize" in [usage.name for usage in usages]
+    assert all(0 < usage.registers <= 255 and usage.local_bytes >= 0 for usage in usages)

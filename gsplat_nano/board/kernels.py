@@ -1,0 +1,39 @@
+"""What each kernel takes of this GPU. Only its own driver's assembler can say."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+
+from ..backends.cuda import device
+from ..backends.cuda.compile import Variant, all_variants, source
+
+_KERNEL = r'^(?:extern "C" __global__ void|SORT_KERNEL)\s+(?:__launch_bounds__\(.*?\)\s+)?(\w+)'
+
+
+@dataclass(frozen=True)
+class KernelUsage:
+    """Of one thread."""
+
+    name: str
+    registers: int
+    local_bytes: int  # spilled registers, and arrays that could not live in registers
+
+
+def kernel_names(variant: Variant) -> list[str]:
+    return re.findall(_KERNEL, source(variant), re.MULTILINE | re.DOTALL)
+
+
+def kernel_usages(every_variant: bool = False) -> list[KernelUsage]:
+    """Of each module's plainest variant, or the most that any variant takes."""
+    variants = all_variants()
+    if not every_variant:
+        modules = [variant.module for variant in variants]
+        variants = [variants[modules.index(module)] for module in dict.fromkeys(modules)]
+    gpu, usages = device.Device(), defaultdict(list)
+    with gpu:
+        for variant in variants:
+            for name in kernel_names(variant):
+                usages[name].append(gpu.kernel_usage(variant, name))
+    return [KernelUsage(name, *map(max, zip(*found))) for name, found in usages.items()]
