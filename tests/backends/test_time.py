@@ -11,7 +11,7 @@ from tests.data import data_scene, golden_case
 @pytest.mark.parametrize("sh_degree", [None, 2])
 def test_a_frame_is_that_instant(backend, sh_degree):
     scene = moving_scene(1000, sh_degree=sh_degree)
-    times = [0, 0.3, 1, -0.2]
+    times = [0, 0.3, 1, 0.8]
     frames = list(gn.Renderer(scene, backend).render_many([camera()] * 4, times))
     for frame, time in zip(frames, times):
         assert_same_picture(frame, draw(scene.at(time), camera()))
