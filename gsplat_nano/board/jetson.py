@@ -20,7 +20,10 @@ _JETPACK_OF_L4T = {
     "35": "5",
     "36": "6",
     "38": "7",
+    "39": "7.2",
 }
+
+_GPU_NODES = ("57000000.*", "17000000.*", "gpu-gpc-0")  # on a Nano; from TX2 to Orin; on a Thor
 
 
 @dataclass(frozen=True)
@@ -64,8 +67,9 @@ def find_jetson() -> Jetson | None:
 
 
 def gpu_clock() -> GpuClock | None:
-    # The GPU is named by its address: 57000000 on a Nano, 17000000 on later boards.
-    for folder in ROOT.glob("sys/class/devfreq/[15]7000000.*"):
+    for folder in (
+        found for name in _GPU_NODES for found in ROOT.glob(f"sys/class/devfreq/{name}")
+    ):
         hertz = [_read(folder / f"{name}_freq") for name in ("cur", "min", "max")]
         if all(hertz):
             return GpuClock(*(int(value) / 1e6 for value in hertz))
@@ -86,7 +90,7 @@ def _power_mode() -> str | None:
     if not shutil.which("nvpmodel"):
         return None
     answer = subprocess.run(["nvpmodel", "-q"], capture_output=True, text=True).stdout
-    mode = re.search(r"NV Power Mode: *(\S+)", answer)
+    mode = re.search(r"NV Power Mode: *(.*\S)", answer)
     return mode[1] if mode else None
 
 

@@ -19,6 +19,16 @@ _INTERVAL_MS = 250
 _BUSY_PERCENT = 90
 _FULL_SPEED_SHARE = 0.95
 
+# The module's power is the sum of the first of these whose rails are all there.
+_INPUT_RAILS = (
+    ("POM_5V_IN",),  # Nano
+    ("VDD_IN",),  # TX2, Xavier NX, Orin NX and Orin Nano
+    ("GPU", "CPU", "SOC", "CV", "VDDRQ", "SYS5V"),  # AGX Xavier
+    ("VDD_GPU_SOC", "VDD_CPU_CV", "VIN_SYS_5V0"),  # AGX Orin; the last includes the memory's rail
+    ("VIN",),  # Thor's developer kit, carrier board included
+    ("VDD_GPU", "VDD_CPU_SOC_MSS", "VIN_SYS_5V0"),  # Thor on another carrier
+)
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -40,23 +50,31 @@ class Telemetry:
     peak_celsius: float | None
     mean_gpu_percent: float | None
     mean_gpu_mhz: float | None
-    throttled: bool | None  # None if the GPU was never busy, or its clock is unknown
+    throttled: bool | None  # None if the GPU was never busy, or its load or clock is unknown
 
 
 def parse(line: str) -> Sample:
-    def number(pattern: str, unit: float = 1) -> float | None:
+    def number(pattern: str) -> float | None:
         found = re.search(pattern, line)
-        return int(found[1]) / unit if found else None
+        return int(found[1]) if found else None
 
     # PMIC's temperature is a constant, and a sensor that is off reads -256.
     temperatures = re.findall(r"\b(?!PMIC)\w+@([\d.]+)C\b", line)
     return Sample(
         ram_mb=number(r"\bRAM (\d+)/"),
-        watts=number(r"\b(?:POM_5V_IN|VDD_IN) (\d+)", unit=1000),
+        watts=_watts(line),
         celsius=max(map(float, temperatures), default=None),
         gpu_percent=number(r"GR3D_FREQ (\d+)%"),
-        gpu_mhz=number(r"GR3D_FREQ \d+%@\[?(\d+)"),
+        gpu_mhz=number(r"GR3D_FREQ (?:\d+%)?@\[?(\d+)"),
     )
+
+
+def _watts(line: str) -> float | None:
+    milliwatts = dict(re.findall(r"(\w+) (\d+)(?:mW|/)", line))
+    for rails in _INPUT_RAILS:
+        if all(rail in milliwatts for rail in rails):
+            return sum(int(milliwatts[rail]) for rail in rails) / 1000
+    return None
 
 
 def summarise(samples: list[Sample], full_mhz: float | None) -> Telemetry:

@@ -26,3 +26,12 @@ def test_a_container_hides_all_but_the_release(board):
     board.write("etc/nv_tegra_release", "# R35 (release), REVISION: 6.0, GCID: 1, BOARD: t186ref\n")
     board.has_program("nvpmodel", "echo 'NVPM ERROR: Failed to open the conf file' >&2; exit 1")
     assert find_jetson() == Jetson("Jetson", False, "35.6.0", "5", None, None)
+
+
+def test_a_thor(board):
+    board.write("etc/nv_tegra_release", "# R39 (release), REVISION: 2.1, GCID: 1, BOARD: generic\n")
+    board.set_power_mode("120W")
+    board.set_clock(315, 315, 1692, gpu="gpu-nvd-0")  # the video decoder
+    board.set_clock(315, 315, 1386, gpu="gpu-gpc-0")
+    clock = GpuClock(315, 315, 1386)
+    assert find_jetson() == Jetson("Jetson", False, "39.2.1", "7.2", "120W", clock)

@@ -3,6 +3,7 @@ import time
 import pytest
 
 from gsplat_nano.board.telemetry import Sample, Telemetry, parse, record, summarise
+from tests.board import tegrastats
 from tests.board.tegrastats import NANO_2GB_BUSY, NANO_IDLE, NANO_THROTTLED, ORIN
 
 
@@ -13,6 +14,12 @@ from tests.board.tegrastats import NANO_2GB_BUSY, NANO_IDLE, NANO_THROTTLED, ORI
         (NANO_THROTTLED, Sample(3100, 7.7, 51, 99, 844)),
         (NANO_2GB_BUSY, Sample(900, None, 37.5, 99, None)),
         (ORIN, Sample(2500, 9.5, 52.25, 80, 1020)),
+        (tegrastats.TX2, Sample(800, 6.2, 31, 60, 1300)),
+        (tegrastats.AGX_XAVIER, Sample(500, 13, 41, 70, 1377)),
+        (tegrastats.AGX_ORIN, Sample(3000, 18.5, 48.25, 95, 930)),
+        (tegrastats.AGX_ORIN_JETPACK_7, Sample(9000, 13.5, 51.5, 40, 1300)),
+        (tegrastats.THOR_MODULE, Sample(8000, 30, 42.5, None, None)),
+        (tegrastats.THOR_KIT_AS_ROOT, Sample(8000, 35, 42.5, None, 1575)),
     ],
 )
 def test_each_boards_line(line, sample):
@@ -35,6 +42,7 @@ def test_summary_passes_over_missing_values():
         (99, 614, 614.4, False),  # all that 5W allows
         (30, 230, 921.6, None),  # slowed by the governor
         (99, None, 921.6, None),
+        (None, 315, 1575, None),  # a Thor does not print its load
         (99, 844, None, None),
     ],
 )
