@@ -25,12 +25,17 @@ def fullest(scene: Scene, cameras: list[Camera], count: int) -> list[Camera]:
 
 
 def largest_at_rate(
-    scene: Scene, fps: float, timed: list[Camera], made_for: list[Camera], backend: str
+    scene: Scene,
+    fps: float,
+    timed: list[Camera],
+    made_for: list[Camera],
+    backend: str,
+    near: float | None = None,
 ) -> Scene:
     """The scene, merged as `simplify` would, until the slowest `timed` view holds the rate."""
 
     def rate(candidate: Scene) -> float:
-        with Renderer(candidate, backend) as renderer:
+        with Renderer(candidate, backend, near=near) as renderer:
             return 1000 / view_times(renderer, timed, _SECONDS).max()
 
     def holds(candidate: Scene) -> bool:

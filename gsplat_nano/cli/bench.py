@@ -28,6 +28,7 @@ _HEIGHT = 480
 )
 @options.width
 @options.height
+@options.near
 @click.option(
     "--seconds", type=float, default=5, show_default=True, help="Of timing, after the warm-up."
 )
@@ -42,6 +43,7 @@ def bench(
     views: int,
     width: int | None,
     height: int | None,
+    near: float | None,
     seconds: float,
     fps: float | None,
     output: str | None,
@@ -86,10 +88,10 @@ def bench(
     budget = {}
     if fps:
         cameras, among = fullest(scene, cameras, views), cameras
-        scene = largest_at_rate(scene, fps, cameras, among, backend)
+        scene = largest_at_rate(scene, fps, cameras, among, backend, near)
         budget = {"target_fps": fps, "max_splats": len(scene)}
 
-    with Renderer(scene, backend) as renderer:
+    with Renderer(scene, backend, near=near) as renderer:
         measured = measure(renderer, cameras, seconds)
         if output:
             first = next(camera for camera, view in zip(cameras, measured.views) if view.median_ms)

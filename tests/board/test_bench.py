@@ -101,6 +101,12 @@ def test_no_cameras_means_found_views(wall):
     assert [view["height"] for view in views] == [24, 24]
 
 
+@pytest.mark.parametrize(("near", "status"), [(1.5, 0), (2.5, 1)])
+def test_near_leaves_out_what_is_nearer(wall, near, status):
+    done = bench(*wall(FACING), "--near", near)
+    assert (done.exit_code, "nearly empty" in done.output) == (status, bool(status))
+
+
 def test_only_empty_views_give_no_figure(wall):
     done = bench(*wall(AWAY))
     assert done.exit_code == 1

@@ -31,6 +31,15 @@ def test_finds_the_largest_count_on_the_fullest_view(bench):
     assert [view["coverage"] > 0.8 for view in result["views"]] == [True]
 
 
+def test_each_count_is_tried_with_the_near_plane_given(bench, monkeypatch):
+    def view_times(renderer, cameras, seconds):
+        return np.array([1000.0 if renderer.render(cameras[0]).any() else 1.0])
+
+    monkeypatch.setattr(budget, "view_times", view_times)
+    assert "only 1 FPS" in bench("--fps=30").output
+    assert "only 1 FPS" not in bench("--fps=30", "--near=100").output
+
+
 def test_a_scene_that_is_fast_enough_stays_whole(bench):
     assert "--splats 7200 holds 10 FPS" in bench("--fps=10").stdout
 
