@@ -15,6 +15,11 @@ tegra_release=/etc/nv_tegra_release
 say() { printf '%s\n' "$*" >&2; }
 fail() { say "Error: $*" && exit 1; }
 
+# Usage: python_is_before MINOR. It asks the environment's Python, once there is one.
+python_is_before() {
+    [[ -x $venv/bin/python ]] && ! "$venv/bin/python" -c "import sys; sys.exit(sys.version_info < (3, $1))"
+}
+
 # JetPack fixes the version of CUDA. The file begins "# R32 (release), REVISION: 7.6".
 jetson_extra() {
     [[ $(<"$tegra_release") =~ R([0-9]+).*REVISION:\ ([0-9]+) ]] ||
@@ -24,20 +29,33 @@ jetson_extra() {
         fail "L4T $release.$revision is older than CUDA 10.2. Flash JetPack 4.6."
     fi
     case $release in
-    32) echo nano ;;
+    32)
+        [[ ! -x $venv/bin/python ]] || python_is_before 13 ||
+            fail "JetPack 4's CuPy needs Python 3.8 to 3.12. Delete $venv, and name one in PYTHON."
+        echo nano
+        ;;
     34 | 35) echo cuda11 ;;
     36) echo cuda12 ;;
-    *) echo cuda13 ;;
+    *)
+        ! python_is_before 9 ||
+            fail "JetPack 7's CuPy needs Python 3.9 or later. Delete $venv, and name one in PYTHON."
+        echo cuda13
+        ;;
     esac
 }
 
-# Elsewhere, the newest CUDA that both driver and card support: 13 dropped the cards before 7.5.
+# Elsewhere, the newest CUDA that driver, card and Python support. A driver also runs older ones.
+# CUDA 13 dropped the cards before 7.5, and current CuPy dropped the Pythons before 3.10.
 desktop_extra() {
     local cuda=0 capability
     [[ $(nvidia-smi 2>/dev/null) =~ CUDA[A-Z\ ]*Version:\ *([0-9]+) ]] && cuda=${BASH_REMATCH[1]}
     if ((cuda >= 13)); then
-        capability=$(nvidia-smi --query-gpu=compute_cap --format=csv,noheader --id=0)
-        if ((${capability/./} >= 75)); then echo cuda13; else echo cuda12; fi
+        capability=$(nvidia-smi --query-gpu=compute_cap --format=csv,noheader --id=0) || true
+        if [[ $capability =~ ^[0-9]+\.[0-9]$ ]] && ((${capability/./} >= 75)) && ! python_is_before 10; then
+            echo cuda13
+        else
+            echo cuda12
+        fi
     elif ((cuda >= 11)); then
         echo "cuda$cuda"
     else
@@ -96,10 +114,11 @@ pip_install() {
 # Usage: install_package CHECKOUT_OR_WHEEL [EXTRAS]
 install_package() {
     local source=$1 extras
+    [[ ! -f $tegra_release ]] || jetson_extra >/dev/null # refuses an unfit board before apt is run
+    "$venv/bin/python" -m pip --version &>/dev/null || make_venv
     extras=$(gpu_extra)
     extras+=${2:+${extras:+,}$2}
     say "Installing gsplat-nano${extras:+[$extras]} into $venv"
-    "$venv/bin/python" -m pip --version &>/dev/null || make_venv
     pip_install 'pip>=23' # Ubuntu 18.04's pip 9 knows no ARM wheels
     if [[ -d $source ]]; then
         pip_install --editable "$source${extras:+[$extras]}"

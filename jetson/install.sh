@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# From stock JetPack 4.6, 5 or 6 to a checked install in .venv. Running it again updates it.
+# From stock JetPack 4.6 to 7 to a checked install in .venv. Running it again updates it.
 #
 #   jetson/install.sh          installs this checkout
 #   jetson/install.sh WHEEL    installs a wheel

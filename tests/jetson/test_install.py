@@ -29,6 +29,17 @@ class Machine:
         header = f"| NVIDIA-SMI 580.65    Driver Version: 580.65    CUDA Version: {cuda}     |"
         self.has("nvidia-smi", f"[ $# = 0 ] && echo '{header}' || echo {capability}")
 
+    def has_venv(self, minor):
+        """Its Python says that it is 3.MINOR, and its pip only prints its arguments."""
+        path = self.folder / "env/bin/python"
+        path.parent.mkdir(parents=True)
+        pretend = f"import sys; sys.version_info = (3, {minor}, 0)"
+        path.write_text(
+            f'#!/bin/sh\n[ "$1" = -c ] || {{ echo "$@"; exit; }}\n'
+            f'exec {shlex.quote(sys.executable)} -c "{pretend}; $2"\n'
+        )
+        path.chmod(0o755)
+
     def is_jetson(self, release, revision):
         self.release.write_text(
             f"# R{release} (release), REVISION: {revision}, GCID: 38171779, BOARD: t210ref\n"
@@ -52,7 +63,14 @@ def machine(tmp_path):
 
 @pytest.mark.parametrize(
     ("release", "revision", "extra"),
-    [(32, "7.6", "nano"), (32, "4.4", "nano"), (35, "6.0", "cuda11"), (36, "4.3", "cuda12")],
+    [
+        (32, "7.6", "nano"),
+        (32, "4.4", "nano"),
+        (35, "6.0", "cuda11"),
+        (36, "4.3", "cuda12"),
+        (38, "2.0", "cuda13"),
+        (39, "2.1", "cuda13"),
+    ],
 )
 def test_jetpack_decides_the_cupy(machine, release, revision, extra):
     machine.is_jetson(release, revision)
@@ -73,6 +91,7 @@ def test_a_jetpack_without_cuda_10_2_stops_the_install(machine):
         ("13.0", "12.0", ["cuda13"]),
         ("13.0", "7.5", ["cuda13"]),
         ("13.0", "6.1", ["cuda12"]),
+        ("13.0", "'[N/A]'", ["cuda12"]),
         ("12.4", "9.0", ["cuda12"]),
         ("11.4", "3.7", ["cuda11"]),
         ("10.1", "3.0", []),
@@ -81,6 +100,36 @@ def test_a_jetpack_without_cuda_10_2_stops_the_install(machine):
 def test_driver_and_card_decide_the_cupy(machine, cuda, capability, extras):
     machine.has_driver(cuda, capability)
     assert machine.run("gpu_extra").stdout.split() == extras
+
+
+@pytest.mark.parametrize(
+    ("minor", "cuda", "extra"),
+    [(8, "13.0", "cuda12"), (9, "13.0", "cuda12"), (10, "13.0", "cuda13"), (8, "11.4", "cuda11")],
+)
+def test_the_python_also_decides_the_cupy(machine, minor, cuda, extra):
+    machine.has_driver(cuda, "9.0")
+    machine.has_venv(minor)
+    assert f"--editable .[{extra},view]" in machine.run("install_package . view").stdout
+
+
+def test_the_cupy_is_chosen_for_the_python_of_a_new_environment(machine):
+    machine.has_driver("13.0", "9.0")
+    machine.has_venv(8)
+    (machine.folder / "env").rename(machine.folder / "made")
+    machine.has("python3", '[ "$2" != venv ] || ln -s made env')
+    assert "--editable .[cuda12]" in machine.run("install_package .").stdout
+
+
+@pytest.mark.parametrize(
+    ("release", "minor", "message"),
+    [(32, 13, "3.8 to 3.12"), (32, 12, ""), (39, 8, "3.9 or later"), (39, 12, "")],
+)
+def test_a_python_that_the_boards_cupy_lacks_is_refused(machine, release, minor, message):
+    machine.is_jetson(release, "7.6")
+    machine.has_venv(minor)
+    done = machine.run("install_package .")
+    assert bool(done.returncode) == bool(message)
+    assert message in done.stderr
 
 
 def test_no_driver_means_no_cupy(machine):

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
@@ -35,6 +36,31 @@ def test_a_context_is_made_only_if_it_will_be_used(monkeypatch, has_cupy, state,
     with driver.starting_driver():
         pass
     assert cuda.cuDevicePrimaryCtxRetain.call_count == contexts
+
+
+@pytest.mark.parametrize(
+    ("cupy_version", "loaded"),
+    [
+        ("12.3.0", ["libnvrtc.so.12", "libcublas.so.12"]),
+        ("13.6.0", ["libnvrtc.so.12"]),
+        ("14.2.0", []),
+    ],
+)
+def test_an_older_cupy_is_given_the_libraries_in_wheels(
+    tmp_path, monkeypatch, cupy_version, loaded
+):
+    (tmp_path / f"cupy_cuda12x-{cupy_version}.dist-info").mkdir()
+    for name in ("cuda_nvrtc/lib/libnvrtc.so.12", "cublas/lib/libcublas.so.12"):
+        (tmp_path / "nvidia" / name).parent.mkdir(parents=True)
+        (tmp_path / "nvidia" / name).touch()
+    load = Mock(side_effect=OSError)
+    monkeypatch.setattr(driver.ctypes, "CDLL", load)
+    monkeypatch.setattr(driver, "find_spec", lambda _: True)
+    monkeypatch.setattr(sys, "path", [str(tmp_path)])
+    monkeypatch.delitem(sys.modules, "cupy", raising=False)
+    with driver.starting_driver():
+        paths = [Path(call.args[0]) for call in load.call_args_list]
+    assert [path.name for path in paths if tmp_path in path.parents] == loaded
 
 
 def test_a_new_process_draws_in_the_context_made_for_it(cupy):
