@@ -4,7 +4,7 @@ import pytest
 import gsplat_nano as gn
 from bench.frames import scene_named, with_sh
 from bench.gpu_slice import slice_stream
-from tests.conftest import has_gpu
+from tests.gpu import has_gpu
 
 _ROWS = pytest.StashKey()
 

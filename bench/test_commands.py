@@ -14,8 +14,8 @@ from itertools import cycle, islice
 import pytest
 
 import gsplat_nano as gn
-from tests.conftest import has_gpu
 from tests.data import REPOSITORY, data_path, data_scene
+from tests.gpu import has_gpu
 
 START_UP_LIMIT = 0.1  # seconds beyond importing numpy
 

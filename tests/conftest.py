@@ -1,5 +1,5 @@
 import hashlib
-from functools import lru_cache
+import os
 from pathlib import Path
 
 import pytest
@@ -9,6 +9,7 @@ from gsplat_nano.backends.cuda import device
 from gsplat_nano.backends.cuda.compile import source
 from gsplat_nano.errors import CudaUnavailableError
 from tests.backends.cpu_gpu import CpuDevice
+from tests.gpu import has_gpu
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -21,15 +22,30 @@ def pytest_addoption(parser):
         metavar="FOLDER",
         help="on a GPU, run the PTX that `python -m tests.nano FOLDER` wrote",
     )
+    parser.addoption(
+        "--may-skip",
+        action="append",
+        default=["needs a GPU"],
+        metavar="TEXT",
+        help="with CI set, a test fails where it would skip, unless the reason has this text",
+    )
 
 
-@lru_cache(maxsize=None)
-def has_gpu():
-    try:
-        device.Device()
-    except CudaUnavailableError:
-        return False
-    return True
+def fail_if_skipped_in_ci(report, config):
+    if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
+        *_, reason = report.longrepr
+        if not any(text in reason for text in config.getoption("--may-skip")):
+            report.outcome, report.longrepr = "failed", f"CI may not skip this. {reason}"
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    fail_if_skipped_in_ci((yield).get_result(), item.config)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report(collector):
+    fail_if_skipped_in_ci((yield).get_result(), collector.config)
 
 
 def load_ptx_from(folder):

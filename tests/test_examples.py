@@ -9,8 +9,8 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 import gsplat_nano as gn
-from tests.conftest import has_gpu
 from tests.data import REPOSITORY
+from tests.gpu import has_gpu
 
 
 def run(name, *arguments):

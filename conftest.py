@@ -1,0 +1,1 @@
+pytest_plugins = ["tests.gpu"]  # for bench/ as well as tests/
