@@ -62,6 +62,8 @@ def assemble(
         representation="2dgs" if tags.mode == "2dgs" and not motion else stored.representation,
         dropped=dict(Counter(tags.provenance.dropped) + dropped),
     )
+    if stored.reduction:
+        provenance = provenance.after(stored.reduction)
     if degree < (stored.sh_degree or 0):
         provenance = provenance.after(f"lowered SH degree {stored.sh_degree} to {degree}")
     scene = Scene._adopt(

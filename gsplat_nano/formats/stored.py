@@ -51,6 +51,7 @@ class Stored:
     camera: Camera | None = None
     position_type: type = np.float32
     working_bytes: int = 0  # what decoding holds for each splat, beside the scene
+    reduction: str | None = None  # how and why these splats are less than the file's best
 
 
 def check_count(count: int, file_size: int) -> None:
@@ -58,6 +59,10 @@ def check_count(count: int, file_size: int) -> None:
         raise Unreadable("holds no splats.")
     if count > max(_HARMLESS_COUNT, _MAX_SPLATS_PER_BYTE * file_size):
         raise Unreadable(f"declares {count:,} splats in only {file_size:,} bytes. {CUT_OFF}")
+    check_splat_limit(count)
+
+
+def check_splat_limit(count: int) -> None:
     if count > spec.MAX_SPLATS:
         raise Unreadable(
             f"holds {count:,} splats, and the limit is {spec.MAX_SPLATS:,}. Export it in parts."

@@ -3,17 +3,43 @@
 from __future__ import annotations
 
 import io
+from pathlib import Path
 from typing import IO, Any, BinaryIO
 from zipfile import ZIP_DEFLATED, ZIP_LZMA, ZIP_STORED, ZipFile
 
+from .non_scenes import known_by_name
 from .stored import CUT_OFF, Unreadable, damaged_if
 
 MAGIC = b"PK\x03\x04"
+SOG_META = "meta.json"
 
 
 def open_zip(file: BinaryIO) -> ZipFile:
     with damaged_if(Exception):  # zipfile raises a dozen unrelated types
         return ZipFile(file)
+
+
+def is_sog(archive: ZipFile) -> bool:
+    """Other archives have a meta.json too, but hold more than pictures beside it."""
+    names = [name.lower() for name in archive.namelist()]
+    has_other_scene = any(name.endswith((".ply", ".splat", ".spz", ".sog")) for name in names)
+    return SOG_META in archive.namelist() and not has_other_scene
+
+
+def is_npz(archive: ZipFile) -> bool:
+    return {name[-4:] for name in archive.namelist()} == {".npy"}
+
+
+def is_plain_archive(path: Path) -> bool:
+    """Whether the file is a sound zip that stands for a folder, and is no format of its own."""
+    if not path.is_file() or known_by_name(path.name):
+        return False
+    with path.open("rb") as file:
+        try:
+            archive = open_zip(file) if file.read(2) == MAGIC[:2] else None
+        except Unreadable:  # which the reader will report
+            return False
+        return archive is not None and not (is_sog(archive) or is_npz(archive))
 
 
 def open_member(archive: ZipFile, name: str) -> IO[bytes]:

@@ -60,8 +60,8 @@ def damage_tree(rng, node):
 
 
 def damage_parts(rng, parts):
-    name = rng.choice([*parts, *["meta.json"] * 7 * ("meta.json" in parts)])
-    if name == "meta.json" and rng.random() < 0.9:
+    name = rng.choice([*parts, *[name for name in parts if name.endswith("meta.json")] * 7])
+    if name.endswith("meta.json") and rng.random() < 0.9:
         return {**parts, name: json.dumps(damage_tree(rng, json.loads(parts[name]))).encode()}
     return {**parts, name: rng.choice([damage_bytes, damage_words])(rng, parts[name])}
 
@@ -94,6 +94,8 @@ def scene_makers(folder):
     axes = bytes.fromhex("0300bead 04000000 04000000")
     npz = samples.npy_parts(**samples.arguments_of(samples.random_scene(3, 1)))
     sogs = [samples.sog_parts(version=version) for version in (2, 3)]
+    streamed = samples.streamed_parts()
+    index = {"lod-meta.json": streamed["lod-meta.json"]}
     return [
         *(make for data in plys for make in whole("a.ply", data, damage_bytes, damage_words)),
         *whole("a.splat", saved("a.splat", degree=0), damage_bytes),
@@ -105,6 +107,9 @@ def scene_makers(folder):
         *whole("a.sog", sogs[0], inside_zip),
         *whole("a.sog", samples.zip_bytes(sogs[0]), damage_bytes),
         lambda rng: {"meta.json": b"", **damage_parts(rng, sogs[1])},
+        *whole("a.sog", samples.sog_v1_parts(), inside_zip),
+        lambda rng: damage_parts(rng, streamed),
+        lambda rng: {**streamed, **damage_parts(rng, index)},
     ]
 
 

@@ -157,6 +157,43 @@ def sog_parts(degree=1, seed=0, **meta):
     return {**parts, "meta.json": json.dumps({**entries, **meta}).encode()}
 
 
+def sog_v1_parts():
+    """`sog_parts`, with bounds in place of codebooks."""
+    parts = sog_parts()
+    meta = json.loads(parts["meta.json"])
+    del meta["version"], meta["count"]
+    meta["means"]["shape"] = [14, 3]
+    meta["quats"]["encoding"] = "quaternion_packed"
+    for key, mins, maxs in (
+        ("scales", [-3, -3, -5], [1, 1, -1]),
+        ("sh0", [-3, -2, -3, -4], [1, 2, 1, 4]),
+        ("shN", -3, 1),
+    ):
+        meta[key] = {"mins": mins, "maxs": maxs, "files": meta[key]["files"]}
+    return {**parts, "meta.json": json.dumps(meta).encode()}
+
+
+def streamed_parts(**meta):
+    """Three leaves, of 28, 12 and 3 splats in all at levels 0, 1 and 2. One lacks level 2."""
+    chunks = ["0_0", "0_1", "1_0", "2_0"]
+
+    def leaf(*runs):
+        keys = ("file", "offset", "count")
+        return {"lods": {str(level): dict(zip(keys, run)) for level, run in enumerate(runs)}}
+
+    pair = [leaf((0, 0, 14), (2, 0, 6), (3, 0, 2)), leaf((1, 0, 10), (2, 6, 4), (3, 2, 1))]
+    entries = {
+        "lodLevels": 3,
+        "environment": None,
+        "filenames": [f"{chunk}/meta.json" for chunk in chunks],
+        "tree": {"children": [{"children": pair}, leaf((1, 10, 4), (2, 12, 2))]},
+    }
+    parts = {"lod-meta.json": json.dumps({**entries, **meta}).encode()}
+    for seed, chunk in enumerate(chunks):
+        parts.update({f"{chunk}/{name}": data for name, data in sog_parts(seed=seed).items()})
+    return parts
+
+
 def zip_bytes(parts, method=zipfile.ZIP_STORED):
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w") as archive:

@@ -21,6 +21,7 @@ from tests.formats.samples import (
     npy_parts,
     random_scene,
     sog_parts,
+    sog_v1_parts,
     spz_bytes,
     written,
     zip_bytes,
@@ -65,6 +66,16 @@ def test_containers_of_one_scene_agree(name, tolerances):
 
 def test_a_loose_sog_equals_what_splat_transform_decoded():
     assert_same_scene(real("playbot-sog"), real("playbot.ply"), alpha=2e-6)
+
+
+def test_sog_1_has_even_steps_for_each_channel(tmp_path):
+    second = gn.load(written(tmp_path, zip_bytes(sog_parts()), "2.sog"))
+    first = gn.load(written(tmp_path, zip_bytes(sog_v1_parts()), "1.sog"))
+    sh = second.sh.copy()
+    sh[:, 0, 1] += 1
+    opacities = 1 / (1 + np.exp(4 - 8 * second.opacities))
+    scales = second.scales * np.exp([0, 0, -2])
+    assert_same_scene(first, gn.Scene(second.means, scales, second.quats, opacities, sh=sh))
 
 
 def test_other_writers_files_agree():
@@ -222,7 +233,7 @@ REFUSALS = [
     (spz_bytes(extensions=bytes(10**7)), "far more than its header"),
     (gzip.compress(b"ply\n"), "gunzip"),
     (sog(version=4), "SOG version 4"),
-    (json.dumps({"means": {}}).encode(), "SOG version 1"),
+    (json.dumps({"means": {}}).encode(), "missing or wrong entry"),
     (json.dumps({"lodLevels": 3}).encode(), "streamed SOG"),
     (sog(count=17), "fewer pixels"),
     (sog(count=90_000_000), "declares 90,000,000"),

@@ -223,7 +223,7 @@ REFUSALS = [
     (b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 5\n", "Git LFS pointer"),
     (b"\n<!DOCTYPE html><title>404</title>", "web page"),
     (b'[{"id": 0, "img_name": "a"}]', "camera file"),
-    (b"Not Found", "starts with b'Not Found'"),
+    (b"Not Found", "text that starts with 'Not Found'"),
     (b"", "empty"),
     (GOOD[:-1], "cut off"),
     (GOOD[:100], "cut off"),

@@ -44,7 +44,7 @@ class Address:
             shown = str(place)
         else:
             shown = f"{place.scheme}://{place.netloc.rpartition('@')[2]}{place.path}"
-        return shown if self.member is None else f"{shown}::{self.member}"
+        return shown if not self.member else f"{shown}::{self.member}"
 
     def __truediv__(self, relative: str) -> Address:
         """Another file in the same folder tree, archive or server. `relative` may hold '..'."""
@@ -52,7 +52,11 @@ class Address:
         if self.member is not None:
             return replace(self, member=tidy_member(posixpath.join(self.member, relative)))
         if isinstance(place, Path):
-            return Address(Path(os.path.normpath(place / relative)))
+            # The path as given is not tidied: after a symbolic link, '..' leads elsewhere.
+            for part in posixpath.normpath(relative).split("/"):
+                is_step_back = part == ".." and place.name not in ("", "..")
+                place = place.parent if is_step_back else place / part
+            return Address(Path(relative) if posixpath.isabs(relative) else place)
         path = posixpath.normpath(posixpath.join(place.path, quote(relative)))
         return Address(place._replace(path=path))
 

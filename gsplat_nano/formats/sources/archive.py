@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import difflib
 import errno
+import json
 import struct
 import zlib
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Iterator
@@ -14,7 +15,8 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from ...errors import SplatError
 from .address import Address, tidy_member
-from .cache import CHUNK_BYTES, cached_copy
+from .cache import CHUNK_BYTES, Unreachable, cached_copy, last_copy, stand_in
+from .visit import one_visit
 
 # Splats deflate by a few times at most. Small files may do as they like.
 _MAX_RATIO = 100
@@ -33,18 +35,25 @@ _DAMAGE = (
 
 
 def member_sizes(address: Address) -> dict[str, int]:
-    with _opened(address) as archive:
-        return {name: entry.file_size for name, entry in _files(archive).items()}
+    """A remote archive's are cached, so that its folders can be searched without the server."""
+    index = replace(address, member="")
+    try:
+        with _opened(address) as (_, files):
+            sizes = {name: entry.file_size for name, entry in files.items()}
+    except Unreachable as error:
+        return json.loads(stand_in(index, error).read_bytes())
+    if not isinstance(address.location, Path):
+        text = json.dumps(sizes)
+        with suppress(OSError):  # a listing needs no disk
+            cached_copy(index, text, None, [text.encode()])
+    return sizes
 
 
 def extract(address: Address) -> Path:
-    with _opened(address) as archive:
-        files = _files(archive)
+    with _opened(address) as (archive, files):
         if address.member not in files:
-            raise _not_a_file(address, list(files))
-        entry = files[address.member]
-        if entry.flag_bits & _ENCRYPTED or entry.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
-            raise SplatError(f"{address} is encrypted or not deflated. Unpack it with a zip tool.")
+            raise _not_a_file(address, list(member_sizes(address)))
+        entry = _readable(address, files)
         if entry.file_size > max(_SMALL_BYTES, _MAX_RATIO * entry.compress_size):
             raise SplatError(
                 f"{address} would unpack to over {_MAX_RATIO} times its size, like a compression "
@@ -54,18 +63,41 @@ def extract(address: Address) -> Path:
         return cached_copy(address, version, entry.file_size, _chunks(archive, entry))
 
 
+def check_was_a_file(address: Address) -> None:
+    """Without the server, raises what `extract` would have for a folder or a wrong name."""
+    if index := last_copy(replace(address, member="")):
+        names = json.loads(index.read_bytes())
+        if address.member not in names:
+            raise _not_a_file(address, list(names)) from None
+
+
+def member_start(address: Address, count: int) -> bytes:
+    with _opened(address) as (archive, files), archive.open(_readable(address, files)) as member:
+        return member.read(count)
+
+
+def _readable(address: Address, files: dict[str, ZipInfo]) -> ZipInfo:
+    entry = files[str(address.member)]
+    if entry.flag_bits & _ENCRYPTED or entry.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
+        raise SplatError(f"{address} is encrypted or not deflated. Unpack it with a zip tool.")
+    return entry
+
+
 @contextmanager
-def _opened(address: Address) -> Iterator[ZipFile]:
+def _opened(address: Address) -> Iterator[tuple[ZipFile, dict[str, ZipInfo]]]:
+    """The archive and its files. Its index is read once in a visit."""
     whole, place = replace(address, member=None), address.location
     try:
-        if isinstance(place, Path):
-            with ZipFile(place) as archive:
-                yield archive
-        else:
-            from .remote import open_zip
+        with one_visit() as visit, ExitStack() as stack:
+            if isinstance(place, Path):
+                archive = visit.kept(whole, lambda: ZipFile(place))
+            else:
+                from .connection import connected
+                from .remote import open_zip
 
-            with open_zip(whole, place.geturl()) as archive:
-                yield archive
+                session = stack.enter_context(connected(whole))
+                archive = visit.kept(whole, lambda: open_zip(whole, place.geturl(), session))
+            yield archive, visit.kept(archive, lambda: nullcontext(_files(archive)))
     except SplatError:
         raise
     except (*_DAMAGE, OSError) as error:
@@ -78,7 +110,8 @@ def _opened(address: Address) -> Iterator[ZipFile]:
 
 
 def _files(archive: ZipFile) -> dict[str, ZipInfo]:
-    return {tidy_member(e.filename): e for e in archive.infolist() if not e.filename.endswith("/")}
+    entries = (entry for entry in archive.infolist() if not entry.filename.endswith(("/", "\\")))
+    return {tidy_member(entry.filename): entry for entry in entries}
 
 
 def _chunks(archive: ZipFile, entry: ZipInfo) -> Iterator[bytes]:

@@ -51,9 +51,12 @@ class Folder:
             found = posixpath.join(found, spellings[0])
         return self.address / found
 
-    def glob(self, pattern: str) -> list[str]:
-        """The relative paths that match, as in "sparse/*/cameras.bin". None is hidden."""
-        paths = [""]
+    def glob(self, pattern: str, within: str = "") -> list[str]:
+        """The relative paths that match, as in "sparse/*/cameras.bin". None is hidden.
+
+        The pattern starts in the subfolder `within`, which is spelled as it is stored.
+        """
+        paths = [within]
         for part in pattern.casefold().split("/"):
             paths = [
                 posixpath.join(parent, name)

@@ -13,6 +13,9 @@ class Handler(BaseHTTPRequestHandler):
         if server.stalls:
             server.stopped.wait()
             return
+        if server.answers:
+            self.wfile.write(server.answers.pop(0))
+            return
         path = server.folder / unquote(urlsplit(self.path).path).lstrip("/")
         if server.status or not path.is_file():
             self.send_error(server.status or 404)
@@ -21,12 +24,17 @@ class Handler(BaseHTTPRequestHandler):
         start, stop = 0, size
         if server.has_ranges and self.headers["Range"]:
             first, last = self.headers["Range"][len("bytes=") :].split("-")
-            start, stop = (int(first), int(last) + 1) if first else (max(0, size - int(last)), size)
+            start = int(first) if first else max(0, size - int(last))
+            stop = int(last) + 1 if first and last else size
+            if start >= size:
+                self.send_error(416)
+                return
             self.send_response(206)
             self.send_header("Content-Range", f"bytes {start}-{stop - 1}/{size}")
         else:
             self.send_response(200)
-        self.send_header("Content-Length", stop - start)
+        if server.has_lengths:
+            self.send_header("Content-Length", stop - start)
         if server.has_etags:
             self.send_header("ETag", f'"{path.stat().st_mtime_ns}"')
         self.end_headers()
@@ -43,7 +51,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class Server(ThreadingHTTPServer):
-    has_ranges = has_etags = True
+    has_ranges = has_etags = has_lengths = True
     stalls = False
     status = None
     cuts_after = float("inf")
@@ -52,8 +60,14 @@ class Server(ThreadingHTTPServer):
     def __init__(self, folder):
         super().__init__(("127.0.0.1", 0), Handler)
         self.folder, self.requests, self.stopped = folder, [], threading.Event()
+        self.answers = []  # the bytes of the next responses, in place of the folder's files
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.private_url = self.url.replace("//", "//me:SECRET@")
+
+    def stop(self):
+        self.stopped.set()
+        self.shutdown()
+        self.server_close()
 
 
 @contextmanager
@@ -67,5 +81,4 @@ def serving(folder, monkeypatch):
         try:
             yield server
         finally:
-            server.stopped.set()
-            server.shutdown()
+            server.stop()

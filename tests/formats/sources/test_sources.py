@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import gsplat_nano as gn
-from gsplat_nano.formats.sources import archive_members, cache, remote, resolve
+from gsplat_nano.formats.sources import archive_members, cache, connection, resolve
 from tests.formats.fuzz import damage_bytes
 from tests.formats.sources.server import serving
 
@@ -91,7 +91,7 @@ def test_a_whole_archive_is_never_downloaded(server):
     assert server.requests == []
 
 
-def test_a_server_without_ranges_is_refused(server):
+def test_a_huge_archive_on_a_server_without_ranges_is_refused(server):
     with (server.folder / "huge.zip").open("wb") as file:
         file.truncate(14 << 30)
     server.has_ranges = False
@@ -116,7 +116,7 @@ def test_a_refusal_gives_its_status(server, status, kind):
 
 
 def test_a_silent_server_times_out(server, monkeypatch):
-    monkeypatch.setattr(remote, "TIMEOUT_SECONDS", 0.05)
+    monkeypatch.setattr(connection, "TIMEOUT_SECONDS", 0.05)
     server.stalls = True
     for source in private_sources(server):
         assert "no answer" in refusal(source)
@@ -153,7 +153,7 @@ def test_a_changed_file_replaces_its_copy(server, has_etags):
 def test_the_copy_stands_in_for_an_unreachable_server(server, monkeypatch):
     source = f"{server.url}/models.zip::{MEMBER}"
     resolve(source)
-    monkeypatch.setattr(remote, "TIMEOUT_SECONDS", 0.05)
+    monkeypatch.setattr(connection, "TIMEOUT_SECONDS", 0.05)
     server.stalls = True
     with pytest.warns(gn.SplatWarning, match="cached copy"):
         assert resolve(source).path.read_bytes() == CONTENT
