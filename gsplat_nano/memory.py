@@ -21,4 +21,8 @@ def free_bytes() -> float:
     for path, pattern, unit in _LIMITS:
         with suppress(OSError):
             limits += [int(number) * unit for number in re.findall(pattern, Path(path).read_text())]
+    with suppress(OSError):  # what is left under `ulimit -v`
+        text = Path("/proc/self/limits").read_text() + Path("/proc/self/status").read_text()
+        if match := re.search(r"Max address space +(\d+).*VmSize:\s*(\d+)", text, re.DOTALL):
+            limits.append(max(0, int(match[1]) - 1024 * int(match[2])))
     return min(limits)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Callable, Iterable, Iterator
 
@@ -80,7 +80,7 @@ class _Search:
     def only_scene(self) -> Source:
         place = self._folder.address
         # A file that cannot be read is found too, so that the refusal names its format.
-        kinds = (self._scenes_in, self._unread_files_in, self._skies_in)
+        kinds = (self._lone_scenes_in, self._unread_files_in, self._skies_in)
         scenes = list(islice(_first_of(self._under("", kind) for kind in kinds), _MAX_SHOWN + 1))
         if len(scenes) > 1:
             shown = ", ".join(scenes[:_MAX_SHOWN]) + ", ..." * (len(scenes) > _MAX_SHOWN)
@@ -99,28 +99,27 @@ class _Search:
         return resolve(place / scenes[0])
 
     def _under(self, folder: str, files_in: Callable[[str], Iterable[str]]) -> Iterator[str]:
-        """The folder's own files of that kind or, if it has none, those of its subfolders."""
+        """A trainer's or a streamed scene, or else each file of that kind, here and below."""
         self._searched.add(folder)
         if len(self._searched) > _MAX_FOLDERS or folder.count("/") > _MAX_DEPTH:
             raise SplatError(
                 f"{self._folder.address} holds too many folders to search. Name the scene's own."
             )
-        subfolders = filter(self._folder.is_folder, self._paths_in(folder))
+        paths = self._paths_in(folder)
+        subfolders = filter(self._folder.is_folder, paths)
         below = (found for path in subfolders for found in self._under(f"{path}/", files_in))
-        return _first_of([files_in(folder), below])
+        # Whoever names a folder means its own files. An archive is named for all that it holds.
+        is_named = not folder and self._folder.address.member != ""
+        files = _first_of([files_in(folder), below]) if is_named else chain(files_in(folder), below)
+        return _first_of(
+            [self._last_checkpoint(folder), self._streamed_scenes(folder, paths), files]
+        )
 
-    def _scenes_in(self, folder: str) -> Iterator[str]:
+    def _lone_scenes_in(self, folder: str) -> Iterator[str]:
         paths = self._paths_in(folder)
         scenes = [path for path in _named(_SCENE_FILE, paths) if not _named(_SKY, [path])]
         arrays = [path for path in paths if path.lower().endswith(".npz")]
-        return _first_of(
-            [
-                self._last_checkpoint(folder),
-                self._streamed_scenes(folder, paths),
-                self._with_splats(scenes),
-                self._with_splats(arrays),
-            ]
-        )
+        return _first_of([self._with_splats(scenes), self._with_splats(arrays)])
 
     def _unread_files_in(self, folder: str) -> list[str]:
         return _named(_UNREAD_FORMAT, self._paths_in(folder))[:1]
@@ -144,7 +143,7 @@ class _Search:
         if not self._folder.is_folder(path):
             return [path]
         usual = _named(_USUAL_CHECKPOINT, self._paths_in(f"{path}/"))
-        return usual or self._under(f"{path}/", self._scenes_in)
+        return usual or self._under(f"{path}/", self._lone_scenes_in)
 
     def _streamed_scenes(self, folder: str, paths: list[str]) -> Iterator[str]:
         """All else in the folder of a streamed SOG is a part of it."""

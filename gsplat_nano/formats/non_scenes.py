@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 TEXT_START = rb"(?:\xef\xbb\xbf)?\s*"
+WEB_PAGE = TEXT_START + rb"<(?i:!doctype|html|head|body|\?xml|!--|script|meta )"
 
 _EXPORT = "Export the splats as PLY, compressed PLY, .splat, SPZ or SOG."
 _CONVERT = "which is not read. Convert it to PLY with splat-transform."
@@ -19,7 +20,7 @@ _POINTS = "is a mesh or a point cloud, not splats."
 # A .splat starts with any float, so a signature needs about four bytes to tell it apart.
 _BY_SIGNATURE = {
     rb"version https://git-lfs": "is a Git LFS pointer, not the file itself. Run `git lfs pull`.",
-    TEXT_START + rb"(?i:<!doctype|<html|<head|<body|<\?xml|<!--|<script|<meta )": (
+    WEB_PAGE: (
         "is a web page (HTML or XML), not a scene: a download saved an error or sign-in page. "
         "Use the link to the raw file."
     ),

@@ -44,7 +44,10 @@ def is_plain_archive(path: Path) -> bool:
 
 def open_member(archive: ZipFile, name: str) -> IO[bytes]:
     if name not in archive.namelist():
-        raise Unreadable(f"lacks its part {name!r}. {CUT_OFF}")
+        spellings = [own for own in archive.namelist() if own.casefold() == name.casefold()]
+        if len(spellings) != 1:
+            raise Unreadable(f"lacks its part {name!r}. {CUT_OFF}")
+        name = spellings[0]
     method = archive.getinfo(name).compress_type
     if method not in (ZIP_STORED, ZIP_DEFLATED, ZIP_LZMA):  # 4 kB of bzip2 can hold gigabytes
         raise Unreadable("uses a zip method other than deflate or LZMA. Zip it again.")

@@ -9,6 +9,7 @@ from tests.formats.samples import (
     ply_bytes,
     random_columns,
     random_scene,
+    sog_parts,
     written,
     zip_bytes,
 )
@@ -106,6 +107,20 @@ def test_the_one_scene_is_found(holding, files):
 def test_no_other_file_stands_in_for_the_scene(holding, files, message):
     with pytest.raises(gn.SplatError, match=message):
         gn.load(holding(files))
+
+
+def test_a_folders_own_scene_wins_but_an_archive_must_hold_only_one(tmp_path):
+    files = {"scene.ply": SCENE, "older/scene.ply": OTHER}
+    for name, data in files.items():
+        written(tmp_path, data, name)
+    assert len(gn.load(tmp_path)) == 3
+    assert_refused(written(tmp_path, zip_bytes(files), "all.zip"), r"as in .*all\.zip::scene\.ply")
+
+
+def test_a_sogs_parts_are_found_in_any_letter_case(holding):
+    parts = sog_parts()
+    parts["Quats.WEBP"] = parts.pop("quats.webp")
+    assert len(gn.load(holding(parts))) == 14
 
 
 def test_a_path_through_a_link_means_what_the_system_means(tmp_path):

@@ -120,7 +120,7 @@ def _use(entry: Path) -> Path | None:
 
 
 def _twin_of(copy: Path, file_name: str) -> Path | None:
-    """Marks the twin as used, so that it is not the next to be removed."""
+    """Another address's copy with the same bytes."""
     for other in _root().glob(f"*/*-{file_name}"):
         with suppress(OSError):
             if other.parent != copy.parent and filecmp.cmp(other, copy, shallow=False):
@@ -140,7 +140,7 @@ def _trimmed_afterwards(in_use: set[Path]) -> Iterator[None]:
 def _trim(in_use: set[Path]) -> None:
     """Removes what was used longest ago, until the cache is within its bound."""
     files = {}
-    for path in _root().glob(f"{'[0-9a-f]' * 24}/*"):  # other folders hold compiled kernels
+    for path in _root().glob(f"{'[0-9a-f]' * 24}/*"):  # the other folders are not downloads
         with suppress(OSError):  # another process may be trimming too
             status = path.stat()
             if not path.name.startswith("."):

@@ -16,6 +16,7 @@ import requests
 import urllib3
 
 from ...errors import SplatError, SplatWarning
+from ..non_scenes import TEXT_START, WEB_PAGE
 from .address import Address
 from .cache import CHUNK_BYTES, NotTheFile, cached_copy, last_copy
 from .connection import body, connected
@@ -26,10 +27,10 @@ _START_BYTES = 512
 
 # The first pattern that a file's start matches gives its kind.
 _KINDS = {
-    "a web page": rb"(?:\xef\xbb\xbf)?\s*<(?i:!doctype|html|head|body|\?xml|!--|script|meta )",
+    "a web page": WEB_PAGE,
     "nothing": rb"\s*\Z",
-    "data": rb"(?:\xef\xbb\xbf)?ply\s|[^\0-\x08]*[\0-\x08]",
-    "JSON": rb"(?:\xef\xbb\xbf)?\s*[\[{]",
+    "data": TEXT_START + rb"(?i:ply)\s|[^\0-\x08]*[\0-\x08]",
+    "JSON": TEXT_START + rb"[\[{]",
     "text": rb"",
 }
 # A kind that is worth less than the cached copy's is a message, and no new version.
