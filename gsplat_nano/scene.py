@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 from functools import cached_property, reduce
-from typing import Any
+from typing import Any, Mapping
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from . import spec
 from .arrays import Array, ArrayLike, finite_array, finite_number, read_only, row_slices
 from .camera import Camera
 from .errors import SplatError
+from .extras import Extras, checked_extras, with_turned_normals
 from .motion import Motion, checked_time
 from .provenance import Provenance
 from .rotations import normalised
@@ -36,6 +37,7 @@ class Scene:
     Give either RGB `colors` (N, 3), which are drawn unclamped, or `sh` (N, (degree + 1)², 3).
     `antialiased` and `dilation` say how the scene was trained; a Renderer follows them.
     `camera` is the one that a scene predicted from a single photograph was seen from.
+    `extras` names further columns, such as labels, which follow their rows and are not drawn.
     """
 
     origin: Array  # float64; zero unless the scene is far from zero
@@ -48,7 +50,8 @@ class Scene:
     antialiased: bool
     dilation: float
     up: Array | None
-    camera: Camera | None = None  # the default serves older pickles
+    camera: Camera | None
+    extras: Extras
     provenance: Provenance
 
     def __init__(
@@ -65,6 +68,7 @@ class Scene:
         dilation: float = spec.DILATION,
         up: ArrayLike = None,
         camera: Camera | None = None,
+        extras: Mapping[str, ArrayLike] | None = None,
         provenance: Provenance | None = None,
     ) -> None:
         means = finite_array("means", means, (None, 3), np.float64)
@@ -92,6 +96,7 @@ class Scene:
                 "dilation": finite_number("dilation", dilation),
                 "up": None if up is None else finite_array("up", up, (3,), np.float64),
                 "camera": camera,
+                "extras": {} if extras is None else checked_extras(extras, count),
                 "provenance": provenance or Provenance(),
             }
         )
@@ -113,9 +118,10 @@ class Scene:
         return {name: getattr(self, name) for name in Scene.__annotations__}
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
+        fields = {"camera": None, "extras": {}, **fields}  # older pickles have neither
         for name, value in fields.items():
             vars(self)[name] = read_only(value) if isinstance(value, np.ndarray) else value
-        for values in self.motion or ():
+        for values in (*(self.motion or ()), *self.extras.values()):
             read_only(values)
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -128,6 +134,7 @@ class Scene:
         """The splats that a slice, a list of indices or a boolean mask picks, in that order."""
         rows = _picked_rows(indices, len(self))
         picked = {name: getattr(self, name).take(rows, axis=0) for name in _PER_SPLAT}
+        picked["extras"] = {name: values.take(rows) for name, values in self.extras.items()}
         motion = self.motion and Motion(*(values.take(rows, axis=0) for values in self.motion))
         return self._derive(f"kept {len(rows):,} of {len(self):,} splats", motion=motion, **picked)
 
@@ -166,7 +173,7 @@ class Scene:
     def nbytes(self) -> int:
         """The memory that its arrays take."""
         arrays = [*(getattr(self, name) for name in _PER_SPLAT), *(self.motion or ())]
-        return sum(values.nbytes for values in arrays)
+        return sum(values.nbytes for values in (*arrays, *self.extras.values()))
 
     @cached_property
     def radius(self) -> float:
@@ -217,7 +224,15 @@ class Scene:
             motion=motion,
             up=None if self.up is None else move.turn @ self.up,
             camera=self.camera and _moved_camera(self.camera, move),
+            extras=with_turned_normals(self.extras, move.turn),
         )
+
+    def with_up(self, up: ArrayLike) -> Scene:
+        """The same splats, with `up` as the direction that is up."""
+        up = finite_array("up", up, (3,), np.float64)
+        if not up.any():
+            raise SplatError("up must be a direction, not zero.")
+        return self._derive("set the up direction", up=up / math.hypot(*up) + 0.0)
 
 
 def check_scene(scene: object) -> None:

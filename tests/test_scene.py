@@ -153,7 +153,7 @@ def test_a_static_scene_is_its_own_instant():
     assert scene.at(0.7) is scene
 
 
-@pytest.mark.parametrize("time", [np.nan, "noon", 1e30])
+@pytest.mark.parametrize("time", [np.nan, "noon", 1e30, 30, -0.1])
 def test_bad_times(time):
     with pytest.raises(gn.SplatError, match="time"):
         random_scene(dynamic=True).at(time)

@@ -58,15 +58,20 @@ def convert(
       gsplat-nano convert scene.ply metres.ply --scale 0.01 --rotate 90 0 0
     """
     from ..formats import load, save
+    from ..motion import checked_time
 
     # Mistakes show before the long read.
     if (output and second) or not (output := output or second):
         raise click.UsageError("Name one output, as in: convert scene.ply scene.spz")
     check_scene_output(output, source)
     matrix = _matrix(scale, rotate, translate, transform)
+    if time is not None:
+        checked_time(time, dynamic=True)
 
     scene = load(source, sh_degree, axes)
     if time is not None:
+        if not scene.dynamic:
+            raise SplatError("--time picks an instant of a dynamic scene, and this one is static.")
         scene = scene.at(time)
     if crop:
         scene = _cropped(scene, crop)

@@ -10,6 +10,7 @@ from . import options
 from .messages import one_line
 
 if TYPE_CHECKING:
+    from ..camera import Camera
     from ..scene import Scene
 
 _HAZE_OPACITY = 0.1
@@ -34,6 +35,8 @@ def info(source: str, sh_degree: int | None, as_json: bool) -> None:
     from ..formats.sources import archive_members, is_archive
 
     if is_archive(source):
+        if sh_degree is not None:
+            raise click.UsageError("--sh-degree is for a scene. Name one, as in ARCHIVE::MEMBER.")
         members = archive_members(source)
         report: dict[str, Any] = {"members": members}
         lines = [f"{size:>15,}  {name}" for name, size in members.items()]
@@ -57,6 +60,8 @@ def _report(scene: Scene) -> dict[str, Any]:
         "antialiased": scene.antialiased,
         "dilation": scene.dilation,
         "up": None if scene.up is None else scene.up.tolist(),
+        "camera": scene.camera and _camera(scene.camera),
+        "extras": {name: values.dtype.name for name, values in scene.extras.items()},
         "extent": {"min": by_axis.min(axis=1).tolist(), "max": by_axis.max(axis=1).tolist()},
         "core_extent": {"min": low, "max": high},
         "haze": float(np.mean(scene.opacities < _HAZE_OPACITY)),
@@ -64,6 +69,10 @@ def _report(scene: Scene) -> dict[str, Any]:
         "gpu_memory_bytes": len(scene) * (record_bytes(scene) + _WORKING_BYTES_PER_SPLAT),
         "provenance": asdict(scene.provenance),
     }
+
+
+def _camera(camera: Camera) -> dict[str, Any]:
+    return {"width": camera.width, "height": camera.height, "position": camera.position.tolist()}
 
 
 def _rows(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
@@ -79,6 +88,10 @@ def _rows(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "Memory", f"{report['memory_bytes'] / 1e6:,.1f} MB once loaded"
     yield "GPU memory", f"about {report['gpu_memory_bytes'] / 1e6:,.1f} MB, plus CUDA's own"
     yield "Up", _point(report["up"]) if report["up"] else "not stored"
+    if camera := report["camera"]:
+        yield "Camera", f"{camera['width']}x{camera['height']}, at {_point(camera['position'])}"
+    if report["extras"]:
+        yield "Extras", ", ".join(f"{name} ({kind})" for name, kind in report["extras"].items())
     if provenance["format"].startswith("SPZ") and not any("axes" in s for s in provenance["steps"]):
         yield "Axes", "as stored; SPZ writers disagree. If it is upside down, convert --axes rub"
     if provenance["original"]:

@@ -11,6 +11,7 @@ from .cameras import saved_cameras
 from .messages import exit_as_interrupted, progress
 from .outputs import check_picture_output, check_scene_output
 from .pictures import write_picture
+from .results import save_result
 from .warm_up import starting_cuda
 
 if TYPE_CHECKING:
@@ -55,7 +56,8 @@ def simplify(
     """
     from ..arrays import spread
     from ..comparison import compare
-    from ..formats import load, save
+    from ..formats import load
+    from ..formats.writing import check_writable
     from ..shrink import simplifying
     from ..shrink.views import choose_views
     from ..training.loop import Interrupted
@@ -66,16 +68,19 @@ def simplify(
 
     with starting_cuda():
         scene = load(source)
+    check_writable(scene, output)
+    if up:
+        scene = scene.with_up(up)
     views = choose_views(scene, cameras or None, up)
     try:
         with progress(simplifying.STEPS, "step") as bar:
             small = simplifying.simplify(scene, splats, views, seconds, progress=bar.update)
     except Interrupted as interruption:
-        save(interruption.scene, output)
+        save_result(interruption.scene, output)
         exit_as_interrupted(f"{output} holds the best result so far.")
-    save(small, output)
+    was = "as the scene had" if small is scene else f"from {len(scene):,}"
+    small = save_result(small, output)
     if not as_json:
-        was = "as the scene had" if small is scene else f"from {len(scene):,}"
         click.echo(f"Wrote {output}: {len(small):,} splats, {was}.")
 
     (backend, before), (_, after) = (_frame_time(each, views.held_out) for each in (scene, small))

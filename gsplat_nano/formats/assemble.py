@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections import Counter
 from dataclasses import replace
 
@@ -9,11 +10,14 @@ import numpy as np
 
 from .. import memory
 from ..arrays import Array
+from ..errors import SplatWarning
+from ..extras import Extras
 from ..motion import ROW_SHAPES, Motion
 from ..rotations import normalised
 from ..scene import Scene, split_origin
 from ..sh import coefficient_count
-from . import comments
+from . import comments, discs
+from .color_space import to_srgb
 from .stored import Batch, Stored, Unreadable
 
 # No capture comes near these, and not far past them the projection overflows float32.
@@ -37,16 +41,31 @@ def assemble(
     `copies` is how many of the scene the caller needs room for.
     """
     degree = min(stored.sh_degree or 0, max_degree)
-    arrays = _allocate(stored, degree, copies)
+    arrays, has_room_for_extras = _allocate(stored, degree, copies)
+    if not has_room_for_extras:
+        message = f"{source}: dropped the columns that are not drawn, for lack of memory."
+        warnings.warn(message, SplatWarning, stacklevel=3)
+    tags = comments.parse(stored.comments)
+    is_2dgs = "path" not in arrays and "2dgs" in (tags.mode, stored.representation)
+    color_space = stored.color_space or tags.color_space
+    extras: Extras = {}
     dropped: Counter[str] = Counter()
     count = 0
     with np.errstate(all="ignore"):  # what overflows is dropped
         for batch in stored.batches(degree):
-            columns = _usable_rows(batch, dropped)
+            columns, kept = _usable_rows(batch, dropped)
             columns["quats"] = normalised(columns["quats"])
+            if is_2dgs:
+                columns["scales"] = discs.flattened(columns["scales"])
+            if color_space:
+                columns["appearance"] = to_srgb(columns["appearance"], color_space)
             end = count + len(columns["means"])
             for name, values in columns.items():
                 arrays[name][count:end] = values
+            for name, values in ((has_room_for_extras and batch.extras) or {}).items():
+                if name not in extras:
+                    extras[name] = np.zeros(stored.count, values.dtype.newbyteorder("="))
+                extras[name][count:end] = values[kept]
             count = end
     if not count:
         raise Unreadable(f"has no usable splat: {describe_dropped(dropped)}. Export it again.")
@@ -54,18 +73,19 @@ def assemble(
     arrays = {name: values[:count] for name, values in arrays.items()}
     origin, local_means = split_origin(arrays.pop("means"), arrays["scales"])
     motion = Motion(*(arrays.pop(name) for name in ROW_SHAPES)) if "path" in arrays else None
-    tags = comments.parse(stored.comments)
     provenance = replace(
         tags.provenance,
         source=source,
         format=stored.format,
-        representation="2dgs" if tags.mode == "2dgs" and not motion else stored.representation,
+        representation="2dgs" if is_2dgs else stored.representation,
         dropped=dict(Counter(tags.provenance.dropped) + dropped),
     )
     if stored.reduction:
         provenance = provenance.after(stored.reduction)
     if degree < (stored.sh_degree or 0):
         provenance = provenance.after(f"lowered SH degree {stored.sh_degree} to {degree}")
+    if color_space:
+        provenance = provenance.after(f"converted the colours from {color_space} to sRGB")
     scene = Scene._adopt(
         **arrays,
         motion=motion,
@@ -75,6 +95,7 @@ def assemble(
         dilation=tags.dilation,
         up=tags.up,
         camera=stored.camera,
+        extras={name: values[:count] for name, values in extras.items()},
         provenance=provenance,
     )
     return scene, dict(dropped)
@@ -84,7 +105,8 @@ def describe_dropped(dropped: dict[str, int]) -> str:
     return ", ".join(f"{count:,} with {reason}" for reason, count in dropped.items())
 
 
-def _allocate(stored: Stored, degree: int, copies: int) -> dict[str, Array]:
+def _allocate(stored: Stored, degree: int, copies: int) -> tuple[dict[str, Array], bool]:
+    """The scene's arrays, and whether its extras fit beside them."""
     layouts = {
         "means": np.dtype((stored.position_type, 3)),
         "scales": np.dtype((np.float32, 3)),
@@ -104,24 +126,30 @@ def _allocate(stored: Stored, degree: int, copies: int) -> dict[str, Array]:
             f"needs {needed / 1e6:,.0f} MB of memory, and {free / 1e6:,.0f} MB is free. "
             f"{remedy} it on a larger machine."
         )
-    return {name: np.empty(stored.count, layout) for name, layout in layouts.items()}
+    arrays = {name: np.empty(stored.count, layout) for name, layout in layouts.items()}
+    return arrays, needed + stored.count * stored.extra_bytes <= free
 
 
-def _usable_rows(batch: Batch, dropped: Counter[str]) -> dict[str, Array]:
+def _usable_rows(batch: Batch, dropped: Counter[str]) -> tuple[dict[str, Array], Array]:
+    """Their columns, and their places in the batch."""
     columns = {name: getattr(batch, name) for name in _VALID_RANGES}
+    columns["kept"] = np.arange(len(batch.means))
     if batch.motion:
         columns.update(batch.motion._asdict())
 
-    def drop(faulty: Array, reason: str) -> None:
+    def drop(faulty: Array, reason: str | None) -> None:
         if faulty.any():
-            dropped[reason] += int(faulty.sum())
+            dropped.update({reason: int(faulty.sum())} if reason else {})
             columns.update({name: values[~faulty] for name, values in columns.items()})
 
-    if batch.blank is not None:
+    if batch.padding is not None:
+        drop(batch.padding, None)
+    elif batch.blank is not None:
         drop(batch.blank, "all values zero")
     for name, (meaning, low, high) in _VALID_RANGES.items():
         values = columns[name]
         if len(values) and not low <= values.min() <= values.max() <= high:  # NaN fails too
             valid = ((values >= low) & (values <= high)).reshape(len(values), -1).all(axis=1)
             drop(~valid, f"an invalid {meaning}")
-    return columns
+    kept = columns.pop("kept")
+    return columns, kept

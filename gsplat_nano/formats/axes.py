@@ -36,6 +36,8 @@ def in_ply_axes(scene: Scene, axes: str) -> Scene:
         return scene._derive(step)
     matrix = to_ply_axes(axes)
     turned, swap = scene.transformed(matrix), matrix[:3, :3].astype(np.float32)
+    if scene.provenance.representation == "2dgs":  # a disc's normal must stay its third axis
+        return turned._derive(step, provenance=scene.provenance)
     # Each splat's own axes are renamed too, as other tools do. The ellipsoid is the same.
     on_quats = np.eye(4, dtype=np.float32)
     on_quats[1:, 1:] = swap.T * round(np.linalg.det(swap))

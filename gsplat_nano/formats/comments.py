@@ -13,6 +13,7 @@ from .. import spec
 from ..arrays import Array
 from ..provenance import Provenance
 from ..scene import Scene
+from .color_space import ACESCG, LINEAR_RGB
 
 _MODE = re.compile(r"SplatRenderMode:\s*(default|mip|2dgs)$", re.IGNORECASE)
 _ANTIALIASING = re.compile(
@@ -21,6 +22,7 @@ _ANTIALIASING = re.compile(
 _VERTICAL = re.compile(r"Vertical (axis):\s*(.*)", re.IGNORECASE)
 _SH_DEGREE = re.compile(r"SH degree:", re.IGNORECASE)
 _BRUSH = re.compile(r"Exported from Brush", re.IGNORECASE)
+_COLOR = re.compile(r"postshot\.color\.(eotf|primaries)\s*=\s*(.*)", re.IGNORECASE)
 _OURS = re.compile(r"gsplat-nano (original|dropped|step|dilation): (.*)")
 
 _BRUSH_MIP_DILATION = 0.1
@@ -33,6 +35,7 @@ class Tags(NamedTuple):
     mode: str
     dilation: float
     up: Array | None
+    color_space: str | None  # None for sRGB
     provenance: Provenance
 
 
@@ -62,10 +65,15 @@ def parse(comments: Iterable[str]) -> Tags:
     if dilation is None:
         is_brush_mip = mode == "mip" and any(map(_BRUSH.match, kept))
         dilation = _BRUSH_MIP_DILATION if is_brush_mip else spec.DILATION
+    color = {tag[1].lower(): tag[2].lower() for tag in map(_COLOR.match, kept) if tag}
+    color_space = None
+    if color.get("eotf") == "linear":
+        color_space = ACESCG if color.get("primaries") == "acescg" else LINEAR_RGB
+        kept = [comment for comment in kept if not _COLOR.match(comment)]  # untrue once loaded
     provenance = Provenance(
         original=original, comments=tuple(kept), dropped=dropped, steps=tuple(steps)
     )
-    return Tags(mode, dilation, up, provenance)
+    return Tags(mode, dilation, up, color_space, provenance)
 
 
 def _up(value: str, is_nerfstudio: bool) -> Array | None:

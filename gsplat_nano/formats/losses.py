@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import spec
 from ..arrays import Array
+from ..extras import describe_extras
 from ..scene import Scene
 
 
@@ -38,12 +39,16 @@ def untagged_settings(scene: Scene) -> Iterator[str]:
         yield f"the dilation of {scene.dilation}"
     if scene.up is not None:
         yield "the up direction"
+    if scene.provenance.representation == "2dgs":
+        yield "the 2DGS tag"
 
 
 def plain_ply_only(scene: Scene) -> Iterator[str]:
     """What no other format has a place for."""
     if scene.camera:
         yield "the camera"
+    if scene.extras:
+        yield describe_extras(scene.extras)
 
 
 def coarse_positions(scene: Scene, step: float) -> Iterator[str]:

@@ -7,9 +7,12 @@ from typing import BinaryIO, Iterator, Sequence
 import numpy as np
 
 from ..arrays import Array, row_slices
+from ..extras import NORMAL, Extras
 from ..scene import Scene
-from ..sh import coefficient_count, color_of_dc, dc_of_color
-from . import comments, losses, ply_camera
+from ..sh import coefficient_count, dc_of_color
+from . import comments, discs, losses, ply_camera, ply_encoding
+from .color_space import LINEAR_RGB
+from .limits import Limits, Unwritable
 from .ply_container import PlyFile, take, write_header
 from .stored import Batch, Stored, Unreadable, blank_rows
 
@@ -19,15 +22,15 @@ def numbered(prefix: str, count: int) -> list[str]:
 
 
 POSITION = ["x", "y", "z"]
-NORMAL = ["nx", "ny", "nz"]
 DC = numbered("f_dc", 3)
 SCALE = numbered("scale", 3)
 ROTATION = numbered("rot", 4)
 _RGB = ["red", "green", "blue"]
+_FILTER = "filter_3D"
+_DRAWN = {*POSITION, *DC, *SCALE, *ROTATION, "opacity", "opacity_linear", _FILTER}
 
+MOTION_PREFIXES = ("trbf_", "motion_", "omega_")
 MAX_STORED_DEGREE = 4
-# Thin enough to look flat, while volumes and logarithms of a 2DGS disc stay meaningful.
-_DISC_THICKNESS = 1e-3
 
 
 def read(ply: PlyFile) -> Stored:
@@ -37,23 +40,29 @@ def read(ply: PlyFile) -> Stored:
     stored_degree = stored_sh_degree(columns) if has_dc else 0
     is_double = any(ply.dtype("vertex")[name].itemsize > 4 for name in POSITION)
     position_type = np.float64 if is_double else np.float32
-    is_linear = ply_camera.has_linear_colors(ply)
+    scale_names = SCALE[:2] if is_flat else SCALE
+    extra_names = [name for name in columns if is_extra(name) and (has_dc or name not in _RGB)]
+    ply_encoding.check(ply, scale_names)
 
     def batches(degree: int) -> Iterator[Batch]:
         sh_names = DC + rest_names(stored_degree, degree)
         for records in ply.batches("vertex"):
             sh = take(records, sh_names) if has_dc else dc_of_color(_rgb(records))
-            if is_linear:
-                sh[:, :3] = dc_of_color(_srgb(color_of_dc(sh[:, :3])))
+            scales = np.exp(take(records, scale_names))
+            if "opacity_linear" in columns:
+                opacities = records["opacity_linear"].astype(np.float32)
+            else:
+                opacities = sigmoid(records["opacity"])
+            if _FILTER in columns:
+                scales, opacities = _smoothed(scales, opacities, take(records, [_FILTER]))
             yield Batch(
                 take(records, POSITION, position_type),
-                _disc_scales(records) if is_flat else np.exp(take(records, SCALE)),
+                discs.scales_of(scales) if is_flat else scales,
                 take(records, ROTATION),
-                records["opacity_linear"].astype(np.float32)
-                if "opacity_linear" in columns
-                else sigmoid(records["opacity"]),
+                opacities,
                 sh.reshape(len(records), -1, 3),
                 blank_rows(records),
+                extras=extras_of(records, extra_names),
             )
 
     return Stored(
@@ -64,8 +73,29 @@ def read(ply: PlyFile) -> Stored:
         representation="2dgs" if is_flat else "3dgs",
         comments=ply.comments,
         camera=ply_camera.read(ply),
+        color_space=LINEAR_RGB if ply_camera.has_linear_colors(ply) else None,
+        extra_bytes=extra_bytes(ply, extra_names),
         position_type=position_type,
     )
+
+
+def is_extra(name: str) -> bool:
+    return name not in _DRAWN and not name.startswith("f_rest_")
+
+
+def _marks_another_format(name: str) -> bool:
+    return name.startswith(MOTION_PREFIXES) or name in ("scale_t", "packed_position")
+
+
+def extras_of(records: Array, names: Sequence[str]) -> Extras:
+    """Most files have normals that are all zero, and those are left out."""
+    has_normals = any(records[name].any() for name in NORMAL if name in names)
+    return {name: records[name] for name in names if has_normals or name not in NORMAL}
+
+
+def extra_bytes(ply: PlyFile, names: Sequence[str]) -> int:
+    record = ply.dtype("vertex")
+    return sum(record[name].itemsize for name in names if name not in NORMAL)
 
 
 def _check_columns(columns: Sequence[str], is_mesh: bool) -> None:
@@ -123,44 +153,61 @@ def _rgb(records: Array) -> Array:
     return take(records, _RGB) / (1 if kind.kind == "f" else 65535 if kind.char == "H" else 255)
 
 
-def _srgb(linear: Array) -> Array:
-    return np.where(linear <= 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
+def _smoothed(scales: Array, opacities: Array, filter_size: Array) -> tuple[Array, Array]:
+    """Mip-Splatting's 3D filter, which widens each splat and keeps its integral."""
+    widened = np.hypot(scales, filter_size)
+    return widened, opacities * np.where(widened > 0, scales / widened, 1).prod(axis=1)
 
 
-def _disc_scales(records: Array) -> Array:
-    radii = np.exp(take(records, SCALE[:2]))
-    return np.column_stack([radii, _DISC_THICKNESS * np.minimum(*radii.T)])
+def limits_for(scene: Scene) -> Limits | None:
+    """None, since doubles hold any position."""
+    if taken := [n for n in scene.extras if not is_extra(n) or _marks_another_format(n)]:
+        raise Unwritable(f"{taken[0]} has its own meaning in a PLY file. Rename it in `extras`.")
+    return None
 
 
 def write(scene: Scene, file: BinaryIO) -> list[str]:
-    """Writes Inria's columns in Inria's order, which strict importers need."""
+    """Writes Inria's columns in Inria's order, which strict importers need, and then the extras."""
     rest = numbered("f_rest", 3 * coefficient_count(scene.sh_degree) - 3)
+    scale_names = SCALE[:2] if discs.needs_no_third_scale(scene) else SCALE
     # No logit means more than 1, so such opacities also get the column that splat-transform uses.
     overfull = list(losses.opacity_above_one(scene))
-    names = [*NORMAL, *DC, *rest, "opacity", *SCALE, *ROTATION, *["opacity_linear"] * len(overfull)]
+    names = [*DC, *rest, "opacity", *scale_names, *ROTATION, *["opacity_linear"] * len(overfull)]
     needs_doubles = scene.origin.any() and (scene.means.astype("f4") != scene.means).any()
     position_type = "<f8" if needs_doubles else "<f4"
-    columns = [(name, position_type) for name in POSITION] + [(name, "<f4") for name in names]
+    types = {**dict.fromkeys(POSITION, position_type), **dict.fromkeys(NORMAL + names, "<f4")}
+    types.update({name: f"<{values.dtype.str[1:]}" for name, values in scene.extras.items()})
+    record = np.dtype(list(types.items()))
+
     camera = ply_camera.elements(scene.camera, position_type)
     elements = {name: (records.dtype, len(records)) for name, records in camera.items()}
-    elements = {"vertex": (np.dtype(columns), len(scene)), **elements}
-    write_header(file, comments.compose(scene), elements)
+    notes = [*comments.compose(scene), *ply_encoding.comments(scene)]
+    write_header(file, notes, {"vertex": (record, len(scene)), **elements})
     for rows in row_slices(len(scene)):
         part = scene[rows]
-        records = np.zeros(len(part), [("xyz", position_type, 3), ("others", "<f4", len(names))])
-        records["xyz"] = part.means
+        records = np.zeros(len(part), record)
+        _adjacent(records, POSITION)[:] = part.means
         values = [
             part.sh[:, 0],
             *part.sh[:, 1:].transpose(2, 0, 1),
             logit(part.opacities)[:, None],
-            log(part.scales),
+            log(part.scales[:, : len(scale_names)]),
             part.quats,
             *[part.opacities[:, None]] * len(overfull),
         ]
-        np.concatenate(values, axis=1, out=records["others"][:, len(NORMAL) :])
-        file.write(records.data)
+        np.concatenate(values, axis=1, out=_adjacent(records, names))
+        for name, column in part.extras.items():
+            records[name] = column
+        file.write(records.view(np.uint8).data)
     file.writelines(records.tobytes() for records in camera.values())
     return [
         *losses.negative_colors(scene),
         *(f"{loss} for viewers that ignore its opacity_linear column" for loss in overfull),
     ]
+
+
+def _adjacent(records: Array, names: Sequence[str]) -> Array:
+    """A view of columns that lie side by side and have one type."""
+    first = records[names[0]]
+    strides = (records.itemsize, first.itemsize)
+    return np.lib.stride_tricks.as_strided(first, (len(records), len(names)), strides)

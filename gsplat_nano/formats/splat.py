@@ -10,10 +10,12 @@ from ..arrays import row_slices
 from ..scene import Scene
 from ..sh import dc_of_color
 from . import losses
+from .limits import Limits
 from .packing import to_bytes
 from .stored import CUT_OFF, Batch, Stored, Unreadable, blank_rows, read_records
 
 _RECORD = np.dtype([("mean", "<f4", 3), ("scale", "<f4", 3), ("rgba", "u1", 4), ("quat", "u1", 4)])
+_MOSTLY = 0.9  # half of all random floats are negative
 
 
 def read(file: BinaryIO, size: int) -> Stored:
@@ -24,6 +26,8 @@ def read(file: BinaryIO, size: int) -> Stored:
     def batches(_degree: int) -> Iterator[Batch]:
         for rows in row_slices(count):
             records = read_records(file, _RECORD, rows.stop - rows.start)
+            if not rows.start and np.mean(records["scale"] < 0) > _MOSTLY:
+                raise Unreadable("holds logarithms of scales. A .splat file must hold linear ones.")
             rgba = records["rgba"].T.astype(np.float32, order="C") / 255
             yield Batch(
                 records["mean"].copy(),
@@ -35,6 +39,10 @@ def read(file: BinaryIO, size: int) -> Stored:
             )
 
     return Stored("splat", count, 0, batches)
+
+
+def limits_for(scene: Scene) -> Limits:
+    return Limits(colors=(0, 1))
 
 
 def write(scene: Scene, file: BinaryIO) -> list[str]:

@@ -12,10 +12,10 @@ from typing import IO, Any, BinaryIO, Callable, Iterator, NamedTuple
 import numpy as np
 
 from ..arrays import Array, row_slices
-from ..errors import SplatError
 from ..scene import Scene
-from ..sh import coefficient_count
+from ..sh import coefficient_count, color_of_dc
 from . import losses, ply
+from .limits import Limits, Unwritable, nearer_to_zero
 from .packing import drop_largest, pack_bits, restore_largest, to_bytes, unpack_bits
 from .stored import (
     CUT_OFF,
@@ -190,6 +190,11 @@ def _decode_quats(stored: Array) -> Array:
     return restore_largest(fields[0], magnitudes * (1 - 2 * (fields[1:] >> 9).astype(np.float32)))
 
 
+def limits_for(scene: Scene) -> Limits:
+    scales, colors = np.exp([-10, 255 / 16 - 10]), color_of_dc(np.array([-0.5, 0.5]) / _DC_SCALE)
+    return Limits(2.0 ** -_fraction_bits(scene), tuple(scales), tuple(colors))
+
+
 def write(scene: Scene, file: BinaryIO) -> list[str]:
     """Writes version 3, which more viewers open than version 4."""
     means, sh, bits = scene.means, scene.sh, _fraction_bits(scene)
@@ -225,9 +230,9 @@ def _fraction_bits(scene: Scene) -> int:
     """More than usual for a small scene, and fewer where a position would wrap around."""
     reach = float(np.abs(scene.means).max())
     if reach > _MAX_FIXED:
-        raise SplatError(
+        raise Unwritable(
             f"SPZ holds positions up to {_MAX_FIXED:,}, and this scene reaches {reach:,.0f}. "
-            "Move it to the origin, crop it, or save it as PLY."
+            + nearer_to_zero(scene)
         )
     wanted = _USUAL_FRACTION_BITS + max(0, math.ceil(-math.log2(scene.radius or 1)))
     return max(n for n in range(min(wanted, _MAX_FRACTION_BITS) + 1) if reach * 2**n <= _MAX_FIXED)

@@ -11,9 +11,11 @@ from typing import BinaryIO, Iterator
 import numpy as np
 
 from ..arrays import Array, row_slices
+from ..extras import NORMAL
 from ..motion import Motion
 from ..scene import Scene
 from . import comments, losses, ply
+from .limits import Limits
 from .ply_container import PlyFile, take, write_header
 from .stored import CUT_OFF, Batch, Stored, Unreadable, blank_rows
 
@@ -22,7 +24,7 @@ _COLUMNS = (
     *ply.POSITION,
     "trbf_center",
     "trbf_scale",
-    *ply.NORMAL,
+    *NORMAL,
     *_PATH,
     *ply.DC,
     "opacity",
@@ -42,7 +44,7 @@ _MAX_SPIN = 1e15
 
 
 def is_dynamic(file: PlyFile) -> bool:
-    return any(name.startswith(("trbf_", "motion_", "omega_")) for name in file.columns("vertex"))
+    return any(name.startswith(ply.MOTION_PREFIXES) for name in file.columns("vertex"))
 
 
 def read(file: PlyFile) -> Stored:
@@ -113,6 +115,10 @@ def _check_values(records: Array, first_row: int) -> None:
         raise Unreadable(
             f"has {_COLUMNS[column]} = {value:g} in row {first_row + row}, which {fault}. {CUT_OFF}"
         )
+
+
+def limits_for(scene: Scene) -> Limits:
+    return Limits()
 
 
 def write(scene: Scene, file: BinaryIO) -> list[str]:

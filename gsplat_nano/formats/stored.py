@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import IO, Callable, Iterator, NamedTuple
+from typing import IO, Callable, Iterator, Mapping, NamedTuple
 
 import numpy as np
 
@@ -34,6 +34,8 @@ class Batch(NamedTuple):
     appearance: Array  # (N, 3) RGB, or (N, coefficients, 3) SH
     blank: Array | None = None  # the rows whose stored bytes are all zero
     motion: Motion | None = None
+    extras: Mapping[str, Array] | None = None  # a column that is left out is zero in these rows
+    padding: Array | None = None  # the rows that stand for no splat
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,8 @@ class Stored:
     antialiased: bool = False
     axes: str | None = None
     camera: Camera | None = None
+    color_space: str | None = None  # None for sRGB
+    extra_bytes: int = 0  # what the batches' extras take for each splat
     position_type: type = np.float32
     working_bytes: int = 0  # what decoding holds for each splat, beside the scene
     reduction: str | None = None  # how and why these splats are less than the file's best

@@ -5,21 +5,25 @@ from __future__ import annotations
 import os
 import warnings
 from pathlib import Path
-from typing import BinaryIO, Callable, List
+from typing import BinaryIO, Callable, NamedTuple
 
 from ..errors import SplatError, SplatWarning
 from ..files import atomic_write
 from ..scene import Scene
-from . import compressed_ply, ply, splat, spz, stg_ply
+from . import compressed_ply, limits, ply, splat, spz, stg_ply
 
-# Writes a scene, and returns what the file does not keep of it.
-Writer = Callable[[Scene, BinaryIO], List[str]]
 
-_WRITERS: dict[str, Writer] = {
-    ".compressed.ply": compressed_ply.write,
-    ".ply": ply.write,
-    ".splat": splat.write,
-    ".spz": spz.write,
+class Writer(NamedTuple):
+    limits_for: Callable[[Scene], limits.Limits | None]
+    write: Callable[[Scene, BinaryIO], list[str]]  # returns what the file does not keep
+
+
+_PLY, _STG_PLY = Writer(ply.limits_for, ply.write), Writer(stg_ply.limits_for, stg_ply.write)
+_WRITERS = {
+    ".compressed.ply": Writer(compressed_ply.limits_for, compressed_ply.write),
+    ".ply": _PLY,
+    ".splat": Writer(splat.limits_for, splat.write),
+    ".spz": Writer(spz.limits_for, spz.write),
 }
 
 
@@ -28,24 +32,38 @@ def save(scene: Scene, path: str | os.PathLike[str]) -> None:
     if not isinstance(scene, Scene) or not isinstance(path, (str, os.PathLike)):
         raise SplatError("save takes a Scene and then a path.")
     path = Path(path).expanduser()
-    write = writer_for(path)
-    if not len(scene):
-        raise SplatError(f"{path} was not written: the scene has no splats.")
-    lost = []
-    if scene.dynamic and write is ply.write:
-        write = stg_ply.write
-    elif scene.dynamic:
+    check_writable(scene, path)
+    writer, lost = _writer_of(scene, path), []
+    if scene.dynamic and writer is not _STG_PLY:
         scene, lost = scene.at(0), ["motion (it holds the instant at time 0)"]
     with atomic_write(path) as file:
-        lost += write(scene, file)
+        lost += writer.write(scene, file)
     if lost:
         warnings.warn(f"{path} does not keep {'; '.join(lost)}.", SplatWarning, stacklevel=2)
 
 
+def check_writable(scene: Scene, path: Path) -> None:
+    """Raises if the format would ruin the picture. For asking before long work on the scene."""
+    writer = _writer_of(scene, path)
+    if not len(scene):
+        raise SplatError(f"{path} was not written: the scene has no splats.")
+    held = scene if writer is _STG_PLY else scene.at(0)
+    try:
+        if found := writer.limits_for(held):
+            limits.check(held, found)
+    except limits.Unwritable as error:
+        raise SplatError(f"{path} cannot hold this scene: {error}") from None
+
+
+def _writer_of(scene: Scene, path: Path) -> Writer:
+    writer = writer_for(path)
+    return _STG_PLY if scene.dynamic and writer is _PLY else writer
+
+
 def writer_for(path: Path) -> Writer:
-    for suffix, write in _WRITERS.items():
+    for suffix, writer in _WRITERS.items():
         if path.name.lower().endswith(suffix):
-            return write
+            return writer
     if not path.suffix:
-        return ply.write
+        return _PLY
     raise SplatError(f"{path} names no format that is written. Use one of {', '.join(_WRITERS)}.")

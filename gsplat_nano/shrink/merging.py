@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +10,8 @@ import numpy as np
 
 from .. import spec
 from ..arrays import Array, ArrayLike, finite_array, row_slices
-from ..errors import SplatError
+from ..errors import SplatError, SplatWarning
+from ..extras import describe_extras
 from ..rotations import normalised, rotation_matrices
 from ..scene import Scene
 from .blobs import (
@@ -54,6 +56,9 @@ def merge(scene: Scene, count: int, weights: ArrayLike = None) -> Scene:
             raise SplatError("weights must be zero or more.")
     if count >= len(scene):
         return scene
+    if scene.extras:
+        message = f"Merging does not keep {describe_extras(scene.extras)}. `prune` does."
+        warnings.warn(message, SplatWarning, stacklevel=2)
 
     is_drawn = scene.opacities >= spec.MIN_ALPHA
     rows = (np.flatnonzero(is_drawn) if is_drawn.any() else np.arange(count)).astype(np.int32)
@@ -82,6 +87,7 @@ def merge(scene: Scene, count: int, weights: ArrayLike = None) -> Scene:
         quats=quats,
         opacities=opacities,
         appearance=appearance.reshape(-1, *scene.appearance.shape[1:]),
+        extras={},
         provenance=replace(scene.provenance, representation="3dgs"),
     )
 

@@ -75,7 +75,8 @@ def _distilled(
     def best_with(fitted: Scene) -> Scene:
         if _closeness(fitted, views.held_out, answers) <= merged_psnr:
             return merged
-        return fitted._derive(f"fitted to {len(views.fitted):,} views of the full scene")
+        step = f"fitted to {len(views.fitted):,} views of the full scene"
+        return fitted._derive(step, camera=full.camera)
 
     pictures = _pictures(full, views.held_out + views.fitted)
     try:

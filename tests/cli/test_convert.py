@@ -68,6 +68,9 @@ def test_losses_are_printed():
         ("in.ply out.ply --crop 5 5 5 6 6 6", "--crop keeps no splat"),
         ("in.ply out.ply --transform 1,2,3", "--transform"),
         ("in.ply out.ply --rotate nan 0 0", "--rotate"),
+        ("in.ply out.ply --time 30", "outside the clip"),
+        ("in.ply out.ply --time 0.5", "static"),
+        ("in.ply out.spz --translate 5e5 5.4e6 300", "cannot hold this scene"),
         ("in.ply out.ply --axes xyz", "axes"),
     ],
 )

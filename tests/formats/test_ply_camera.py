@@ -1,7 +1,5 @@
 """The camera that a PLY file can hold beside its splats."""
 
-import pickle
-
 import numpy as np
 import plyfile
 import pytest
@@ -93,4 +91,6 @@ def test_other_formats_name_the_camera_as_lost(tmp_path, name):
 def test_a_pickle_from_before_cameras_has_none():
     fields = scene_with().__getstate__()
     del fields["camera"]
-    assert pickle.loads(pickle.dumps(gn.Scene._adopt(**fields)))[:3].camera is None
+    scene = gn.Scene.__new__(gn.Scene)
+    scene.__setstate__(fields)
+    assert scene[:3].camera is None

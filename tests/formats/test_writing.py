@@ -52,7 +52,7 @@ def test_far_splats_do_not_blur_a_compressed_scene(tmp_path):
     assert np.median(np.abs(errors)) < 2e-4
 
 
-FAR = random_scene().means + np.array([5e5, 4e6, 0])
+FAR = {"means": random_scene().means + np.array([0, 5e5, 0]), "scales": np.full((300, 3), 0.12)}
 
 
 @pytest.mark.parametrize(
@@ -63,10 +63,10 @@ FAR = random_scene().means + np.array([5e5, 4e6, 0])
         (["splat"], {"colors": np.full((300, 3), 1.2)}, "colours above 1"),
         (["spz"], {"colors": np.full((300, 3), 1.5)}, "colours outside"),
         (["spz"], {"degree": 1, "sh": np.full((300, 4, 3), 1.1)}, "SH coefficients"),
-        (["spz"], {"scales": np.full((300, 3), 500)}, "sizes"),
+        (["spz"], {"scales": np.full((300, 3), 420)}, "sizes"),
         (["splat", "spz"], {"dilation": 0.1}, "dilation"),
         (["splat", "spz"], {"up": (0, 0, 1)}, "up direction"),
-        (["splat", "spz", "compressed.ply"], {"means": FAR}, "positions finer than"),
+        (["splat", "spz", "compressed.ply"], FAR, "positions finer than"),
         (["splat", "spz", "compressed.ply"], {"dynamic": True}, "motion"),
         (TOLERANCES, {"opacities": np.full(300, 2)}, r"opacity above 1 \(300 splats\)"),
         (TOLERANCES, {"colors": np.full((300, 3), -0.1)}, "colours below 0"),
