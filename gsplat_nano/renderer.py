@@ -10,11 +10,11 @@ from contextlib import suppress
 from functools import lru_cache
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any, Iterable, Iterator, NamedTuple
+from typing import Any, Iterable, Iterator, NamedTuple, NoReturn
 
 import numpy as np
 
-from .arrays import Array, ArrayLike, finite_number, positive_number
+from .arrays import Array, ArrayLike, positive_number
 from .backends.cuda import CudaBackend
 from .backends.reference import ReferenceBackend
 from .backends.reference.probe import Probe, probe
@@ -22,8 +22,28 @@ from .backends.request import CLOSED, Backend, FrameStats, Request
 from .backends.settings import Settings
 from .camera import Camera
 from .errors import CudaUnavailableError, SplatError, SplatWarning
+from .motion import checked_time
 from .scene import Scene, check_scene
 from .spec import TILE
+
+
+class _FixedSetting(SplatError, AttributeError):
+    """Both what the library promises and what Python's attributes raise."""
+
+
+class _ConstructorArgument:
+    """Refuses an assignment, which would otherwise do nothing."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, renderer: object, owner: type) -> NoReturn:
+        raise _FixedSetting(f"{self._name} is an argument of Renderer(), not an attribute.")
+
+    def __set__(self, renderer: object, value: object) -> NoReturn:
+        raise _FixedSetting(
+            f"A Renderer's {self._name} is fixed when it is made. Make a new one to change it."
+        )
 
 
 class RGBD(NamedTuple):
@@ -39,6 +59,10 @@ class Renderer:
     and `dilation` follow the scene by default. `stream` is the CuPy stream to draw on, and
     `memory_budget` the most bytes of GPU memory to hold.
     """
+
+    scene, background, near, antialiased, dilation, stream, memory_budget = (
+        _ConstructorArgument() for _ in range(7)
+    )
 
     def __init__(
         self,
@@ -156,7 +180,7 @@ class Renderer:
             raise SplatError(CLOSED)
         if not isinstance(cam, Camera):
             raise SplatError(f"cam must be a Camera, not {type(cam).__name__}.")
-        time = 0.0 if time is None else finite_number("time", time)
+        time = checked_time((cam.time or 0.0) if time is None else time, self._scene.dynamic)
         return Request(cam, time, color, depth, depth is not None)
 
     def _draw(self, request: Request, on_gpu: bool) -> list[Array]:

@@ -9,8 +9,18 @@ FRUSTUM_MARGIN = 0.15  # of the image size; the projection's slope is held const
 REFERENCE_MIN_TRANSMITTANCE = 1e-4
 GPU_MIN_TRANSMITTANCE = 1 / 512
 
-MAX_DEFAULT_NEAR = 0.2  # what trainers use
-RADIUS_PER_NEAR = 20  # a small scene's near plane is its radius over this
+EXTENT_SIGMAS = 3.0  # a splat's extent, in standard deviations
+THINNEST_AXIS = 1e-6  # of the longest; a flatter splat has no inverse covariance in float32
+
+# Trainers leave out every splat that is nearer than their near plane. By default we draw these
+# close splats too, with care: see docs/picture.md.
+TRAINER_NEAR = 0.2
+RADIUS_PER_TRAINER_NEAR = 20  # a small scene's is its radius over this
+DEFAULT_NEAR_SHARE = 1 / 40  # of the trainer's
+# A close splat fades as the camera enters it, between these Mahalanobis distances.
+FADE_START_SIGMAS = 2.5
+FADE_END_SIGMAS = 1.5
+HORIZON_RAMP = 0.25  # a close splat is fully shortened once its horizon is in the picture
 
 TILE = 8  # pixels a side; statistics are counted by tile
 

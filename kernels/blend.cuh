@@ -10,6 +10,8 @@ constexpr float FULL_LIGHT = 2 / GPU_MIN_TRANSMITTANCE * (HAS_FAST_HALVES || TRA
 constexpr float ALPHA_UNIT = MIN_ALPHA * 16384;
 constexpr int SPLATS_BETWEEN_CHECKS = 8;
 
+constexpr int NO_MEDIAN = -1;
+
 // What a lane knows of its two pixels. Sums are weighted by alpha × light / ALPHA_UNIT.
 struct alignas(16) Pixels {
   float2 light;
@@ -17,7 +19,7 @@ struct alignas(16) Pixels {
 #if DEPTH == EXPECTED_DEPTH
   float2 depth, weight;
 #elif DEPTH == MEDIAN_DEPTH
-  float2 depth;  // of the splat that took the light to `median_light`; zero until then
+  int2 median;  // the splat that took the light to `median_light`
   float2 median_light;
 #endif
 };
@@ -30,6 +32,10 @@ __device__ inline float2 operator+(float2 a, float2 b) { return {a.x + b.x, a.y 
 __device__ inline float2 is_above(float2 a, float2 b) {
   return {float(a.x > b.x), float(a.y > b.y)};
 }
+__device__ inline bool is_any_above(float2 a, float2 b) { return a.x > b.x || a.y > b.y; }
+#if HAS_FAST_HALVES
+__device__ inline bool is_any_above(Half2 a, Half2 b) { return is_above(a, b).bits; }
+#endif
 __device__ inline float2 to_float2(float2 pair) { return pair; }
 __device__ inline float2 twice(float value) { return {value, value}; }
 __device__ inline bool is_open(float2 light) { return fmaxf(light.x, light.y) >= 2; }
@@ -52,13 +58,13 @@ struct Lane {
 template <class Pair>
 struct Layer {
   Pair alpha, red, green, blue;
-  Pair depth;  // from 0 at the batch's first splat to 1 at its last
+  Pair faintness;  // not clamped
 };
 
 // One splat at a lane's two pixels, in floats. Their faintness is u² + v² more than the centre's.
 struct Reach {
   float2 u, faintness, alpha;
-  float v;
+  float v, of_row;
 
   __device__ static float alpha_of(float faintness) {
     float alpha =
@@ -69,7 +75,7 @@ struct Reach {
   __device__ Reach(const Ellipse& e, const Lane& lane) {
     float dy = lane.row - 3.5f - e.y;
     u.x = e.a * (to_float2(lane.x).x - e.x) + e.b * dy, u.y = u.x + e.a, v = fabsf(e.c) * dy;
-    float of_row = v * v + e.faintness;
+    of_row = v * v + e.faintness;
     faintness = {mad_clamped(u.x, u.x, of_row), mad_clamped(u.y, u.y, of_row)};
     alpha = {alpha_of(faintness.x), alpha_of(faintness.y)};
   }
@@ -81,22 +87,19 @@ struct FloatBatch {
   typedef float2 Pair;
   static constexpr int UNROLL = 1;
   Ellipse ellipses[32];
-  float depths[32];
 
   __device__ static Pair pair(float2 values) { return values; }
 
-  __device__ void store(const Ellipse& ellipse, float depth) {
-    ellipses[lane_id()] = ellipse;
-    if (DEPTH == EXPECTED_DEPTH) depths[lane_id()] = depth;
-  }
+  __device__ void store(const Ellipse& ellipse) { ellipses[lane_id()] = ellipse; }
 
   __device__ void load(const Lane& lane, int first, Layer<Pair> (&layers)[4]) const {
 #pragma unroll
     for (int i = 0; i < 4; i++) {
       Ellipse e = ellipses[first + i];
       float2 green_blue = to_float2(e.green_blue);
-      layers[i] = {Reach(e, lane).alpha, twice(to_float2(e.a_red).y), twice(green_blue.x),
-                   twice(green_blue.y), twice(DEPTH == EXPECTED_DEPTH ? depths[first + i] : 0)};
+      const Reach reach(e, lane);
+      layers[i] = {reach.alpha, twice(to_float2(e.a_red).y), twice(green_blue.x),
+                   twice(green_blue.y), mad(reach.u, reach.u, twice(reach.of_row))};
     }
   }
 };
@@ -116,11 +119,10 @@ struct HalfBatch {
   // Working these out in floats keeps thin splats precise. The padding avoids bank conflicts.
   Four<Half2> rows[TILE][8 + 1];
   Four<Paint> paints[8];
-  Four<Half2> depths[DEPTH == EXPECTED_DEPTH ? 8 : 1];
 
   __device__ static Pair pair(float2 values) { return to_half2(values.x, values.y); }
 
-  __device__ void store(const Ellipse& e, float depth) {
+  __device__ void store(const Ellipse& e) {
     float u = -e.a * e.x - e.b * e.y, v = -e.c * e.y;
 #pragma unroll
     for (int row = 0; row < TILE; row++) {
@@ -129,7 +131,6 @@ struct HalfBatch {
           to_half2(u + (row - 3.5f) * e.b, v_of_row * v_of_row + e.faintness);
     }
     ((Paint*)paints)[lane_id()] = {e.a_red, e.green_blue};
-    if (DEPTH == EXPECTED_DEPTH) ((Half2*)depths)[lane_id()] = pair(twice(depth));
   }
 
   // sm_53 has no half exp. A cubic, squared twice, is within 0.003 of it, rounding included.
@@ -143,43 +144,43 @@ struct HalfBatch {
   }
 
   __device__ void load(const Lane& lane, int first, Layer<Pair> (&layers)[4]) const {
-    Four<Half2> row = rows[lane.row][first / 4],
-                depth = depths[DEPTH == EXPECTED_DEPTH ? first / 4 : 0];
+    Four<Half2> row = rows[lane.row][first / 4];
     Four<Paint> paint = paints[first / 4];
 #pragma unroll
     for (int i = 0; i < 4; i++) {
       Pair u = mad(low_twice(paint.of[i].a_red), lane.x, low_twice(row.of[i]));
       layers[i] = {alpha(mad_clamped(u, u, high_twice(row.of[i]))), high_twice(paint.of[i].a_red),
                    low_twice(paint.of[i].green_blue), high_twice(paint.of[i].green_blue),
-                   depth.of[i]};
+                   mad(u, u, high_twice(row.of[i]))};
     }
   }
 };
 #endif
 
-// Each lane brings one splat and its depth; those from `count` on must be invisible.
+// Each lane brings one splat; those from `count` on must be invisible. For expected depth, each
+// has also stored its own of the `ray_depths`.
 // Returns whether any pixel of the tile is still open.
 template <class Batch>
-__device__ inline bool blend(Batch& batch, const Lane& lane, const Ellipse& ellipse, float depth,
-                             int count, Pixels& pixels) {
+__device__ inline bool blend(Batch& batch, const RayDepth* ray_depths, const Lane& lane, uint splat,
+                             const Ellipse& ellipse, int count, Pixels& pixels) {
   typedef typename Batch::Pair Pair;
-  float nearest = 0, depth_range = 0;
-  if (DEPTH == EXPECTED_DEPTH) {
-    nearest = __shfl_sync(ALL_LANES, depth, 0);
-    depth_range = fmaxf(__shfl_sync(ALL_LANES, depth, count - 1) - nearest, 1e-30f);
-  }
   __syncwarp();
-  batch.store(ellipse, __saturatef(__fdividef(depth - nearest, depth_range)));
+  batch.store(ellipse);
   __syncwarp();
 
   // Sums start afresh in each batch: a half near 1 would not notice a faint splat.
   const Pair zero = {}, one = Batch::pair(twice(1)),
              less_alpha_unit = Batch::pair(twice(-ALPHA_UNIT));
   Pair light = Batch::pair(pixels.light), red = zero, green = zero, blue = zero;
-  Pair weights = zero, depths = zero, before_median = zero;
+  Pair before_median = zero;
   bool is_any_open = true;
 #pragma unroll Batch::UNROLL
   for (int first = 0; first < 32; first += SPLATS_BETWEEN_CHECKS) {
+#if DEPTH == MEDIAN_DEPTH
+    const Pair median_light = Batch::pair(pixels.median_light);
+    const bool is_seeking = __any_sync(ALL_LANES, is_any_above(light, median_light));
+    Pair lights[SPLATS_BETWEEN_CHECKS];
+#endif
 #pragma unroll
     for (int four = first; four < first + SPLATS_BETWEEN_CHECKS; four += 4) {
       Layer<Pair> layers[4];
@@ -192,13 +193,26 @@ __device__ inline bool blend(Batch& batch, const Lane& lane, const Ellipse& elli
         green = mad(weight, layers[i].green, green);
         blue = mad(weight, layers[i].blue, blue);
 #if DEPTH == EXPECTED_DEPTH
-        weights = mad(weight, one, weights);
-        depths = mad(weight, layers[i].depth, depths);
+        const RayDepth ray = ray_depths[four + i];
+        const float2 x = to_float2(lane.x), faintness = to_float2(layers[i].faintness);
+        const float y = lane.row - 3.5f;
+        pixels.weight = pixels.weight + to_float2(weight);
+        pixels.depth =
+            mad(to_float2(weight), {ray.at(x.x, y, faintness.x), ray.at(x.y, y, faintness.y)},
+                pixels.depth);
 #elif DEPTH == MEDIAN_DEPTH
-        before_median = mad(is_above(light, Batch::pair(pixels.median_light)), one, before_median);
+        lights[four - first + i] = light;
 #endif
       }
     }
+#if DEPTH == MEDIAN_DEPTH
+    // Most of a tile's splats lie behind all of its medians.
+    if (is_seeking) {
+#pragma unroll
+      for (int i = 0; i < SPLATS_BETWEEN_CHECKS; i++)
+        before_median = mad(is_above(lights[i], median_light), one, before_median);
+    }
+#endif
     is_any_open = __any_sync(ALL_LANES, is_open(light));
     if (!is_any_open || first + SPLATS_BETWEEN_CHECKS >= count) break;
   }
@@ -207,16 +221,14 @@ __device__ inline bool blend(Batch& batch, const Lane& lane, const Ellipse& elli
   pixels.red = pixels.red + to_float2(red);
   pixels.green = pixels.green + to_float2(green);
   pixels.blue = pixels.blue + to_float2(blue);
-#if DEPTH == EXPECTED_DEPTH
-  pixels.weight = pixels.weight + to_float2(weights);
-  pixels.depth = mad(twice(nearest), to_float2(weights),
-                     mad(twice(depth_range), to_float2(depths), pixels.depth));
-#elif DEPTH == MEDIAN_DEPTH
+#if DEPTH == MEDIAN_DEPTH
   float2 nth = to_float2(before_median);
-  float2 median = {__shfl_sync(ALL_LANES, depth, int(nth.x)),
-                   __shfl_sync(ALL_LANES, depth, int(nth.y))};
-  if (pixels.depth.x == 0 && pixels.light.x <= pixels.median_light.x) pixels.depth.x = median.x;
-  if (pixels.depth.y == 0 && pixels.light.y <= pixels.median_light.y) pixels.depth.y = median.y;
+  int2 median = {__shfl_sync(ALL_LANES, int(splat), int(nth.x)),
+                 __shfl_sync(ALL_LANES, int(splat), int(nth.y))};
+  if (pixels.median.x == NO_MEDIAN && pixels.light.x <= pixels.median_light.x)
+    pixels.median.x = median.x;
+  if (pixels.median.y == NO_MEDIAN && pixels.light.y <= pixels.median_light.y)
+    pixels.median.y = median.y;
 #endif
   return is_any_open;
 }

@@ -14,6 +14,15 @@ struct alignas(16) Ellipse {
 };
 static_assert(sizeof(Ellipse) == ELLIPSE_BYTES, "the host sizes the buffer");
 
+// At (dx, dy) pixels from a splat's centre, which is m standard deviations of its ellipse:
+//   w = 1 + tilt_x dx + tilt_y dy
+//   depth = z w / (w² + curvature m²), held between z / (1 + extent) and z (1 + extent)
+struct alignas(16) DepthTerms {
+  float z, tilt_x, tilt_y;
+  Half2 curvature_extent;
+};
+static_assert(sizeof(DepthTerms) == DEPTH_TERMS_BYTES, "the host sizes the buffer");
+
 // The bins that a splat's box reaches: the first column and row, then how many more of each.
 // Five bits for each, so that the low ten are the first bin's index.
 constexpr int RECT_BITS = 20;

@@ -19,8 +19,10 @@ __device__ inline void lay_behind(Pixels& front, const Pixels& part) {
 #elif DEPTH == MEDIAN_DEPTH
   // Only the part's warp can find the median within it, so it is marked as theirs.
   float2 median_light = median_light_behind(front);
-  if (front.depth.x == 0 && part.light.x <= median_light.x) front.depth.x = -1;
-  if (front.depth.y == 0 && part.light.y <= median_light.y) front.depth.y = -1;
+  if (front.median.x == NO_MEDIAN && part.light.x <= median_light.x)
+    front.median.x = ANOTHERS_MEDIAN;
+  if (front.median.y == NO_MEDIAN && part.light.y <= median_light.y)
+    front.median.y = ANOTHERS_MEDIAN;
 #endif
   front.red = mad(share, part.red, front.red);
   front.green = mad(share, part.green, front.green);
@@ -50,12 +52,16 @@ __device__ inline void walk_together(const Walker& walker, const Workspace* spac
   // Now that the light reaching the part is known, walk it again for the medians that lie in it.
   Pixels again = blank_pixels();
   again.median_light = median_light_behind(front);
-  bool has_first = front.depth.x == 0 && part.light.x <= again.median_light.x;
-  bool has_second = front.depth.y == 0 && part.light.y <= again.median_light.y;
-  if (!__any_sync(ALL_LANES, has_first | has_second)) return;
-  walker.walk(begin, end, NO_BUDGET, again);
-  write_channel(output.frame->depth, walker.tile, output,
-                {has_first ? again.depth.x : -1, has_second ? again.depth.y : -1});
+  if (front.median.x != NO_MEDIAN || part.light.x > again.median_light.x)
+    again.median.x = ANOTHERS_MEDIAN;
+  if (front.median.y != NO_MEDIAN || part.light.y > again.median_light.y)
+    again.median.y = ANOTHERS_MEDIAN;
+  const auto is_seeking = [&] {
+    return __any_sync(ALL_LANES, again.median.x == NO_MEDIAN || again.median.y == NO_MEDIAN);
+  };
+  if (!is_seeking()) return;
+  walker.walk(begin, end, NO_BUDGET, again, is_seeking);
+  write_median_depth(walker.buffers, walker.tile, output, again.median);
 #endif
 }
 
@@ -76,6 +82,6 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS, 2)
       walk_together({buffers, lane, tile, spaces[warp_id()], true}, spaces, output,
                     tile.job.first_chunk, pixels);
     }
-    if (warp_id() == 0) write_depth_and_alpha(tile, output, pixels);
+    if (warp_id() == 0) write_depth_and_alpha(buffers, tile, output, pixels);
   }
 }

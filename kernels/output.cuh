@@ -65,8 +65,27 @@ __device__ inline void write_channel(float* image, const Tile& tile, const Outpu
   if (tile.has(pixel + 1) && values.y >= 0) image[1] = values.y;
 }
 
-__device__ inline void write_depth_and_alpha(const Tile& tile, const Output& output,
-                                             const Pixels& pixels) {
+#if DEPTH == MEDIAN_DEPTH
+// In place of a median splat: another warp knows it, and writes the pixel.
+constexpr int ANOTHERS_MEDIAN = -2;
+
+__device__ inline void write_median_depth(const RasterBuffers& buffers, const Tile& tile,
+                                          const Output& output, int2 median) {
+  const auto depth = [&](int splat, Point pixel) {
+    if (splat < 0) return splat == NO_MEDIAN ? 0.0f : -1.0f;
+    Ellipse e = read_only(buffers.ellipses[splat]);
+    e.x -= x_of(pixel) + 0.5f, e.y -= y_of(pixel) + 0.5f, e.faintness = 0;
+    const float u = e.a * e.x + e.b * e.y, v = e.c * e.y;
+    return RayDepth::of(read_only(buffers.depth_terms[splat]), e).at(0, 0, u * u + v * v);
+  };
+  const Point pixel = tile.lane_pixel();
+  write_channel(output.frame->depth, tile, output,
+                {depth(median.x, pixel), depth(median.y, pixel + 1)});
+}
+#endif
+
+__device__ inline void write_depth_and_alpha(const RasterBuffers& buffers, const Tile& tile,
+                                             const Output& output, const Pixels& pixels) {
   if (output.alpha)
     write_channel(output.alpha, tile, output, mad(pixels.light, twice(-1 / FULL_LIGHT), twice(1)));
 #if DEPTH == EXPECTED_DEPTH
@@ -74,7 +93,7 @@ __device__ inline void write_depth_and_alpha(const Tile& tile, const Output& out
                            fast_reciprocal(fmaxf(pixels.weight.y, 1e-9f))};
   write_channel(output.frame->depth, tile, output, pixels.depth * inverse_weight);
 #elif DEPTH == MEDIAN_DEPTH
-  write_channel(output.frame->depth, tile, output, pixels.depth);
+  write_median_depth(buffers, tile, output, pixels.median);
 #endif
 }
 

@@ -41,7 +41,8 @@ __device__ inline void paint(Ellipse& ellipse, float3 color, const Frame& frame)
 }
 
 // The plainest scenes wait on memory, so they gain from more blocks. A Nano holds only two.
-constexpr int PREPROCESS_BLOCKS_PER_SM = SH_DEGREE == 0 && !DYNAMIC && __CUDA_ARCH__ >= 800 ? 6 : 2;
+constexpr int PREPROCESS_BLOCKS_PER_SM =
+    SH_DEGREE == 0 && !DYNAMIC && __CUDA_ARCH__ >= 800 ? (WITH_DEPTH ? 5 : 6) : 2;
 constexpr int CULL_ROUNDS = PREPROCESS_SPLATS / BLOCK;
 
 struct alignas(16) Survivor {
@@ -104,14 +105,19 @@ __device__ inline void take_census(const Frame& frame, uint left, uint top, uint
 // The whole warp must call it. Spare lanes repeat another's splat.
 __device__ inline void finish(const Survivor& survivor, bool is_spare, const Frame& frame,
                               const PreprocessBuffers& buffers) {
-  const Body body = at_time(read_only(buffers.bodies[survivor.splat]), frame.time);
+  Body body = at_time(read_only(buffers.bodies[survivor.splat]), frame.time);
   const Colors colors = read_only(buffers.colors[survivor.splat]);
   float3 p = in_camera_axes(survivor.centre, frame);
-  Projection seen = project(p, body, frame);
+  float depth = depth_of(survivor.centre, frame);
+  bool is_close = depth <= frame.close;
+  float2 slope = clamped_slope(p, frame);
+  if (is_close) guard_close(p, frame, body, slope);
+  Projection seen = project(p, slope, body, frame);
   paint(seen.ellipse, color_seen(colors, in_world_axes(p, frame)), frame);
   store_together(buffers.ellipses, survivor.splat, seen.ellipse);
+  if (WITH_DEPTH)
+    buffers.depth_terms[survivor.splat] = DepthShape(p, body, frame).terms(p.z, is_close);
 
-  float depth = depth_of(survivor.centre, frame);
   float left = fmaxf(seen.first.x - frame.panel_x, 0), top = fmaxf(seen.first.y - frame.panel_y, 0);
   float right = fminf(seen.last.x - frame.panel_x, frame.panel_width - 1);
   float bottom = fminf(seen.last.y - frame.panel_y, frame.panel_height - 1);
@@ -120,9 +126,8 @@ __device__ inline void finish(const Survivor& survivor, bool is_spare, const Fra
                     (seen.first.x <= seen.last.x) & (left <= right) & (top <= bottom) &
                     (depth > frame.near);
 
-  // Positive floats order as their bits do.
   buffers.key_of_splat[survivor.splat] =
-      is_visible ? __float_as_uint(depth) - __float_as_uint(frame.near) : CULLED;
+      is_visible ? sort_bits(depth, frame) - sort_bits(frame.near, frame) : CULLED;
   uint column = uint(left) / BIN, row = uint(top) / BIN;
   buffers.rect_of_splat[survivor.splat] =
       column + row * 32 + (uint(right) / BIN - column) * 1024 + (uint(bottom) / BIN - row) * 32768;

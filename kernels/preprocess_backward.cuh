@@ -25,7 +25,7 @@ __device__ inline ShapeGradient shape_gradient(const ScreenGradient& sums, const
   // Lᵀ [[huu, huv], [huv, hvv]] L, each up to a constant.
   constexpr float ONCE = 2 / FAINTNESS_PER_LOG, TWICE = ONCE * ONCE;
   const float a = e.a, b = e.b, c = fabsf(e.c);
-  const Footprint footprint(p, body, frame);
+  const Footprint footprint(p, clamped_slope(p, frame), body, frame);
   const float3 along_u = a * footprint.along_x + b * footprint.along_y,
                along_v = c * footprint.along_y;
   const float3 by_u = TWICE * (sums.huu * along_u + sums.huv * along_v),

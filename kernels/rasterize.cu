@@ -11,9 +11,11 @@ __device__ inline int tile_budget(const Frame& frame, const Totals& totals) {
   return fmaxf(1.001f * share, LEAST_TILE_BUDGET);
 }
 
+// Fewer warps leave each more registers.
+constexpr int WARPS_PER_SM = DEPTH == EXPECTED_DEPTH ? 20 : RASTER_WARPS_PER_SM;
+
 // Draws nothing if the panel asks too much, and tells the host what it asked either way.
-extern "C" __global__ void __launch_bounds__(32 * WARPS,
-                                             (DEPTH == NO_DEPTH ? RASTER_WARPS_PER_SM : 24) / WARPS)
+extern "C" __global__ void __launch_bounds__(32 * WARPS, WARPS_PER_SM / WARPS)
     rasterize(const RasterBuffers buffers) {
   __shared__ Workspace spaces[WARPS];
   __shared__ Output output;
@@ -48,7 +50,7 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS,
           Walker{buffers, lane, tile, space, true}.walk(tile.job.first_chunk, tile.job.end_chunk,
                                                         NO_BUDGET, pixels);
         }
-        write_depth_and_alpha(tile, output, pixels);
+        write_depth_and_alpha(buffers, tile, output, pixels);
       }
     }
     index = next_tile(&buffers.counters->tiles_taken);

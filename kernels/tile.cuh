@@ -6,12 +6,15 @@ constexpr uint CHUNKS_PER_WINDOW = 32 / TILE_WORDS;  // a word of the masks for 
 constexpr int WINDOW_COST = 16;  // reading a window takes about as long as this many blends
 constexpr int NO_BUDGET = 1 << 30;
 
-union Workspace {
-  FloatBatch floats;
+struct Workspace {
+  union {
+    FloatBatch floats;
 #if HAS_FAST_HALVES
-  HalfBatch halves;
+    HalfBatch halves;
 #endif
-  Pixels pixels[32];
+    Pixels pixels[32];
+  };
+  RayDepth ray_depths[DEPTH == EXPECTED_DEPTH ? 32 : 1];
 };
 
 struct Tile {
@@ -40,7 +43,7 @@ __device__ inline uint next_tile(uint* taken) { return gridDim.x * WARPS + warp_
 __device__ inline Pixels blank_pixels() {
   Pixels pixels = {twice(FULL_LIGHT)};
 #if DEPTH == MEDIAN_DEPTH
-  pixels.median_light = twice(FULL_LIGHT / 2);
+  pixels.median = {NO_MEDIAN, NO_MEDIAN}, pixels.median_light = twice(FULL_LIGHT / 2);
 #endif
   return pixels;
 }
@@ -108,10 +111,10 @@ struct Walker {
 
   // Returns whether the tile is still open.
   __device__ bool blend_batch(uint splat, const Ellipse& ellipse, int count, Pixels& pixels) const {
-    float depth = 0;
-    if (DEPTH != NO_DEPTH)
-      depth = __uint_as_float(__ldg(&buffers.key_of_splat[splat]) +
-                              __float_as_uint(buffers.frame->near));
+    if (DEPTH == EXPECTED_DEPTH) {
+      __syncwarp();
+      space.ray_depths[lane_id()] = RayDepth::of(read_only(buffers.depth_terms[splat]), ellipse);
+    }
 #if HAS_FAST_HALVES
     // Rounding errors cancel among different splats, but add up among those that look alike here.
     float u = -ellipse.a * ellipse.x - ellipse.b * ellipse.y, v = -ellipse.c * ellipse.y;
@@ -119,16 +122,23 @@ struct Walker {
     uint alike = __ballot_sync(
         ALL_LANES, fabsf(faintness - __shfl_sync(ALL_LANES, faintness, lane_id() + 1)) < 2e-4f);
     if (!__any_sync(ALL_LANES, wants_floats | (ellipse.c < 0) | (__popc(alike) > 1)))
-      return blend(space.halves, lane, ellipse, depth, count, pixels);
+      return blend(space.halves, space.ray_depths, lane, splat, ellipse, count, pixels);
 #endif
-    return blend(space.floats, lane, ellipse, depth, count, pixels);
+    return blend(space.floats, space.ray_depths, lane, splat, ellipse, count, pixels);
   }
 
-  __device__ uint walk(uint chunk, uint end, int budget, Pixels& pixels) const {
+  // Stops once the tile is opaque, or `wants_more` says no.
+  template <class WantsMore>
+  __device__ uint walk(uint chunk, uint end, int budget, Pixels& pixels,
+                       WantsMore wants_more) const {
     const float2 centre = tile.centre();
     return for_each_batch(buffers, tile, chunk, end, budget, [&](uint splat, int count) {
-      return blend_batch(splat, batch_member(buffers, splat, count, centre), count, pixels);
+      return blend_batch(splat, batch_member(buffers, splat, count, centre), count, pixels) &&
+             wants_more();
     });
+  }
+  __device__ uint walk(uint chunk, uint end, int budget, Pixels& pixels) const {
+    return walk(chunk, end, budget, pixels, [] { return true; });
   }
 };
 

@@ -138,3 +138,9 @@ def test_auto_falls_back_and_says_why_once_if_there_is_a_gpu(monkeypatch, recwar
     assert ["too old" in str(warning.message) for warning in recwarn] == [True] * has_gpu
     with pytest.raises(gn.SplatError, match="too old"):
         gn.Renderer(SCENE, "cuda")
+
+
+@pytest.mark.parametrize("name", ["background", "near", "dilation", "scene"])
+def test_a_setting_cannot_be_changed_unnoticed(name):
+    with pytest.raises(gn.SplatError, match=f"{name} is fixed"):
+        setattr(gn.Renderer(random_scene(5), "numpy"), name, 1)

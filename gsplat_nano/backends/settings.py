@@ -17,6 +17,7 @@ from ..scene import Scene
 class Settings:
     background: tuple[float, ...]
     near: float
+    close: float  # splats between `near` and this depth are kept from smearing the picture
     antialiased: bool
     dilation: float
 
@@ -34,16 +35,25 @@ class Settings:
         if background.min() < 0 or background.max() > 1:
             raise SplatError(f"background must be RGB in 0..1, not {background.tolist()}.")
         if near is None:
-            near = min(spec.MAX_DEFAULT_NEAR, scene.radius / spec.RADIUS_PER_NEAR or np.inf)
+            close = trainer_near(scene)
+            near = spec.DEFAULT_NEAR_SHARE * close
+        else:
+            close = near = positive_number("near", near)
         dilation = finite_number("dilation", scene.dilation if dilation is None else dilation)
         if dilation < 0:
             raise SplatError(f"dilation must be zero or more, not {dilation}.")
         return cls(
             tuple(background.tolist()),
-            positive_number("near", near),
+            near,
+            close,
             scene.antialiased if antialiased is None else bool(antialiased),
             dilation,
         )
+
+
+def trainer_near(scene: Scene) -> float:
+    """The near plane that trainers draw with, moved closer for a small scene."""
+    return min(spec.TRAINER_NEAR, scene.radius / spec.RADIUS_PER_TRAINER_NEAR or np.inf)
 
 
 def local_pose(camera: Camera, origin: Array) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 
 from .. import spec
 from ..arrays import Array, row_slices, spread
-from ..backends.settings import Settings, local_pose
+from ..backends.settings import local_pose, trainer_near
 from ..camera import Camera
 from ..memory import free_bytes
 from ..rotations import rotation_matrices
@@ -52,7 +52,7 @@ def _shares(scene: Scene, cameras: Sequence[Camera]) -> Iterator[tuple[Array, Ar
 
 class _Dots:
     def __init__(self, scene: Scene) -> None:
-        self._scene, self._near = scene, Settings.for_scene(scene).near
+        self._scene, self._near = scene, trainer_near(scene)
         self._means = np.ascontiguousarray(scene.local_means.T)
         self._areas = np.empty(len(scene))
         for rows in row_slices(len(scene)):

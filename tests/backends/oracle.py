@@ -25,6 +25,16 @@ def sh_basis(x, y, z):
     ]
 
 
+def densest_depth(cam, centre, covariance, pixels):
+    """Where each pixel's ray is nearest to the centre by Mahalanobis distance, in camera axes."""
+    slopes = (pixels - (cam.cx, cam.cy)) / (cam.fx, cam.fy)
+    rays = np.concatenate([slopes, np.ones_like(slopes[..., :1])], axis=-1)
+    weighted = rays @ np.linalg.inv(covariance)
+    depth = weighted @ centre / (weighted * rays).sum(axis=-1)
+    stretch = 1 + 3 * np.sqrt(covariance[2, 2]) / centre[2]
+    return np.where(depth > 0, depth, np.inf).clip(centre[2] / stretch, centre[2] * stretch)
+
+
 def oracle(scene, cam, background=(0, 0, 0), near=0.2, antialiased=False, dilation=0.3):
     """Colour, expected depth, median depth and alpha."""
     view = cam.world_to_camera[:3, :3]
@@ -60,9 +70,10 @@ def oracle(scene, cam, background=(0, 0, 0), near=0.2, antialiased=False, dilati
             toward = scene.means[i] - cam.position
             basis = sh_basis(*toward / np.linalg.norm(toward))[: scene.sh.shape[1]]
             rgb = np.maximum(0, 0.5 + np.array(basis) @ scene.sh[i])
+        depth = densest_depth(cam, in_view[i], view @ world @ view.T, pixels)
         color += (alpha * light)[..., None] * rgb
-        depth_sum += alpha * light * z
+        depth_sum += alpha * light * depth
         light *= 1 - alpha
-        median[(light <= 0.5) & (median == 0)] = z
+        median = np.where((light <= 0.5) & (median == 0), depth, median)
     image = np.clip(color + light[..., None] * background, 0, 1)
     return image, depth_sum / np.maximum(1 - light, 1e-12), median, 1 - light

@@ -34,6 +34,20 @@ def overlapping(count, opacity=0.3, scale=5):
     )
 
 
+def floor(step=0.05, half_side=4):
+    """Flat splats on a grid in z = 0."""
+    line = np.arange(-half_side, half_side + step / 2, step)
+    x, y = np.meshgrid(line, line)
+    return splats(np.column_stack([x.flat, y.flat, 0 * x.ravel()]), (step, step, 1e-4), 0.95)
+
+
+def floor_depths(cam):
+    """The true depth of z = 0 at each pixel; negative above the horizon."""
+    x, y = np.meshgrid(np.arange(cam.width) + 0.5, np.arange(cam.height) + 0.5)
+    rays = np.stack([(x - cam.cx) / cam.fx, (y - cam.cy) / cam.fy, np.ones_like(x)], axis=-1)
+    return -cam.position[2] / (rays @ cam.camera_to_world[2, :3])
+
+
 def random_fields(count, seed=0, sh_degree=None, size=0.08, opacity=(0.02, 1.0)):
     """Scene's arguments for a cloud that overflows the view, some of it behind the camera."""
     rng = np.random.default_rng(seed)

@@ -31,9 +31,18 @@ def test_shares_sum_to_one_and_make_the_pixel(backend, make):
             1
         )
         assert probe.rgb == pytest.approx(image[y, x], abs=1e-3 if backend == "numpy" else 1 / 255)
-        depths = [splat.depth for splat in probe.splats]
-        assert depths == sorted(depths)
-        assert depths == scene.at(0.4).means[[splat.index for splat in probe.splats], 2].tolist()
+        centres = scene.at(0.4).means[[splat.index for splat in probe.splats], 2].tolist()
+        assert centres == sorted(centres)
+
+
+def test_its_depths_are_those_of_the_depth_image(backend):
+    scene = moving_scene(2000)
+    renderer = gn.Renderer(scene, backend)
+    expected = gn.Renderer(scene, "numpy").render_rgbd(camera(), 0.4, "expected").depth
+    for x, y in [(0, 0), (95, 63), (40, 17), (64, 8)]:
+        probe = renderer.probe(camera(), x, y, time=0.4)
+        total = sum(splat.contribution * splat.depth for splat in probe.splats)
+        assert total / (1 - probe.background_weight) == pytest.approx(expected[y, x], rel=1e-3)
 
 
 def test_an_empty_pixel_is_all_background(backend):

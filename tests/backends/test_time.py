@@ -40,3 +40,12 @@ def test_the_back_ends_agree_across_a_real_clip(cuda):
     kernels, reference = gn.Renderer(scene, cuda), gn.Renderer(scene, "numpy")
     for time in np.linspace(0, 1, 6):
         assert_same_picture(kernels.render(cam, time), reference.render(cam, time))
+
+
+def test_a_camera_gives_its_time_unless_the_call_does(backend):
+    renderer, cam = gn.Renderer(moving_scene(300), backend), camera()
+    timed = gn.Camera(cam.width, cam.height, cam.fx, cam.fy, time=0.6)
+    np.testing.assert_array_equal(renderer.render(timed), renderer.render(cam, 0.6))
+    np.testing.assert_array_equal(renderer.render(timed, 0), renderer.render(cam))
+    with pytest.raises(gn.SplatError, match="outside the clip"):
+        renderer.render(cam, 30)

@@ -12,7 +12,7 @@ from ...camera import Camera
 from ...errors import SplatError, SplatWarning
 from ...scene import Scene
 from ...sh import coefficient_count, dc_of_color
-from ..settings import Settings
+from ..settings import Settings, trainer_near
 from . import device as device_layer
 from . import layout
 from .compile import LOSS, TRAINING, update_variant
@@ -37,7 +37,7 @@ class _Retracer:
         self._scene = scene
         self._graph_of_slot: dict[int, Work] = {}
         self._device = device = device_layer.Device()
-        viewer = Viewer(scene, Settings.for_scene(scene))
+        viewer = Viewer(scene, Settings.for_scene(scene, near=trainer_near(scene)))
         self._views = [(camera, *viewer.fields(camera, 0)) for camera in cameras]
         self._pixels = max(camera.width * camera.height for camera in cameras)
         with device:

@@ -77,6 +77,7 @@ class Buffers:
             "counters": self._group_offsets[-1] + 4 * bin_groups,
             "span_counts": 4 * max(grids.first_sort * _DIGITS, grids.binning * layout.MAX_BINS),
             "ellipses": layout.ELLIPSE_BYTES * splats,
+            "depth_terms": 0,  # within the budget, but only taken once depth is asked for
             "key_of_splat": 4 * splats,
             "rect_of_splat": 4 * splats,
             "items": 8 * splats,
@@ -86,7 +87,9 @@ class Buffers:
             "jobs": layout.JOB_BYTES * layout.MAX_BINS,
             "long_tiles": layout.LONG_TILE_BYTES * grids.long_tile_capacity,
         }
-        fixed = sum(sizes.values()) + packing.record_bytes(scene) * splats
+        fixed = (
+            sum(sizes.values()) + (packing.record_bytes(scene) + layout.DEPTH_TERMS_BYTES) * splats
+        )
         fewest_chunks = splats // layout.BLOCK
         least = fixed + fewest_chunks * _CHUNK_BYTES
         if budget is not None and budget < least:
@@ -124,6 +127,11 @@ class Buffers:
     def group_counts(self, counting_pass: int) -> int:
         """The address of a pass's counts by group. Binning's pass follows the sort's."""
         return self.address("counters") + self._group_offsets[counting_pass]
+
+    def make_room_for_depth(self) -> None:
+        if not self.arrays["depth_terms"].nbytes:
+            size = layout.DEPTH_TERMS_BYTES * self.splats
+            self.arrays["depth_terms"] = self._device.empty(size, np.uint8)
 
     def grow_to(self, chunks: int) -> None:
         """Makes room for that many chunks of pairs, or for as many as the budget and GPU allow."""

@@ -16,7 +16,7 @@ _PACKAGE = Path(__file__).parents[2]
 _KERNELS = _PACKAGE / "kernels" if (_PACKAGE / "kernels").is_dir() else _PACKAGE.parent / "kernels"
 
 _SPLAT_FILES = ("vector.cuh", "sh.cuh", "motion.cuh", "projection.cuh")
-_TILE_FILES = ("bins.cuh", "blend.cuh", "tile.cuh")
+_TILE_FILES = ("bins.cuh", "ray_depth.cuh", "blend.cuh", "tile.cuh")
 _FILES_OF_MODULE = {
     "preprocess": (*_SPLAT_FILES, "pack.cu", "start_panel.cu", "preprocess.cu"),
     "sort": (
@@ -51,8 +51,9 @@ SORT = Variant("sort")
 LOSS = Variant("loss")
 
 
-def preprocess_variant(sh_degree: int, dynamic: bool) -> Variant:
-    return Variant("preprocess", (("SH_DEGREE", sh_degree), ("DYNAMIC", int(dynamic))))
+def preprocess_variant(sh_degree: int, dynamic: bool, with_depth: bool = False) -> Variant:
+    defines = ("SH_DEGREE", sh_degree), ("DYNAMIC", int(dynamic)), ("WITH_DEPTH", int(with_depth))
+    return Variant("preprocess", defines)
 
 
 def update_variant(sh_degree: int) -> Variant:
@@ -76,7 +77,7 @@ def all_variants() -> list[Variant]:
     degrees = range(spec.MAX_SH_DEGREE + 1)
     drawing = list(product((None, *_DEPTH_OF_MODE), (True, False)))
     return [
-        *(preprocess_variant(*choice) for choice in product(degrees, (False, True))),
+        *(preprocess_variant(*choice) for choice in product(degrees, *[(False, True)] * 2)),
         SORT,
         *(rasterize_variant("rasterize", *how, warps) for how in drawing for warps in (1, 2)),
         *(

@@ -31,6 +31,7 @@ LEAST_TILE_BUDGET = 512
 MAX_BINNING_SPAN = 255 * BLOCK  # slots within a span have 16 bits
 
 ELLIPSE_BYTES = 32
+DEPTH_TERMS_BYTES = 16
 JOB_BYTES = 16
 CHUNK_MASK_BYTES = BLOCK * (BIN // TILE) ** 2 // 8
 LONG_TILE_BYTES = 32 * 48 + 16
@@ -114,7 +115,7 @@ FRAME = Struct(
     "float largest_stretch",  # pixels that a unit can span at depth 1
     # The renderer's settings.
     "float3 background",
-    "float near, dilation, dilation_reach",
+    "float near, close, dilation, dilation_reach",
     "uint antialiased",
 )
 
@@ -124,6 +125,7 @@ PREPROCESS_BUFFERS = Struct(
     "const struct Body* bodies",
     "const struct Colors* colors",
     "struct Ellipse* ellipses",
+    "struct DepthTerms* depth_terms",
     "uint* key_of_splat, rect_of_splat",
     "const Frame* frame",
 )
@@ -134,8 +136,9 @@ RASTER_BUFFERS = Struct(
     "Totals* counters",
     "const struct Job* jobs",
     "const struct ChunkMasks* masks",
-    "const uint* splat_of_pair, key_of_splat",
+    "const uint* splat_of_pair",
     "const struct Ellipse* ellipses",
+    "const struct DepthTerms* depth_terms",
     "struct LongTile* long_tiles",
 )
 
@@ -203,6 +206,11 @@ def header() -> str:
     floats = {
         "MIN_ALPHA": spec.MIN_ALPHA,
         "MAX_ALPHA": spec.MAX_ALPHA,
+        "EXTENT_SIGMAS": spec.EXTENT_SIGMAS,
+        "THINNEST_AXIS": spec.THINNEST_AXIS,
+        "FADE_START_SIGMAS": spec.FADE_START_SIGMAS,
+        "FADE_END_SIGMAS": spec.FADE_END_SIGMAS,
+        "HORIZON_RAMP": spec.HORIZON_RAMP,
         "GPU_MIN_TRANSMITTANCE": spec.GPU_MIN_TRANSMITTANCE,
         **{name: value for name, value in globals().items() if type(value) is float},
         "SSIM_SIGMA": metrics.SSIM_SIGMA,

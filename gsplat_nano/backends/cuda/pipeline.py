@@ -44,7 +44,7 @@ class Pipeline:
 
     def __init__(self, device: Device, scene: Scene, memory_budget: int | None) -> None:
         self._device = device
-        self._preprocess_variant = preprocess_variant(scene.sh_degree, scene.dynamic)
+        self._kind_of_splat = scene.sh_degree, scene.dynamic
         self._halves = halves_suit(scene, device.compute_capability)
         self.buffers = Buffers(device, scene, usable_multiprocessors(device), memory_budget)
         mailbox, self._demand_address = device.mailbox(_slot_offset(MAILBOX_SLOTS))
@@ -109,15 +109,18 @@ class Pipeline:
 
     def _stages(self, slot: int, is_deep: bool, mode: str | None) -> dict[str, Work]:
         return {
-            "preprocess": in_turn(self._preprocess(slot)),
+            "preprocess": in_turn(self._preprocess(slot, mode)),
             "depth sort": in_turn(self._depth_sort(is_deep)),
             "binning": in_turn(self._binning(is_deep)),
             "masks": in_turn(self._masks()),
             "rasterize": in_turn(self._rasterize(mode)),
         }
 
-    def _preprocess(self, slot: int) -> list[Work]:
-        variant, words = self._preprocess_variant, self.buffers.arrays["counters"].nbytes // 4
+    def _preprocess(self, slot: int, mode: str | None) -> list[Work]:
+        if with_depth := mode not in (None, TRAINING):
+            self.buffers.make_room_for_depth()
+        variant = preprocess_variant(*self._kind_of_splat, with_depth)
+        words = self.buffers.arrays["counters"].nbytes // 4
         start = (
             np.uint64(self._demand_address + _slot_offset(slot)),
             "frame",

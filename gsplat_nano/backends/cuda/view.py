@@ -23,7 +23,9 @@ _SLACK = 1.02  # covers rounding, and a pose that is not quite a rotation
 class Viewer:
     def __init__(self, scene: Scene, settings: Settings) -> None:
         self._origin = scene.origin if scene.origin.any() else None
-        self._deepest_for_three_digits = settings.near * _THREE_DIGIT_RANGE / _SLACK
+        self._deepest_for_three_digits = (
+            (settings.near + settings.close) / 2 * _THREE_DIGIT_RANGE / _SLACK
+        )
         self._box = _box(scene.local_means)
         # The furthest that any splat strays, as a polynomial in the time since a peak.
         self._drift, self._peaks = [0.0] * 3, (0.0, 0.0)
@@ -36,6 +38,7 @@ class Viewer:
         self._settings = (
             *settings.background,
             settings.near,
+            settings.close,
             settings.dilation,
             reach + 1,
             settings.antialiased,

@@ -81,7 +81,9 @@ class ReferenceBackend:
 
     def _paint(self, request: Request) -> tuple[Canvas, _Frame]:
         camera, started = request.camera, perf_counter()
-        ellipses = preprocess(self._scene.at(request.time), camera, self._settings)
+        ellipses = preprocess(
+            self._scene.at(request.time), camera, self._settings, bool(request.depth)
+        )
         projected = perf_counter()
         canvas = Canvas(camera.width, camera.height, request.depth)
         pairs, blending = 0, 0.0

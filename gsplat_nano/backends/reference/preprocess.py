@@ -13,6 +13,8 @@ from ...rotations import rotation_matrices
 from ...scene import Scene
 from ...sh import colors_seen_along
 from ..settings import Settings, local_pose
+from . import close
+from .ray_depth import DepthTerms
 
 
 class Ellipses(NamedTuple):
@@ -22,25 +24,37 @@ class Ellipses(NamedTuple):
     """
 
     splat: Array  # index in the scene
-    depth: Array  # float32
+    sort_depth: Array  # float32
     centre: Array  # (N, 2), in pixels
     falloff: Array  # (N, 3): a, b, c
     opacity: Array
     color: Array  # (N, 3)
+    depth_terms: Array  # (N, 5), the fields of DepthTerms; (N, 0) unless they were asked for
     box: Array  # (N, 4): the first column and row that it can reach, then the last
 
     def take(self, rows: Array) -> Ellipses:
         return Ellipses(*(field.take(rows, axis=0) for field in self))
 
+    def depths_at(self, x: Array, y: Array, dtype: type = np.float64) -> Array:
+        """Where the rays of (..., pixels) points of the picture meet the (...) splats."""
+        centre, (a, b, c), terms = (
+            np.moveaxis(field, -1, 0).astype(dtype)[..., None]
+            for field in (self.centre, self.falloff, self.depth_terms)
+        )
+        dx, dy = x.astype(dtype) - centre[0], y.astype(dtype) - centre[1]
+        return DepthTerms(*terms).depth_at(dx, dy, 2 * ((a * dx + b * dy) ** 2 + (c * dy) ** 2))
 
-def preprocess(scene: Scene, camera: Camera, settings: Settings) -> Ellipses:
+
+def preprocess(
+    scene: Scene, camera: Camera, settings: Settings, with_depth: bool = False
+) -> Ellipses:
     pose = local_pose(camera, scene.origin)
     with np.errstate(all="ignore"):  # a splat that degenerates fails the visibility test
         depth = _depths(scene.local_means, pose)
         in_front = (depth > np.float32(settings.near)) & np.isfinite(depth)
         splats = np.flatnonzero(in_front & (scene.opacities >= np.float32(spec.MIN_ALPHA)))
         batches = [
-            _project(scene, splats[rows], depth[splats[rows]], camera, pose, settings)
+            _project(scene, splats[rows], depth[splats[rows]], camera, pose, settings, with_depth)
             for rows in row_slices(len(splats) or 1)  # no splats give one empty batch
         ]
     return Ellipses(*(np.concatenate(field) for field in zip(*batches)))
@@ -53,7 +67,13 @@ def _depths(means: Array, pose: Array) -> Array:
 
 
 def _project(
-    scene: Scene, splats: Array, depth: Array, camera: Camera, pose: Array, settings: Settings
+    scene: Scene,
+    splats: Array,
+    depth: Array,
+    camera: Camera,
+    pose: Array,
+    settings: Settings,
+    with_depth: bool,
 ) -> Ellipses:
     """Vectors are columns here, so that each coordinate is a contiguous row."""
     size, focal, principal = np.array(
@@ -67,7 +87,19 @@ def _project(
     margin = spec.FRUSTUM_MARGIN * size
     slope = (np.clip(centre, -margin, size + margin) - principal) / focal
     turns = rotation_matrices(scene.quats.take(splats, axis=0)).transpose(2, 1, 0)
-    axes = rotation @ (turns * scene.scales.take(splats, axis=0).T[:, None])  # [axis, xyz, splat]
+    scales, opacity = scene.scales.take(splats, axis=0).T, scene.opacities[splats]
+    axes = rotation @ (turns * scales[:, None])  # [axis, xyz, splat]
+
+    def depth_terms(rows: Array) -> DepthTerms:
+        return DepthTerms.of(position[:, rows], rotation @ turns[..., rows], scales[:, rows], focal)
+
+    is_close = depth <= np.float32(settings.close)
+    if len(rows := np.flatnonzero(is_close)):
+        terms = depth_terms(rows)
+        opacity[rows] *= close.opacity_share(terms)
+        slope[:, rows] = close.guarded_slope(
+            slope[:, rows], axes[..., rows], terms, centre[:, rows], size
+        )
     along_x, along_y = (focal / z * (axes[:, :2] - slope * axes[:, 2:])).swapaxes(0, 1)
 
     xx, xy, yy = (along_x**2).sum(0), (along_x * along_y).sum(0), (along_y**2).sum(0)
@@ -77,7 +109,7 @@ def _project(
     )
     det = sharp_det + settings.dilation * (xx + yy + settings.dilation)
     xx, yy = xx + settings.dilation, yy + settings.dilation
-    opacity = scene.opacities[splats] * (np.sqrt(sharp_det / det) if settings.antialiased else 1.0)
+    opacity = opacity * (np.sqrt(sharp_det / det) if settings.antialiased else 1.0)
     a = np.sqrt(yy / (2 * det))
     falloff = np.stack([a, -a * xy / yy, np.sqrt(1 / (2 * yy))])
 
@@ -89,10 +121,17 @@ def _project(
 
     box, visible = np.vstack([first, last]).astype(np.int32), np.flatnonzero(is_visible)
     color = _colors(scene, splats[visible], rotation.T @ position.take(visible, axis=1))
+    terms_by_row = np.empty((len(visible), 0))
+    if with_depth:
+        terms = depth_terms(visible)
+        extent = np.where(is_close[visible], close.drawn_extent(terms), terms.extent)
+        terms_by_row = np.column_stack(terms._replace(extent=extent))
+    # Close depths are squeezed into one doubling, which keeps the kernels' sort keys short.
+    depth = np.maximum(depth, np.float32(0.5) * (depth + np.float32(settings.close)))
     *geometry, box = (
         field.T.take(visible, axis=0) for field in (splats, depth, centre, falloff, opacity, box)
     )
-    return Ellipses._make([*geometry, color, box])
+    return Ellipses._make([*geometry, color, terms_by_row, box])
 
 
 def _colors(scene: Scene, splats: Array, from_camera: Array) -> Array:

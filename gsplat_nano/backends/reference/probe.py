@@ -18,7 +18,7 @@ from .sort import depth_order
 
 class ProbedSplat(NamedTuple):
     index: int  # type: ignore[assignment]  # in the scene; it hides tuple.index
-    depth: float
+    depth: float  # where the pixel's ray meets it
     alpha: float
     contribution: float  # its share of the pixel
     color: tuple[float, ...]
@@ -27,7 +27,7 @@ class ProbedSplat(NamedTuple):
 class Probe(NamedTuple):
     """Why a pixel has its colour. The contributions and `background_weight` sum to 1."""
 
-    splats: list[ProbedSplat]  # nearest first
+    splats: list[ProbedSplat]  # as they are blended: the nearest centre first
     background_weight: float
     rgb: tuple[float, ...]  # in 0..1
 
@@ -36,10 +36,11 @@ def probe(
     scene: Scene, indices: Array, camera: Camera, settings: Settings, x: int, y: int
 ) -> Probe:
     """`scene` holds the splats to consider, and `indices` says what to call them."""
-    ellipses = preprocess(scene, camera, settings)
+    ellipses = preprocess(scene, camera, settings, with_depth=True)
     x0, y0, x1, y1 = ellipses.box.T
     ellipses = ellipses.take(np.flatnonzero((x0 <= x) & (x <= x1) & (y0 <= y) & (y <= y1)))
-    alpha = alphas(ellipses, np.array([x + 0.5]), np.array([y + 0.5]))
+    pixel = np.array([x + 0.5]), np.array([y + 0.5])
+    alpha = alphas(ellipses, *pixel)
     order = depth_order(ellipses)
     order = order[alpha[order, 0] > 0]
     weight, transmittance = blend(alpha[order], np.ones(1))
@@ -51,6 +52,6 @@ def probe(
     )
 
     rgb = np.clip(weight @ seen.color + left * np.array(settings.background), 0, 1)
-    columns = indices[seen.splat], seen.depth, alpha[order[:reached], 0], weight
+    columns = indices[seen.splat], seen.depths_at(*pixel)[:, 0], alpha[order[:reached], 0], weight
     rows = zip(*(column.tolist() for column in columns), map(tuple, seen.color.tolist()))
     return Probe([*map(ProbedSplat._make, rows)], float(left), tuple(rgb.tolist()))

@@ -18,6 +18,7 @@ _PAIRS_AT_ONCE = 4096
 _LAYERS = (16, 256)
 
 _PIXELS = np.arange(TILE) + 0.5  # their centres, from a tile's corner
+_PIXEL_X, _PIXEL_Y = np.tile(_PIXELS, TILE), np.repeat(_PIXELS, TILE)
 _INVISIBLE = 1e-30  # an opacity with a finite logarithm
 
 
@@ -51,16 +52,20 @@ class Canvas:
             return depth / np.maximum(self.alpha(), 1e-9)
         return depth.copy()
 
-    def add(self, tiles: Array, alpha: Array, color: Array, depth: Array) -> None:
-        """Blends (layers, tiles) splats, of (layers, tiles, pixels) alpha, behind what is there."""
-        weight, transmittance = blend(alpha, self.transmittance[tiles])
+    def add(self, tiles: Array, batch: Ellipses) -> None:
+        """Blends (layers, tiles) ellipses, placed from their tiles' corners, behind the rest."""
+        weight, transmittance = blend(alphas(batch, _PIXELS, _PIXELS), self.transmittance[tiles])
         self.transmittance[tiles] = transmittance[-1]
-        self.color[tiles] += weight.transpose(1, 2, 0) @ color.swapaxes(0, 1)
+        self.color[tiles] += weight.transpose(1, 2, 0) @ batch.color.swapaxes(0, 1)
         if self.depth_mode == "median":
-            is_in_front = transmittance > 0.5
-            weight = is_in_front[:-1] & ~is_in_front[1:]
-        if self.depth_mode:
-            self.depth[tiles] += np.einsum("ltp,lt->tp", weight, depth)
+            tile, pixel = np.nonzero((transmittance[0] > 0.5) & (transmittance[-1] <= 0.5))
+            layer = np.count_nonzero(transmittance[1:, tile, pixel] > 0.5, axis=0)
+            median = Ellipses(*(field[layer, tile] for field in batch))
+            depth = median.depths_at(_PIXEL_X[pixel, None], _PIXEL_Y[pixel, None])
+            self.depth[tiles[tile], pixel] = depth[:, 0]
+        elif self.depth_mode == "expected":
+            depth = batch.depths_at(_PIXEL_X, _PIXEL_Y, np.float32)
+            self.depth[tiles] += np.einsum("ltp,ltp->tp", weight, depth)
 
 
 def untiled(tiled: Array, width: int, height: int) -> Array:
@@ -83,7 +88,7 @@ def rasterize(ellipses: Ellipses, lists: TileLists, canvas: Canvas) -> None:
             batch = ellipses.take(lists.ellipse.take(np.minimum(slots, end[group] - 1)))
             batch.opacity[slots >= end[group]] = _INVISIBLE
             batch.centre[:] -= canvas.corners[group]
-            canvas.add(group, alphas(batch, _PIXELS, _PIXELS), batch.color, batch.depth)
+            canvas.add(group, batch)
         cursor[tiles] += layers
 
 

@@ -20,8 +20,8 @@ class TileLists(NamedTuple):
 def depth_order(ellipses: Ellipses) -> Array:
     """Nearest first, and ties in the scene's order."""
     # Depths are above zero, so their bits sort as they do. A stable argsort is far slower.
-    keys = ellipses.depth.view(np.int32).astype(np.int64) << 32 | np.arange(len(ellipses.depth))
-    return np.sort(keys).astype(np.int32)
+    keys = ellipses.sort_depth.view(np.int32).astype(np.int64) << 32
+    return np.sort(keys | np.arange(len(keys))).astype(np.int32)
 
 
 def depth_slabs(ellipses: Ellipses, tile_size: tuple[int, int], max_pairs: int) -> list[Array]:

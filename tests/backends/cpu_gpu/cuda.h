@@ -29,6 +29,9 @@ struct alignas(16) float4 {
 struct float3 {
   float x, y, z;
 };
+struct alignas(8) int2 {
+  int x, y;
+};
 struct alignas(8) uint2 {
   unsigned x, y;
 };

@@ -52,7 +52,7 @@ def test_preprocess(cuda):
     twin = frame.twin
     np.testing.assert_array_equal(frame.visible, twin.splat)
     np.testing.assert_array_equal(
-        frame.keys[twin.splat], twin.depth.view(np.uint32) - np.float32(0.2).view(np.uint32)
+        frame.keys[twin.splat], twin.sort_depth.view(np.uint32) - np.float32(0.2).view(np.uint32)
     )
 
     ellipses = frame.buffer("ellipses", ELLIPSE)[twin.splat]

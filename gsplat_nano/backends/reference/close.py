@@ -1,0 +1,39 @@
+"""Keeps splats that are very close to the camera from smearing the picture.
+
+The projection is linear about a splat's centre, which is far from true for these.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ... import spec
+from ...arrays import Array
+from .ray_depth import DepthTerms
+
+
+def opacity_share(terms: DepthTerms) -> Array:
+    """From 1 outside a splat to 0 inside it, where it would cover the whole picture."""
+    distance, end = terms.curvature**-0.5, spec.FADE_END_SIGMAS
+    return np.clip((distance - end) / (spec.FADE_START_SIGMAS - end), 0, 1)
+
+
+def drawn_extent(terms: DepthTerms) -> Array:
+    """A close splat is drawn well past its far end. Its depth follows it there, along its plane."""
+    return (1 + terms.extent) ** 2 - 1
+
+
+def guarded_slope(
+    slope: Array, axes: Array, terms: DepthTerms, centre: Array, size: Array
+) -> Array:
+    """The slopes at which to take the Jacobian, for scaled [axis, xyz, splat] axes.
+
+    A splat that reaches the camera's plane would be drawn past its own horizon: a floor would cover
+    the sky. Where the picture shows that horizon, the splat is drawn as if it ended at the plane.
+    That is the same as moving the slope towards the splat's vanishing point.
+    """
+    tilt = np.stack([terms.tilt_x, terms.tilt_y])
+    least_w = 1 + np.minimum(-centre * tilt, (size - centre) * tilt).sum(0)
+    cut = np.clip(1 - least_w / spec.HORIZON_RAMP, 0, 1) * np.fmax(1 - 1 / terms.extent, 0)
+    away = (axes * axes[:, 2:]).sum(0)
+    return slope + np.nan_to_num(cut * (away[:2] / away[2] - slope))
