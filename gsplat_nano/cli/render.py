@@ -13,7 +13,7 @@ from .layers import Depth, draw_layers
 from .messages import progress, warn
 from .outputs import refuse_to_overwrite
 from .pictures import PICTURE_SUFFIXES, frame_name, write_pictures
-from .video import FPS, SECONDS, find_ffmpeg, frame_by_frame, plan_film, write_video
+from .video import FPS, find_ffmpeg, write_video
 from .warm_up import starting_cuda
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ if TYPE_CHECKING:
     type=click.Choice(["orbit", "sway", "smooth", "still"]),
     help="How a video's camera moves. By default, as suits the scene.",
 )
-@click.option("--seconds", type=float, help=f"A video's length. {SECONDS}, or as a path needs.")
+@click.option("--seconds", type=float, help="A video's length. By default, as suits the path.")
 @click.option("--fps", type=click.FloatRange(1, 240), help=f"{FPS}, or a camera path's own.")
 @options.background
 @options.backend
@@ -134,6 +134,7 @@ def _render_pictures(job: _Job) -> None:
 def _render_video(job: _Job) -> None:
     from ..arrays import positive_number
     from ..renderer import Renderer
+    from ..views.film import frame_by_frame, plan_film
 
     if job.alpha or job.depth or _depth_layer(job):
         raise click.UsageError("A video has no alpha or depth. Write a folder of pictures.")

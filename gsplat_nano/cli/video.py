@@ -1,4 +1,4 @@
-"""Plans a video's frames, and streams them to ffmpeg."""
+"""Streams a video's frames to ffmpeg."""
 
 from __future__ import annotations
 
@@ -7,22 +7,15 @@ import tempfile
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Iterator, NamedTuple
+from typing import TYPE_CHECKING, Iterator
 
 from ..errors import SplatError
 from ..files import atomic_write
 
 if TYPE_CHECKING:
     from ..arrays import Array
-    from ..camera import Camera
-    from ..scene import Scene
-    from ..views import Viewpoints
-    from ..views.paths import Move
 
-FPS, SECONDS = 30, 6
-_RADIANS_A_SECOND = 0.5  # of the picture, along a smooth path
-_SMOOTH_SECONDS = 2, 120
-_MAX_FRAMES = 1_000_000
+FPS = 30
 _H264 = (
     *("-c:v", "libx264", "-preset", "veryfast", "-crf", "18", "-pix_fmt", "yuv420p"),
     # Players guess the colour matrix from the size unless told.
@@ -30,47 +23,6 @@ _H264 = (
     *("-color_primaries", "bt709", "-color_trc", "iec61966-2-1"),
     *("-movflags", "+faststart", "-f", "mp4"),
 )
-
-
-class Film(NamedTuple):
-    move: Move
-    frames: int
-    is_loop: bool = False  # its end is its start, which must not show twice
-
-    def shots(self, time: float | None) -> Iterator[tuple[Camera, float]]:
-        """Each frame's camera and time. Unless `time` holds it still, the clip plays once."""
-        for index in range(self.frames):
-            share = index / max(self.frames - 1, 1)
-            camera = self.move(index / self.frames if self.is_loop else share)
-            yield camera, share if time is None else time
-
-
-def frame_by_frame(cameras: list[Camera]) -> Film:
-    return Film(lambda share: cameras[round(share * (len(cameras) - 1))], len(cameras))
-
-
-def plan_film(
-    scene: Scene, views: Viewpoints, path: str | None, seconds: float | None, fps: float
-) -> Film:
-    from ..views import paths
-
-    start = views.cameras[0]
-    distance = paths.focus_distance(scene, start, views.up)
-    if path is None:
-        path = "still" if scene.dynamic else "orbit" if views.is_around else "sway"
-    if path == "smooth":
-        cameras = [camera.fitted(start.width, start.height) for camera in views.cameras]
-        move, length = paths.through(cameras, distance)
-        shortest, longest = _SMOOTH_SECONDS
-        seconds = seconds or min(max(length / _RADIANS_A_SECOND, shortest), longest)
-    elif path == "still":
-        move = paths.still(start)
-    else:
-        move = (paths.orbit if path == "orbit" else paths.sway)(start, distance, views.up)
-    frames = (seconds or SECONDS) * fps
-    if frames > _MAX_FRAMES:
-        raise SplatError(f"--seconds times --fps is over the limit of {_MAX_FRAMES:,} frames.")
-    return Film(move, max(1, round(frames)), is_loop=path in ("orbit", "sway"))
 
 
 def find_ffmpeg() -> str:

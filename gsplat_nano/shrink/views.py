@@ -41,9 +41,9 @@ def choose_views(
         given = []
     if len(given) >= _FEWEST:
         return _split(given)
-    found = _split(
-        find_cameras(scene, _FOUND_BESIDE_FEW if given else _found_count(), up=up, close_ups=True)
-    )
+    count = _FOUND_BESIDE_FEW if given else _found_count()
+    cameras = find_cameras(scene, count, up=up, close_ups=True)
+    found = _split([shrunk(camera, _LONGEST_SIDE) for camera in cameras])
     repeats = len(found.fitted) // len(given) if given else 0  # for half of the attention
     return found._replace(fitted=given * repeats + found.fitted)
 

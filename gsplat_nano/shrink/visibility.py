@@ -16,7 +16,7 @@ from ..camera import Camera
 from ..memory import free_bytes
 from ..rotations import rotation_matrices
 from ..scene import Scene
-from ..views.samples import cross_sections
+from ..views.splats import cross_sections
 
 _CELLS = 4000  # in a picture; a dot fills one
 _DOTS_PER_SPLAT, _DOTS_PER_VIEW = 400, 150_000  # at most, beside one for each splat

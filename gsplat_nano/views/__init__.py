@@ -1,6 +1,6 @@
 """Finds viewpoints for a scene that came without cameras.
 
-The work is done in an upright frame: z is up, zero is the scene's middle, and 1 is its radius.
+The work is done in an upright frame: z is up, zero is the subject's middle, and 1 is its radius.
 """
 
 from __future__ import annotations
@@ -17,8 +17,10 @@ from ..camera import Camera, focal_length
 from ..errors import SplatError
 from ..scene import Scene, check_scene
 from .approach import with_close_ups
-from .geometry import frame_with_up
+from .geometry import camera_axes, frame_with_up, off_centre
+from .given import face_one_spot, is_one_sided, up_of
 from .orbit import Orbit, compact_subject
+from .photograph import nearby_views, photograph_camera
 from .samples import Sampler, Samples
 from .up import find_up
 from .volume import Volume
@@ -30,13 +32,16 @@ _FOV = 60  # degrees, across the longer side
 _WIDTH, _ASPECT = 854, 16 / 9
 _IN_PLAIN_SIGHT = 0.4
 _PICKS_PER_ROUND = 48
-_ROLL_VARIANCE = 0.002  # radians², of a camera held by hand
+_LONGEST_STORED_SIDE = 1920
+_FEW_CAMERAS = 4  # so few are chosen views, and do not tell how the scene was captured
 
 
 class Viewpoints(NamedTuple):
     cameras: list[Camera]
     up: Array
     is_around: bool  # they surround a subject, so that an orbit stays where the scene looks right
+    is_photograph: bool = False  # the scene looks right only from near the first camera
+    subject: Array | None = None  # the outline, in world points, that found views surround
 
 
 def find_cameras(
@@ -50,6 +55,8 @@ def find_cameras(
 ) -> list[Camera]:
     """Upright, varied views, the best first: around an object, or inside a room or a site.
 
+    A sky dome or other backdrop is left out of account. The scene's own camera comes first, and
+    a scene predicted from one photograph is seen from near that photograph's camera.
     `up` defaults to the scene's own, and is otherwise estimated. The size defaults to 854x480; one
     side alone gives 16:9. The same scene gives the same views, and a larger count only adds more.
     With `close_ups`, every other view steps closer to something that the one before it shows.
@@ -70,42 +77,79 @@ def find_viewpoints(
     if not (isinstance(count, numbers.Integral) and 1 <= count <= MAX_COUNT):
         raise SplatError(f"count must be a whole number from 1 to {MAX_COUNT}, not {count!r}.")
     lens = _lens(width, height)
-    tangents = np.array([lens.cx, lens.cy]) / lens.fx
+    scene, given_up = scene.at(0), None if up is None else _direction(up)
+    up = _direction(scene.up) if up is None and scene.up is not None else given_up
 
-    sampler = Sampler(scene.at(0))
-    samples = sampler.samples(_SAMPLES)
-    up = scene.up if up is None else up
-    up = find_up(samples) if up is None else _direction(up)
-    rotation = frame_with_up(up)
-    plan = _plan(sampler, samples.turned(rotation), rotation, tangents)
-    views = _best_first(plan, sampler.rng)
-    if close_ups:
-        views = with_close_ups(views, plan.volume, tangents, sampler.rng)
-
-    fov_x = math.degrees(2 * math.atan(tangents[0]))
-    cameras = []
-    for eye, forward in islice(views, int(count)):
-        facing = Camera.look_at((0, 0, 0), forward @ rotation, up, lens.width, lens.height, fov_x)
-        pose = facing.camera_to_world
-        pose[:3, 3] = sampler.middle + sampler.radius * eye @ rotation
-        cameras.append(lens.with_pose(pose))
-    return Viewpoints(cameras, up, isinstance(plan, Orbit))
+    photograph = photograph_camera(scene, up)
+    if (first := photograph or scene.camera) is None:
+        return _search(scene, int(count), up, lens, close_ups)
+    if width is None and height is None:
+        shrink = min(1, _LONGEST_STORED_SIDE / max(first.width, first.height))
+        width = max(1, round(first.width * shrink))
+    first = _levelled(first.fitted(width, height), given_up)
+    if photograph is None:
+        found = _search(scene, int(count), up, lens, close_ups)
+        return found._replace(cameras=[first, *found.cameras[:-1]])
+    up = _direction(up_of([first])) if up is None else up
+    cameras = list(islice(nearby_views(scene, first, up, close_ups), int(count)))
+    return Viewpoints(cameras, up, is_around=False, is_photograph=True)
 
 
 def viewpoints_of(scene: Scene, cameras: list[Camera], up: ArrayLike = None) -> Viewpoints:
-    """The same for given cameras. People tilt a camera freely, but keep it level side to side."""
-    rights, downs, forwards = np.stack([c.world_to_camera[:3, :3] for c in cameras], axis=1)
+    """The same for given cameras."""
     up = scene.up if up is None else up
-    if up is None:
-        # Square to their sides; where that leaves a choice, towards their tops.
-        tilt = rights.T @ rights / len(cameras) + _ROLL_VARIANCE * np.eye(3)
-        up = np.linalg.solve(tilt, -downs.mean(axis=0) - 1e-3 * downs[0])  # tops may cancel
-    up = _direction(up)
-    outwards = np.array([camera.position for camera in cameras])
-    outwards -= outwards.mean(axis=0)
-    is_inward = np.mean((outwards * forwards).sum(axis=1) < 0) > 0.8
-    is_one_sided = lengths(unit(np.cross(forwards, up)).mean(axis=0)) > 0.5
-    return Viewpoints(cameras, up, bool(is_inward and not is_one_sided))
+    up = _direction(up_of(cameras) if up is None else up)
+    scene = scene.at(0)
+    if not scene.opacities.any():
+        return Viewpoints(cameras, up, is_around=False)
+    if len(cameras) > _FEW_CAMERAS:
+        is_around = not is_one_sided(cameras, up) and face_one_spot(scene, cameras, up)
+        return Viewpoints(cameras, up, is_around)
+    if photograph_camera(scene, up):
+        return Viewpoints(cameras, up, is_around=False, is_photograph=True)
+    sampler = Sampler(scene)
+    rotation = frame_with_up(up)
+    plan = _plan(sampler, sampler.samples(_SAMPLES), rotation, _lens(None, None))
+    if not isinstance(plan, Orbit):
+        return Viewpoints(cameras, up, is_around=False)
+    subject = sampler.in_world(plan.outline @ rotation)
+    is_around = any(off_centre(camera, subject.mean(axis=0)[None]) < 1 for camera in cameras)
+    return Viewpoints(cameras, up, is_around)
+
+
+def _search(
+    scene: Scene, count: int, up: Array | None, lens: Camera, close_ups: bool
+) -> Viewpoints:
+    sampler = Sampler(scene)
+    samples = sampler.samples(_SAMPLES)
+    up = find_up(samples) if up is None else up
+    rotation, free_distance = frame_with_up(up), sampler.free_distance(up)
+
+    plan, subject = _plan(sampler, samples, rotation, lens), None
+    if isinstance(plan, Orbit):
+        plan.stay_within(free_distance)
+        subject = sampler.in_world(plan.outline @ rotation)
+    views = _best_first(plan, free_distance, sampler.rng)
+    if close_ups:
+        views = with_close_ups(views, plan.volume, plan.tangents, sampler.rng)
+
+    focal, cameras = lens.cx / plan.tangents[0], []
+    for eye, forward in islice(views, count):
+        pose = np.eye(4)
+        pose[:3] = np.column_stack(
+            [*camera_axes(forward) @ rotation, sampler.in_world(eye @ rotation)]
+        )
+        cameras.append(Camera(lens.width, lens.height, focal, focal).with_pose(pose))
+    return Viewpoints(cameras, up, subject is not None, subject=subject)
+
+
+def _levelled(camera: Camera, up: Array | None) -> Camera:
+    """Rolled about its line of sight, unless that is the vertical."""
+    pose = camera.camera_to_world
+    if up is None or lengths(right := np.cross(pose[:3, 2], up)) < 1e-6:
+        return camera
+    pose[:3, :2] = np.column_stack([unit(right), np.cross(pose[:3, 2], unit(right))])
+    return camera.with_pose(pose)
 
 
 def _lens(width: int | None, height: int | None) -> Camera:
@@ -125,7 +169,8 @@ def _direction(up: ArrayLike) -> Array:
     return unit(up / np.abs(up).max())
 
 
-def _plan(sampler: Sampler, samples: Samples, rotation: Array, tangents: Array) -> Orbit | Walk:
+def _plan(sampler: Sampler, samples: Samples, rotation: Array, lens: Camera) -> Orbit | Walk:
+    samples, tangents = samples.turned(rotation), np.array([lens.cx, lens.cy]) / lens.fx
     volume = Volume(sampler, rotation, samples)
     whole = Orbit(samples, volume, tangents)
     inside = Walk(samples, volume, tangents, rotation @ sampler.world_origin)
@@ -142,11 +187,14 @@ def _plan(sampler: Sampler, samples: Samples, rotation: Array, tangents: Array) 
     return inside
 
 
-def _best_first(plan: Orbit | Walk, rng: np.random.RandomState) -> Iterator[tuple[Array, Array]]:
+def _best_first(
+    plan: Orbit | Walk, free_distance: float, rng: np.random.RandomState
+) -> Iterator[tuple[Array, Array]]:
     """Eyes and headings without end, each weighed by how far it is from those before."""
     while True:
         eyes, forwards, scores = plan.propose(rng)
         scores = scores + 1e-9  # where nothing is seen, still vary
+        scores[lengths(eyes) > free_distance] *= 1e-3  # behind the backdrop
         places = np.hstack([eyes / (2 * eyes.std(axis=0).max() + 1e-9), forwards])
         novelty = np.ones(len(places))
         for _ in range(_PICKS_PER_ROUND):

@@ -1,4 +1,4 @@
-"""Directions and view axes, in the upright frame: z is up."""
+"""Directions, view axes and framing. Without a camera, z is up."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array, unit
+from ..camera import Camera
 
 UP = np.array([0.0, 0, 1])
 
@@ -29,6 +30,14 @@ def directions(turn: Array, rise: Array) -> Array:
     return np.column_stack([np.cos(rise) * np.cos(turn), np.cos(rise) * np.sin(turn), np.sin(rise)])
 
 
+def cap_directions(centre: Array, angle: float, count: int) -> Array:
+    """Directions spread evenly within `angle` of `centre`."""
+    nth = np.arange(count) + 0.5
+    z, turn = 1 - (1 - np.cos(angle)) * nth / count, nth * np.pi * (3 - 5**0.5)
+    ring = np.sqrt(1 - z * z)
+    return np.column_stack([ring * np.cos(turn), ring * np.sin(turn), z]) @ frame_with_up(centre)
+
+
 def camera_axes(forward: Array) -> Array:
     """Rows of right, down and forward, for a level camera."""
     right = unit(np.cross(forward, UP))
@@ -40,3 +49,20 @@ def pixel_rays(forwards: Array, tangents: Array, across: int) -> Array:
     spots = (2 * np.arange(across) + 1) / across - 1
     x, y = (grid.ravel() for grid in np.meshgrid(*np.outer(tangents, spots)))
     return unit(np.column_stack([x, y, np.ones_like(x)])) @ camera_axes(forwards)
+
+
+def in_camera(camera: Camera, points: Array) -> Array:
+    return (points - camera.position) @ camera.world_to_camera[:3, :3].T
+
+
+def off_centre(camera: Camera, points: Array) -> Array:
+    """Zero in the middle of the picture, 1 at its edge, and infinite behind the camera."""
+    x, y, z = in_camera(camera, points).T
+    with np.errstate(all="ignore"):
+        across = 2 * (camera.fx * x / z + camera.cx) / camera.width - 1
+        down = 2 * (camera.fy * y / z + camera.cy) / camera.height - 1
+    return np.where(z > 0, np.maximum(np.abs(across), np.abs(down)), np.inf)
+
+
+def share_in_view(camera: Camera, points: Array, margin: float = 1) -> float:
+    return float(np.mean(off_centre(camera, points) < margin))

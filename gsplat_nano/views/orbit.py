@@ -6,6 +6,7 @@ import numpy as np
 
 from ..arrays import Array, lengths, unit
 from .geometry import Views, camera_axes, directions, pixel_rays
+from .outline import outline, splat_tips
 from .samples import Samples
 from .volume import Volume
 
@@ -14,7 +15,7 @@ _SUBJECT_POINTS = 2000
 _SIGHT_LINES = 200
 _RISES, _BEST_RISE = (5, 45), 20  # degrees above the horizon
 _MARGIN = 1.1
-_LONGEST_TIP = 0.1  # of the subject's size
+_WIDENING, _MOST_WIDENINGS = 1.15, 10  # of the lens, which ends near 130 degrees
 
 # Seen from outside, an object is not hidden behind coarser splats, as a capture's interior is.
 _MIN_FINENESS = 0.45
@@ -26,8 +27,22 @@ _COMPACT = 0.25
 
 class Orbit:
     def __init__(self, subject: Samples, volume: Volume, tangents: Array) -> None:
-        self._subject, self.volume, self._tangents = subject, volume, tangents
-        self._framed = _off_the_ground(subject.first(_SUBJECT_POINTS))
+        self._subject, self.volume, self.tangents = subject, volume, tangents
+        standing, ground = _off_the_ground(subject)
+        points, self._targets = splat_tips(standing), standing.positions[:_SIGHT_LINES]
+        if ground is not None:
+            points = np.vstack([points, standing.positions[::4] * (1, 1, 0) + (0, 0, ground)])
+        self.outline = outline(points)  # what every view holds
+
+    def stay_within(self, distance: float) -> None:
+        """Widens the lens until the views need be no farther than this from the middle."""
+        if np.isinf(distance):
+            return
+        for _ in range(_MOST_WIDENINGS):
+            eyes = self._poses(np.random.RandomState(0), _VIEWS // 4)[0]
+            if lengths(eyes).max() <= distance:
+                break
+            self.tangents = self.tangents * _WIDENING
 
     def share_shown(self, rng: np.random.RandomState) -> float:
         """How much of the subject the better views show at once. Zero if they show it badly."""
@@ -48,7 +63,7 @@ class Orbit:
     def propose(self, rng: np.random.RandomState) -> Views:
         eyes, forwards = self._poses(rng, _VIEWS)
         shown, _, _ = self._sight_lines(eyes)
-        sight = self.volume.look(eyes[:, None], pixel_rays(forwards, self._tangents, 16))
+        sight = self.volume.look(eyes[:, None], pixel_rays(forwards, self.tangents, 16))
         off_best = (np.degrees(np.arcsin(-forwards[:, 2])) - _BEST_RISE) / 30
         scores = np.sqrt(shown) * sight.detail.mean(axis=1) / (1 + off_best**2)
         return Views(eyes, forwards, scores * (shown >= shown.max() / 4))
@@ -60,21 +75,17 @@ class Orbit:
         return self._framing(camera_axes(forwards)), forwards
 
     def _framing(self, axes: Array) -> Array:
-        """For each view's axes, the nearest eye that sees all but a few strays of the subject."""
-        slopes = self._tangents / _MARGIN
-        local = axes @ self._framed.T
+        """For each view's axes, the nearest eye that sees all of the outline."""
+        slopes = self.tangents / _MARGIN
+        local = axes @ self.outline.T
         widening = local[:, 2:] * slopes[:, None]
-        high, highest = np.percentile(local[:, :2] - widening, [99.5, 99.95], axis=2)
-        low, lowest = np.percentile(local[:, :2] + widening, [0.5, 0.05], axis=2)
-        # The last few may be a tip of few splats, as a leaf is, or strays far away.
-        tip = _LONGEST_TIP * (high - low)
-        high, low = np.minimum(highest, high + tip), np.maximum(lowest, low - tip)
+        low, high = (local[:, :2] + widening).min(axis=2), (local[:, :2] - widening).max(axis=2)
         eyes = np.column_stack([(high + low) / 2, -((high - low) / (2 * slopes)).max(axis=1)])
         return (eyes[:, None] @ axes)[:, 0]
 
     def _sight_lines(self, eyes: Array) -> tuple[Array, Array, float]:
         """By eye, the share in sight and one over the size of the splats met; and the distance."""
-        offsets = self._framed[:_SIGHT_LINES] - eyes[:, None]
+        offsets = self._targets - eyes[:, None]
         distances = lengths(offsets) + 1e-9
         sight = self.volume.look(eyes[:, None], unit(offsets))
         shown = (sight.clear > distances - 3 * self.volume.cell).mean(axis=1)
@@ -105,19 +116,13 @@ def _width(positions: Array) -> float:
     return 2 * np.percentile(lengths(plan - np.median(plan, axis=0)), 90)
 
 
-def _off_the_ground(subject: Samples) -> Array:
-    """Points to frame. Ground that something stands on may run out of the picture."""
+def _off_the_ground(subject: Samples) -> tuple[Samples, float | None]:
+    """What stands on the ground, and the ground's height. Ground may run out of the picture."""
     positions = subject.positions
     low, high = np.percentile(positions[:, 2], [5, 99])
     is_ground = positions[:, 2] <= low + 0.15 * (high - low)
     if 0.4 < is_ground.mean() < 0.95 and _width(positions[is_ground]) > _width(
         positions[~is_ground]
     ):
-        positions = positions[~is_ground]
-        footprint = positions[::4].copy()
-        footprint[:, 2] = low
-        positions = np.vstack([positions, footprint])
-    # Room for the splats themselves, which matters when there are few.
-    reach = 2 * np.median(subject.scales[:, 2])
-    corners = np.resize(np.vstack([np.eye(3), -np.eye(3)]), positions.shape)
-    return positions + reach * corners
+        return subject.take(~is_ground), low
+    return subject, None

@@ -1,4 +1,4 @@
-"""A fixed number of splats that stand for a scene of any size."""
+"""A fixed number of splats that stand for the subject of a scene of any size."""
 
 from __future__ import annotations
 
@@ -11,6 +11,8 @@ from ..errors import SplatError
 from ..rotations import rotation_matrices
 from ..scene import Scene
 from ..sh import color_of_dc
+from .backdrop import find_backdrop, free_distance
+from .splats import covered_areas, cross_sections, draw_rows
 
 _MOST_SPLATS = 2_000_000  # of a larger scene only every few are looked at
 _FARTHEST = 1e4  # radii; keeps strays from overflowing float32
@@ -19,7 +21,7 @@ _BATCH = 8192
 
 
 class Samples(NamedTuple):
-    """In random order. Lengths are in radii, from the middle of the scene."""
+    """In random order. Lengths are in radii, from the middle of the subject."""
 
     positions: Array
     axes: Array  # (N, 3, 3): unit rows, from the thinnest axis to the longest
@@ -51,32 +53,40 @@ class Surface(NamedTuple):
 
 
 class Sampler:
-    """Draws splats at random. The same scene always gives the same draws."""
+    """Draws the subject's splats at random. The same scene always gives the same draws."""
 
     def __init__(self, scene: Scene) -> None:
         self.rng = np.random.RandomState(0)
         self._stride = len(scene) // _MOST_SPLATS + 1
         every = slice(None, None, self._stride)
+        self._backdrop = find_backdrop(scene)
         self._opacities = np.minimum(scene.opacities[every], 1)
+        self._opacities[self._backdrop.holds(scene.local_means[every])] = 0
         self._scene = scene
         if not self._opacities.any():
             raise SplatError("The scene has no visible splats to point a camera at.")
 
-        rows, scales = self._rows(self._opacities, 4096), scene.scales[every]
-        positions = scene.local_means[every][rows].astype(np.float64)
-        self._local_middle = np.median(positions, axis=0)
-        reach = lengths(positions - self._local_middle) + scales[rows].max(axis=1)
+        scales = scene.scales[every]
+        subject = scene[draw_rows(self._opacities, 4096, self.rng) * self._stride]
+        self._local_middle = np.median(subject.local_means.astype(np.float64), axis=0)
         self.middle = scene.origin + self._local_middle
-        self.radius = float(np.percentile(reach, 85)) or 1.0
+        self.radius = subject.radius or 1.0
         self.world_origin = (-self.middle / self.radius).clip(-_FARTHEST, _FARTHEST)
         self._scales = np.empty(scales.shape, np.float32)
         for part in row_slices(len(scales)):
             relative = np.divide(scales[part], self.radius, dtype=np.float64)
             self._scales[part] = relative.clip(_SMALLEST, _FARTHEST)
 
+    def in_world(self, positions: Array) -> Array:
+        return self.middle + self.radius * positions.astype(np.float64)
+
+    def free_distance(self, up: Array) -> float:
+        """In radii: how far from the middle a camera may go before the backdrop is in its way."""
+        return free_distance(self._scene, self._backdrop, self._local_middle, up) / self.radius
+
     def samples(self, count: int) -> Samples:
         """Opaque splats are drawn more often than haze."""
-        rows = self.rng.permutation(self._rows(self._opacities, count))
+        rows = self.rng.permutation(draw_rows(self._opacities, count, self.rng))
         scales, brightness = self._scales[rows], self._colors(rows).mean(axis=1)
         by_length = np.arange(count)[:, None], np.argsort(scales, axis=1)
         axes = self._turns(rows).transpose(0, 2, 1)
@@ -86,9 +96,9 @@ class Sampler:
         """In batches. Larger splats get more points, up to `largest_area`."""
         weights = np.empty(len(self._scales))
         for part in row_slices(len(weights)):
-            areas = _areas(cross_sections(self._scales[part]), self._opacities[part])
+            areas = covered_areas(cross_sections(self._scales[part]), self._opacities[part])
             weights[part] = np.minimum(areas, largest_area)
-        drawn, total = self._rows(weights, count), self._stride * weights.sum()
+        drawn, total = draw_rows(weights, count, self.rng), self._stride * weights.sum()
         # Every batch scatters alike: random numbers are slow, and the splats differ anyway.
         scatter = self.rng.standard_normal((_BATCH, 3)).astype(np.float32)
         for part in row_slices(count, _BATCH):
@@ -96,14 +106,9 @@ class Sampler:
             scales = self._scales.take(rows, axis=0)
             offsets = np.einsum("nij,nj->ni", self._turns(rows), scales * scatter[: len(rows)])
             sections, splats_per_point = cross_sections(scales), total / (count * weights[rows])
-            areas = _areas(sections, self._opacities[rows]) * splats_per_point
+            areas = covered_areas(sections, self._opacities[rows]) * splats_per_point
             points = self._positions(rows) + offsets
             yield Surface(points, areas, np.sqrt(sections), self._colors(rows))
-
-    def _rows(self, weights: Array, count: int) -> Array:
-        totals = np.cumsum(weights, dtype=np.float64)
-        evenly = (np.arange(count) + self.rng.random_sample(count)) * (totals[-1] / count)
-        return np.searchsorted(totals, evenly).clip(max=len(totals) - 1)
 
     def _positions(self, rows: Array) -> Array:
         means = self._scene.local_means.take(rows * self._stride, axis=0)
@@ -116,13 +121,3 @@ class Sampler:
     def _colors(self, rows: Array) -> Array:
         scene, rows = self._scene, rows * self._stride
         return (color_of_dc(scene.sh[rows, 0]) if scene.has_sh else scene.colors[rows]).clip(0, 1)
-
-
-def cross_sections(scales: Array) -> Array:
-    """The root mean square of the three cross-sections, which stands for every side."""
-    x, y, z = scales.T
-    return np.sqrt(((x * y) ** 2 + (y * z) ** 2 + (z * x) ** 2) / 3)
-
-
-def _areas(sections: Array, opacities: Array) -> Array:
-    return np.multiply(2 * np.pi * sections, opacities, dtype=np.float64)

@@ -10,7 +10,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..arrays import Array, row_slices
-from .geometry import UP, frame_with_up
+from .geometry import UP, cap_directions, frame_with_up
 from .samples import Samples
 
 _SEARCH_SAMPLES = 6000
@@ -55,23 +55,15 @@ def _thinned(samples: Samples) -> Samples:
 
 
 def _likely_lines(samples: Samples) -> Array:
-    directions = _cap(UP, np.pi / 2, _SEARCH_DIRECTIONS)
+    directions = cap_directions(UP, np.pi / 2, _SEARCH_DIRECTIONS)
     scores = _verticality(samples, directions)
     lines = []
     for _ in range(_PEAKS):
         line = directions[scores.argmax()]
         scores[np.abs(directions @ line) > _ROUGHLY] = -np.inf
-        nearby = _cap(line, np.radians(6), 60)
+        nearby = cap_directions(line, np.radians(6), 60)
         lines.append(nearby[_verticality(samples, nearby).argmax()])
     return np.array(lines)
-
-
-def _cap(centre: Array, angle: float, count: int) -> Array:
-    """Directions spread evenly within `angle` of `centre`."""
-    nth = np.arange(count) + 0.5
-    z, turn = 1 - (1 - np.cos(angle)) * nth / count, nth * np.pi * (3 - 5**0.5)
-    ring = np.sqrt(1 - z * z)
-    return np.column_stack([ring * np.cos(turn), ring * np.sin(turn), z]) @ frame_with_up(centre)
 
 
 def _verticality(samples: Samples, lines: Array) -> Array:

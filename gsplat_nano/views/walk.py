@@ -21,7 +21,7 @@ _AROUND = np.vstack([-UP, UP, directions(np.arange(0, 360, 90), np.zeros(4))])
 
 class Walk:
     def __init__(self, samples: Samples, volume: Volume, tangents: Array, origin: Array) -> None:
-        self.volume, self._tangents, self._origin = volume, tangents, origin
+        self.volume, self.tangents, self._origin = volume, tangents, origin
         self._size = np.median(samples.sizes)
         self._targets = samples.positions[samples.sizes <= self._size]
 
@@ -41,7 +41,7 @@ class Walk:
         eyes = np.vstack([eyes, np.broadcast_to(self._origin, around.shape)])
         forwards, standing = np.vstack([forwards, around]), np.append(standing, np.ones(24))
 
-        sight = self.volume.look(eyes[:, None], pixel_rays(forwards, self._tangents, 9))
+        sight = self.volume.look(eyes[:, None], pixel_rays(forwards, self.tangents, 9))
         # The root prefers detail all over the picture to a great deal in one corner.
         detail = np.sqrt(sight.detail).mean(axis=1)
         variety = np.sqrt(sight.color.std(axis=1).mean(axis=1) + 0.02)  # little on a bare wall

@@ -71,3 +71,35 @@ def drifting(scene):
     )
     arrays = scene.means, scene.scales, scene.quats, scene.opacities, scene.colors
     return gn.Scene(*arrays, motion=motion)
+
+
+def with_dome(scene, count, radii, keep=lambda directions: directions):
+    """Round splats on a sphere about the scene, as phone apps add for the sky."""
+    directions = np.random.RandomState(0).normal(size=(count, 3))
+    directions = keep(directions / np.linalg.norm(directions, axis=1, keepdims=True))
+    radius = radii * scene.radius
+    sky = (
+        np.median(scene.means, axis=0) + radius * directions,
+        np.full((count, 3), 2.5 * radius / count**0.5),
+        np.tile([1, 0, 0, 0], (count, 1)),
+        np.full(count, 0.9),
+        np.tile([0, 0, 1], (count, 1)),
+    )
+    arrays = scene.means, scene.scales, scene.quats, scene.opacities, scene.colors
+    return gn.Scene(*map(np.concatenate, zip(arrays, sky)))
+
+
+def predicted(scene, camera, stored=None):
+    """A splat for each pixel that `camera` sees, in its frame, as a network would predict."""
+    frame = gn.Renderer(scene, "numpy").render_rgbd(camera)
+    rows, columns = np.nonzero(frame.depth)
+    depths = frame.depth[rows, columns]
+    x, y = (columns + 0.5 - camera.cx) / camera.fx, (rows + 0.5 - camera.cy) / camera.fy
+    return gn.Scene(
+        np.column_stack([x * depths, y * depths, depths]),
+        np.outer(depths / camera.fx, [0.7] * 3),
+        np.tile([1, 0, 0, 0], (len(depths), 1)),
+        np.full(len(depths), 0.95),
+        frame.rgb[rows, columns] / 255,
+        camera=stored,
+    )

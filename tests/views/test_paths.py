@@ -72,3 +72,19 @@ def test_only_a_surrounded_subject_is_orbited():
     assert is_around(range(0, 360, 30))
     assert not is_around(range(0, 60, 10)) and not is_around(range(0, 360, 30), facing=2)
     assert find_viewpoints(statue(), 1).is_around and not find_viewpoints(room(), 1).is_around
+
+
+def test_given_cameras_in_a_room_are_not_around_it():
+    def facing_the_middle(degrees):
+        eye = 3 + 1.5 * np.cos(np.radians(degrees)), 2.5 + 1.5 * np.sin(np.radians(degrees)), 1.5
+        return gn.Camera.look_at(eye, (3, 2.5, 1.4), UP, 64, 48, 60)
+
+    cameras = [facing_the_middle(degrees) for degrees in range(0, 360, 30)]
+    assert not viewpoints_of(room(), cameras).is_around
+    assert not viewpoints_of(room(), cameras[:1]).is_around
+
+
+def test_one_given_camera_that_faces_an_object_is_around_it():
+    assert viewpoints_of(statue(), [on_a_ring(0)]).is_around
+    assert not viewpoints_of(statue(), [on_a_ring(0, facing=2)]).is_around
+    assert not viewpoints_of(statue()[:0], [on_a_ring(0)]).is_around

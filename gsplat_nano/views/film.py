@@ -1,0 +1,97 @@
+"""Plans a video: a camera and a time for each frame."""
+
+from __future__ import annotations
+
+from typing import Iterator, NamedTuple
+
+import numpy as np
+
+from ..arrays import Array
+from ..camera import Camera
+from ..errors import SplatError
+from ..scene import Scene
+from . import Viewpoints, paths
+from .geometry import frame_with_up, off_centre, share_in_view
+from .outline import outline, splat_tips
+from .photograph import pivot_distance
+from .samples import Sampler
+
+SECONDS = 6
+_RADIANS_A_SECOND = 0.5  # of the picture, along a smooth path
+_SMOOTH_SECONDS = 2, 120
+_MAX_FRAMES = 1_000_000
+_SAMPLES = 20_000
+_WHOLE = 0.98  # a camera that shows this much of the subject is meant to show all of it
+
+
+class Film(NamedTuple):
+    move: paths.Move
+    frames: int
+    is_loop: bool = False  # its end is its start, which must not show twice
+
+    def shots(self, time: float | None) -> Iterator[tuple[Camera, float]]:
+        """Each frame's camera and time. Unless `time` holds it still, the clip plays once."""
+        for index in range(self.frames):
+            share = index / max(self.frames - 1, 1)
+            camera = self.move(index / self.frames if self.is_loop else share)
+            yield camera, share if time is None else time
+
+
+def frame_by_frame(cameras: list[Camera]) -> Film:
+    return Film(lambda share: cameras[round(share * (len(cameras) - 1))], len(cameras))
+
+
+def plan_film(
+    scene: Scene, views: Viewpoints, path: str | None, seconds: float | None, fps: float
+) -> Film:
+    """`path` is "orbit", "sway", "smooth", "still", or None for the one that suits the scene."""
+    start = views.cameras[0]
+    distance = paths.focus_distance(scene, start, views.up)
+    if path is None:
+        path = "still" if scene.dynamic else "orbit" if views.is_around else "sway"
+    if path == "smooth":
+        move, length = _tour(views, distance)
+        shortest, longest = _SMOOTH_SECONDS
+        seconds = seconds or min(max(length / _RADIANS_A_SECOND, shortest), longest)
+    elif path == "orbit":
+        move = _orbit(scene, views, distance)
+    elif path == "sway" and views.is_photograph:
+        move = paths.parallax(start, pivot_distance(scene, start, views.up), views.up)
+    elif path == "sway":
+        move = paths.sway(start, distance, views.up)
+    else:
+        move = paths.still(start)
+    frames = (seconds or SECONDS) * fps
+    if frames > _MAX_FRAMES:
+        raise SplatError(f"The seconds times the fps is over the limit of {_MAX_FRAMES:,} frames.")
+    return Film(move, max(1, round(frames)), is_loop=path in ("orbit", "sway"))
+
+
+def _orbit(scene: Scene, views: Viewpoints, distance: float) -> paths.Move:
+    """About the subject, if the first view shows all of it; or else about what that view faces."""
+    start, subject = views.cameras[0], views.subject
+    if subject is None and scene.at(0).opacities.any():
+        sampler = Sampler(scene.at(0))
+        samples = sampler.samples(_SAMPLES)
+        if share_in_view(start, sampler.in_world(samples.positions)) > _WHOLE:
+            subject = sampler.in_world(outline(splat_tips(samples)))
+    if subject is None:
+        return paths.orbit(start, distance, views.up)
+    move = paths.circle(start, _middle(subject, views.up), views.up)
+    return paths.keeping_in_frame(move, subject[off_centre(start, subject) < 1])
+
+
+def _tour(views: Viewpoints, distance: float) -> tuple[paths.Move, float]:
+    start = views.cameras[0]
+    cameras = [camera.fitted(start.width, start.height) for camera in views.cameras]
+    if views.subject is None:
+        return paths.through(cameras, distance)
+    # Found views come best first, and the straight way between two may lead through the subject.
+    cameras = paths.round_about(cameras, _middle(views.subject, views.up), views.up)
+    move, length = paths.through(cameras, distance)
+    return paths.keeping_in_frame(move, views.subject), length
+
+
+def _middle(points: Array, up: Array) -> Array:
+    rotation = frame_with_up(up)
+    return np.percentile(points @ rotation.T, [0, 100], axis=0).mean(axis=0) @ rotation

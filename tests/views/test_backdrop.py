@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+
+import gsplat_nano as gn
+from gsplat_nano.shrink.views import choose_views
+from gsplat_nano.views import find_viewpoints, paths
+from gsplat_nano.views.backdrop import find_backdrop
+from gsplat_nano.views.film import plan_film
+from tests.data import data_scene
+from tests.views import shapes
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+
+def upper_half(directions):
+    return np.column_stack([directions[:, :2], abs(directions[:, 2])])
+
+
+def wall(directions):
+    return np.column_stack([np.ones(len(directions)), directions[:, 1:]])
+
+
+def poses(cameras):
+    return np.array([camera.camera_to_world for camera in cameras])
+
+
+@pytest.mark.parametrize("make", [shapes.statue, shapes.room, shapes.cloud])
+@pytest.mark.parametrize(
+    "dome",
+    [(300, 10), (3000, 80), (100_000, 8), (100_000, 500), (60_000, 8, upper_half), (900, 30, wall)],
+)
+def test_a_backdrop_changes_no_view(make, dome):
+    scene = make()
+    plain, domed = (find_viewpoints(each, 3) for each in (scene, shapes.with_dome(scene, *dome)))
+    np.testing.assert_allclose(poses(domed.cameras), poses(plain.cameras), atol=1e-4)
+    assert domed.is_around == plain.is_around
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["formats/plant.splat", "formats/skull.sog", "formats/playbot.ply", "scenes/garden-50k.npz"],
+)
+def test_a_dome_changes_no_view_of_a_capture(name):
+    scene = data_scene(name)
+    plain, domed = (gn.find_cameras(each, 3) for each in (scene, shapes.with_dome(scene, 3000, 80)))
+    np.testing.assert_allclose(poses(domed), poses(plain), atol=1e-4)
+
+
+def test_a_dome_within_an_environment_is_backdrop_too():
+    scene = shapes.statue()
+    nested = shapes.with_dome(shapes.with_dome(scene, 500, 6), 500, 200)
+    is_backdrop = find_backdrop(nested).holds(nested.local_means)
+    np.testing.assert_array_equal(is_backdrop, np.arange(len(nested)) >= len(scene))
+
+
+@pytest.mark.parametrize("radii", [2.5, 4])
+def test_views_and_videos_stay_inside_a_small_dome(radii):
+    scene = shapes.cloud()
+    domed = shapes.with_dome(scene, 3000, radii)
+    views = find_viewpoints(domed, 6, width=64)
+    film = plan_film(domed, views, None, seconds=1, fps=6)
+    with gn.Renderer(domed, "numpy") as renderer:
+        for camera in [*views.cameras, *(camera for camera, _ in film.shots(None))]:
+            assert np.linalg.norm(camera.position) < radii * scene.radius
+            assert renderer.render(camera)[16:20, 30:34, 0].mean() > 100  # the sky has no red
+
+
+def test_a_second_object_and_the_room_around_a_lamp_are_no_backdrop():
+    def cube(corner, side, spacing):
+        return shapes.box(corner, np.add(corner, side), (1, 1, 1), spacing)
+
+    pair = shapes.scene_of(cube((0, 0, 0), 1, 0.02), cube((6, 0, 0), 1, 0.08))
+    lamp = shapes.scene_of(
+        shapes.box((0, 0, 0), shapes.ROOM_SIZE, (1, 1, 1), 0.06), cube((2, 2, 1.2), 0.3, 0.03)
+    )
+    for scene in (pair, lamp):
+        assert not find_backdrop(scene).holds(scene.local_means).any()
+
+
+def test_the_focus_is_on_the_subject():
+    scene = shapes.cloud(500)
+    camera = gn.Camera.look_at((0, -20, 0), (0, 0, 0), (0, 0, 1), 64, 48, 90)
+    domed = shapes.with_dome(scene, 15_000, 50)
+    assert paths.focus_distance(domed, camera, np.array([0.0, 0, 1])) == pytest.approx(20, abs=0.5)
+
+
+def test_a_small_scene_is_made_for_the_subject_and_judged_on_it():
+    scene = shapes.statue()
+    plain, domed = (choose_views(each) for each in (scene, shapes.with_dome(scene, 3000, 80)))
+    np.testing.assert_allclose(poses(domed.held_out), poses(plain.held_out), atol=1e-4)

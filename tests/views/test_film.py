@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+
+import gsplat_nano as gn
+from gsplat_nano.views import find_viewpoints, viewpoints_of
+from gsplat_nano.views.film import plan_film
+from gsplat_nano.views.geometry import share_in_view
+from tests.data import data_scene
+from tests.views import shapes
+
+UP = (0, 0, 1)
+BENCH = shapes.scene_of(shapes.box((0, 0, 0), (3, 0.4, 0.6), (1, 1, 1), 0.03))
+
+
+def cameras_of(scene, views, path=None, frames=24):
+    return [camera for camera, _ in plan_film(scene, views, path, 1, frames).shots(None)]
+
+
+@pytest.mark.parametrize(("name", "size"), [("skull.sog", (160, 90)), ("plant.splat", (54, 96))])
+def test_no_frame_of_an_orbit_cuts_a_capture(name, size):
+    scene = data_scene(f"formats/{name}")
+    with gn.Renderer(scene, "numpy") as renderer:
+        for camera in cameras_of(scene, find_viewpoints(scene, 1, None, *size), frames=8):
+            alpha = renderer.render_rgbd(camera).alpha
+            assert max(alpha[[0, -1]].max(), alpha[:, [0, -1]].max()) < 0.1 < alpha.mean() * 2
+
+
+@pytest.mark.parametrize("size", [(320, 180), (108, 192), (400, 60), (60, 400)])
+@pytest.mark.parametrize(("path", "count"), [("orbit", 1), ("smooth", 2), ("smooth", 8)])
+def test_a_long_subject_stays_whole_at_any_aspect(size, path, count):
+    views = find_viewpoints(BENCH, count, UP, *size)
+    cameras = cameras_of(BENCH, views, path, frames=100)
+    assert min(share_in_view(camera, BENCH.means) for camera in cameras) == 1
+    assert cameras[0].fx == views.cameras[0].fx
+    np.testing.assert_allclose(cameras[0].position, views.cameras[0].position, atol=1e-9)
+
+
+def test_a_given_camera_keeps_a_whole_subject_whole_and_a_close_up_close():
+    whole, close = (gn.Camera.look_at((6, 0.2, 1), (2, 0.2, 0.3), UP, 64, 64, f) for f in (30, 5))
+    orbits = [cameras_of(BENCH, viewpoints_of(BENCH, [each], UP)) for each in (whole, close)]
+    assert min(share_in_view(camera, BENCH.means) for camera in orbits[0]) == 1
+    assert {camera.fx for camera in orbits[1]} == {close.fx}
