@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import re
 import zlib
@@ -10,7 +11,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Any, Iterable
 
-from ..files import atomic_write
+from ..files import atomic_write, tidy_termination
 from .messages import progress
 
 if TYPE_CHECKING:
@@ -25,6 +26,9 @@ _ENCODINGS: dict[str, dict[str, Any]] = {
     ".jpeg": _JPEG,
 }
 PICTURE_SUFFIXES = tuple(_ENCODINGS)
+# In the metadata of pictures and videos. It tells an earlier output from a photograph.
+SIGNATURE = "Drawn by gsplat-nano"
+_SOFTWARE_TAG = 0x0131
 _MAX_ENCODERS = 16  # each holds a frame
 
 
@@ -38,7 +42,7 @@ def frame_name(index: int, count: int, camera: Camera, suffix: str) -> str:
 def write_pictures(images: Iterable[Array], paths: list[Path]) -> None:
     encoders = min(os.cpu_count() or 1, _MAX_ENCODERS)
     pending: deque[Future[None]] = deque()
-    with ThreadPoolExecutor(encoders) as pool:
+    with tidy_termination(), ThreadPoolExecutor(encoders) as pool:
         for image, path in zip(progress(len(paths), "file", images), paths):
             pending.append(pool.submit(write_picture, image, path))
             if len(pending) > encoders:
@@ -49,13 +53,22 @@ def write_pictures(images: Iterable[Array], paths: list[Path]) -> None:
 
 def write_picture(image: Array, output: str | Path) -> None:
     """RGB, RGBA or 16-bit grey; or any array, to .npy."""
+    path = Path(output)
+    content = _encoded(image, path.suffix.lower())
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with atomic_write(path) as file:
+        file.write(content)
+
+
+def _encoded(image: Array, suffix: str) -> memoryview:
     import numpy as np
     from PIL import Image
 
-    path = Path(output)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with atomic_write(path) as file:
-        if path.suffix.lower() == ".npy":
-            np.save(file, image)
-        else:
-            Image.fromarray(image).save(file, **_ENCODINGS[path.suffix.lower()])
+    content = io.BytesIO()
+    if suffix == ".npy":
+        np.save(content, image)
+    else:
+        exif = Image.Exif()
+        exif[_SOFTWARE_TAG] = SIGNATURE
+        Image.fromarray(image).save(content, exif=exif.tobytes(), **_ENCODINGS[suffix])
+    return content.getbuffer()

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Iterator
 
 from ..errors import SplatError
-from ..files import atomic_write
+from ..files import atomic_write, descriptor_path
+from .pictures import SIGNATURE
 
 if TYPE_CHECKING:
     from ..arrays import Array
@@ -41,10 +42,16 @@ def write_video(images: Iterator[Array], path: Path, fps: float) -> tuple[int, i
     raw = "-f", "rawvideo", "-pix_fmt", "rgb24", "-s", f"{width}x{height}", "-r", str(fps)
     path.parent.mkdir(parents=True, exist_ok=True)
     with atomic_write(path) as file, tempfile.TemporaryFile() as log:
-        command = [find_ffmpeg(), "-v", "error", "-y", *raw, "-i", "-", *_H264, f"file:{file.name}"]
+        # -xerror: a failure to write the end of the file counts too.
+        command = [find_ffmpeg(), "-v", "error", "-xerror", "-y", *raw, "-i", "-", *_H264]
+        command += ["-metadata", f"comment={SIGNATURE}", f"file:{descriptor_path(file)}"]
         is_fed = False
         with suppress(BrokenPipeError), subprocess.Popen(
-            command, stdin=subprocess.PIPE, stderr=log
+            command,
+            stdin=subprocess.PIPE,
+            stderr=log,
+            pass_fds=[file.fileno()],
+            restore_signals=False,  # so that a file's size limit is an error, with a reason
         ) as ffmpeg:
             assert ffmpeg.stdin
             for image in chain([first], images):
