@@ -24,6 +24,7 @@ _MODULE_OF_NAME = {
     "prune": "shrink.pruning",
     "save": "formats",
     "save_cameras": "formats.cameras",
+    "to_dataset_frame": "formats.cameras",
     "train": "training",
     "simplify": "shrink.simplifying",
 }

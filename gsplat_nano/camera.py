@@ -20,6 +20,7 @@ from .arrays import (
     read_only,
 )
 from .errors import SplatError
+from .motion import checked_time
 
 # Poses in files are often rounded to a few digits.
 _ROTATION_TOLERANCE = 1e-2
@@ -77,7 +78,7 @@ class Camera:
                 "name": name,
                 "distortion": None if distortion is None else _coefficients(distortion),
                 "image_path": None if image_path is None else Path(image_path),
-                "time": None if time is None else finite_number("time", time),
+                "time": None if time is None else min(max(checked_time(time, True), 0.0), 1.0),
             }
         )
 
@@ -143,7 +144,7 @@ class Camera:
         height = max(1, round(self.height * scale)) if height is None else height
         sx, sy = width / self.width, _image_side("height", height) / self.height
         fx, fy, cx, cy = self.fx * sx, self.fy * sy, self.cx * sx, self.cy * sy
-        return replace(self, width=width, height=height, fx=fx, fy=fy, cx=cx, cy=cy)
+        return self._with_lens(width=width, height=height, fx=fx, fy=fy, cx=cx, cy=cy)
 
     def fitted(self, width: int | None = None, height: int | None = None) -> Camera:
         """Like `resized`, but another aspect shows more at the edges instead of stretching."""
@@ -154,7 +155,18 @@ class Camera:
         fx, fy = self.fx * scale, self.fy * scale
         cx = width / 2 + (self.cx - self.width / 2) * scale
         cy = height / 2 + (self.cy - self.height / 2) * scale
-        return replace(self, width=width, height=height, fx=fx, fy=fy, cx=cx, cy=cy)
+        return self._with_lens(width=width, height=height, fx=fx, fy=fy, cx=cx, cy=cy)
+
+    def _with_lens(self, **lens: Any) -> Camera:
+        unposed: dict[str, Any] = {**lens, "world_to_camera": None}
+        return with_stored_pose(replace(self, **unposed), self.world_to_camera)
+
+
+def with_stored_pose(camera: Camera, world_to_camera: Array) -> Camera:
+    """Does not check the pose: what 0.2.1 saved or pickled may be mirrored, and must still open."""
+    posed = Camera.__new__(Camera)
+    posed.__setstate__({**vars(camera), "world_to_camera": world_to_camera})
+    return posed
 
 
 def focal_length(name: str, degrees: float, side: float) -> float:
@@ -167,6 +179,18 @@ def focal_length(name: str, degrees: float, side: float) -> float:
 def is_orthonormal(axes: Array) -> bool:
     with np.errstate(all="ignore"):
         return bool(np.abs(axes @ axes.T - np.eye(3)).max() <= _ROTATION_TOLERANCE)
+
+
+def is_mirrored(pose: Array) -> bool:
+    return bool(np.linalg.det(pose[:3, :3]) < 0)
+
+
+def check_not_mirrored(name: str, pose: Array) -> None:
+    if is_mirrored(pose):
+        raise SplatError(
+            f"{name} is mirrored (left-handed), which would flip the picture. One axis has the "
+            "wrong sign: to go between OpenGL's camera axes and OpenCV's, negate both y and z."
+        )
 
 
 def camera_list(cameras: Iterable[Camera]) -> list[Camera]:
@@ -200,6 +224,7 @@ def _rigid_pose(name: str, values: ArrayLike) -> Array:
         raise SplatError(f"{name} is over {_FURTHEST:g} units from the origin.")
     if not is_orthonormal(pose[:3, :3]):
         raise SplatError(f"{name} must be a rotation and a translation, with no scale or shear.")
+    check_not_mirrored(name, pose)
     return pose
 
 

@@ -46,10 +46,15 @@ class Comparison:
     coverage: float
     views: list[ViewScore] = field(repr=False)
     _rows: list[Array] = field(repr=False, compare=False)
+    protocol: str | None = None  # which photographs were held out, if the dataset was split
 
     def as_dict(self) -> dict[str, Any]:
         means = {name: getattr(self, name) for name in ("psnr", "mae", "ssim", "coverage")}
-        return {**means, "views": [view._asdict() for view in self.views]}
+        return {
+            **means,
+            "protocol": self.protocol,
+            "views": [view._asdict() for view in self.views],
+        }
 
     def __str__(self) -> str:
         return (
@@ -70,12 +75,14 @@ def compare(
     cameras: Iterable[Camera] | None = None,
     *,
     time: float | None = None,
+    near: float | None = None,
     backend: str = "auto",
     progress: Callable[[int], object] | None = None,
 ) -> Comparison:
     """Draws `scene` from each camera, and scores it against `reference`.
 
     That is a Scene, for which views are found if none are given, or a dataset, which has its own.
+    Without `time`, each camera's own is used. `near` is the Renderer's.
     `progress` is told how many more views are done.
     """
     if isinstance(reference, (str, os.PathLike)):
@@ -87,14 +94,14 @@ def compare(
         targets: Iterable[tuple[Array, float | None]] = ((each, None) for each in reference.images)
     elif isinstance(reference, Scene):
         cameras = camera_list(found_views(reference) if cameras is None else cameras)
-        targets = _drawn(reference, cameras, time, backend)
+        targets = _drawn(reference, cameras, time, near, backend)
     else:
         kind = type(reference).__name__
         raise SplatError(f"reference must be a Scene or a dataset's folder, not a {kind}.")
 
     views, rows = [], []
     shown = set(spread(range(len(cameras)), _SHEET_ROWS))
-    pictures = zip(_drawn(scene, cameras, time, backend), targets)
+    pictures = zip(_drawn(scene, cameras, time, near, backend), targets)
     for index, ((image, coverage), (target, target_coverage)) in enumerate(pictures):
         coverage = max(coverage, target_coverage or 0)
         views.append(
@@ -111,7 +118,7 @@ def compare(
             rows.append(_sheet_row(image, target))
         if progress:
             progress(1)
-    return _summary(views, rows)
+    return _summary(views, rows, reference.protocol if isinstance(reference, Dataset) else None)
 
 
 def found_views(reference: Scene, up: ArrayLike = None) -> list[Camera]:
@@ -128,15 +135,15 @@ def _dataset_at(source: SourceLike) -> Dataset:
 
 
 def _drawn(
-    scene: Scene, cameras: list[Camera], time: float | None, backend: str
+    scene: Scene, cameras: list[Camera], time: float | None, near: float | None, backend: str
 ) -> Iterator[tuple[Array, float]]:
-    with Renderer(scene, backend) as renderer:
+    with Renderer(scene, backend, near=near) as renderer:
         for camera in cameras:
-            frame = renderer.render_rgbd(camera, time)
+            frame = renderer.render_rgbd(camera, camera.time if time is None else time)
             yield frame.rgb, float(frame.alpha.mean(dtype=np.float64))
 
 
-def _summary(views: list[ViewScore], rows: list[Array]) -> Comparison:
+def _summary(views: list[ViewScore], rows: list[Array], protocol: str | None) -> Comparison:
     counted = [view for view in views if view.is_counted]
     if len(counted) < len(views):
         fate = "They are left out of the means" if counted else "The scores mean nothing"
@@ -148,7 +155,7 @@ def _summary(views: list[ViewScore], rows: list[Array]) -> Comparison:
         )
     psnr, mae, ssim = np.mean([(v.psnr, v.mae, v.ssim) for v in counted or views], axis=0).tolist()
     coverage = float(np.mean([view.coverage for view in views]))
-    return Comparison(psnr, mae, ssim, coverage, views, rows)
+    return Comparison(psnr, mae, ssim, coverage, views, rows, protocol)
 
 
 def _sheet_row(image: Array, target: Array) -> Array:

@@ -107,6 +107,8 @@ def test_poses_keep_surveyed_precision():
         ({"fy": np.nan}, "fy"),
         ({"cx": np.inf}, "cx"),
         ({"name": 3}, "name"),
+        ({"time": 30}, "from 0 to 1"),
+        ({"world_to_camera": np.diag([1, -1, 1, 1])}, "mirrored"),
         ({"distortion": [np.nan]}, "distortion"),
         ({"distortion": [1] * 15}, "distortion"),
         ({"world_to_camera": np.eye(3)}, "shape"),
@@ -149,3 +151,9 @@ def test_a_pickle_from_before_cameras_had_a_time():
     old = gn.Camera(8, 8, 9, 9)
     del vars(old)["time"]
     assert pickle.loads(pickle.dumps(old)).resized(4).time is None
+
+
+@pytest.mark.parametrize("signs", [(1, -1, 1, 1), (-1, -1, -1, 1)])
+def test_a_mirrored_pose_is_refused(signs):
+    with pytest.raises(gn.SplatError, match="camera_to_world is mirrored"):
+        gn.Camera.from_opencv([[60, 0, 20], [0, 70, 30], [0, 0, 1]], 64, 48, np.diag(signs))

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -5,6 +7,7 @@ import gsplat_nano as gn
 from gsplat_nano import metrics
 from tests.training import datasets
 from tests.training.datasets import SCENE
+from tests.views.shapes import drifting
 
 HALF = SCENE[::2]
 CAMERAS = datasets.cameras(3)
@@ -66,3 +69,9 @@ def test_a_scene_file_is_not_taken_for_broken_cameras(tmp_path):
     gn.save(SCENE, tmp_path / "scene.ply")
     with pytest.raises(gn.SplatError, match="is a scene, `load` it"):
         gn.compare(SCENE, tmp_path / "scene.ply")
+
+
+def test_each_camera_is_drawn_at_its_own_time_unless_one_is_given():
+    clip, cameras = drifting(SCENE), [replace(CAMERAS[0], time=0.6)]
+    assert gn.compare(clip, clip.at(0.6), cameras).psnr > 50
+    assert gn.compare(clip, clip.at(0.6), cameras, time=0).psnr < 30

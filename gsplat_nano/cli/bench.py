@@ -7,7 +7,7 @@ import click
 
 from .. import __version__
 from . import options
-from .cameras import saved_cameras
+from .cameras import find_saved
 from .outputs import check_picture_output
 from .pictures import write_picture
 from .warm_up import starting_cuda
@@ -75,12 +75,12 @@ def bench(
         positive_number("--fps", fps)
     if width is None and height is None:
         height = _HEIGHT
-    cameras = saved_cameras(source, camera_source, dataparser)
-    check_picture_output(output, cameras, source, camera_source)
+    saved = find_saved(source, camera_source, dataparser)
+    check_picture_output(output, saved.cameras, source, camera_source)
 
     count = max(views, CANDIDATE_VIEWS) if fps else views
     with starting_cuda(backend):
-        scene = demo_scene() if source is None else load(source)
+        cameras, (scene,) = saved.in_dataset_units(demo_scene() if source is None else load(source))
         cameras = cameras or find_cameras(
             scene, count, width=width, height=height, close_ups=bool(fps)
         )

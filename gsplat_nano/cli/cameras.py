@@ -2,64 +2,99 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-from typing import TYPE_CHECKING
+from pathlib import PureWindowsPath
+from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
 from ..errors import SplatError
+from .messages import one_line
 
 if TYPE_CHECKING:
     from ..camera import Camera
-    from ..formats.sources import SourceLike
+    from ..formats.cameras.reading import CameraFile
     from ..scene import Scene
-    from ..training.dataset import Dataset
     from ..views import Viewpoints
 
 FOUND_VIEWS = 8
 _NERFSTUDIO_FPS = 30
 
 
-def saved_cameras(
+class Saved(NamedTuple):
+    """Cameras in the frame of the scene's file."""
+
+    cameras: list[Camera]
+    unit: float = 1.0  # how long their dataset's unit is there: nerfstudio scales what it trains on
+
+    def in_dataset_units(self, *scenes: Scene) -> tuple[list[Camera], list[Scene]]:
+        """The same pictures, with the depths and distances that the dataset has."""
+        import numpy as np
+
+        from ..formats.cameras.reading import moved
+
+        if abs(self.unit - 1) < 1e-6:
+            return self.cameras, list(scenes)
+        scaling = np.diag([*[1 / self.unit] * 3, 1])
+        cameras = [moved(camera, scaling) for camera in self.cameras]
+        return cameras, [scene.transformed(scaling) for scene in scenes]
+
+
+def find_saved(
     source: str | None, camera_source: str | None, dataparser: str | None, is_finding: bool = False
-) -> list[Camera]:
+) -> Saved:
     """Those named, or else any that were saved with the scene. No source means the demo scene."""
     from ..demo import demo_camera
     from ..formats.cameras import load_cameras
-    from ..formats.cameras.search import cameras_of
+    from ..formats.cameras.reading import read_cameras
+    from ..formats.cameras.search import cameras_of, dataparser_of
 
     if source is None:
         if camera_source or dataparser:
             raise click.UsageError("--cameras and --dataparser need the SCENE that they belong to.")
-        return [demo_camera()]
+        return Saved([demo_camera()])
     if camera_source is not None:
         if is_finding:
             raise click.UsageError("--up is for finding views. Leave out --cameras.")
-        return load_cameras(camera_source, dataparser or _dataparser_beside(source))
+        beside = None if dataparser is not None else dataparser_of(source)
+        named = read_cameras(camera_source, dataparser, beside_scene=beside)
+        _say_if_export(named, dataparser)
+        return Saved(named.cameras, named.unit)
     if dataparser is not None:
         raise click.UsageError("--dataparser moves the poses of --cameras. Give both.")
     if not is_finding and (found := cameras_of(source)):
-        click.echo(f"Using the cameras in {found.name}.", err=True)
-        return load_cameras(found.address)
-    return []
+        click.echo(f"Using the cameras in {one_line(found.name)}.", err=True)
+        return Saved(load_cameras(found.address))
+    return Saved([])
 
 
-def dataset_for(source: str, folder: str, dataparser: str | None, longest_side: int) -> Dataset:
-    """The photographs, posed in the scene's frame: a nerfstudio export has one of its own."""
-    from ..formats.cameras.search import cameras_of
-    from ..training.dataset import load_dataset
+def saved_cameras(
+    source: str | None, camera_source: str | None, dataparser: str | None, is_finding: bool = False
+) -> list[Camera]:
+    """For a command that neither takes nor gives a distance."""
+    return find_saved(source, camera_source, dataparser, is_finding).cameras
+
+
+def dataset_for(source: str, folder: str, dataparser: str | None) -> CameraFile:
+    """The dataset's cameras, in the scene's frame: a nerfstudio export has one of its own."""
+    from ..formats.cameras.search import cameras_of, dataparser_of
+    from ..training.dataset import find_dataset
 
     # A scene with cameras of its own is another trainer's, whatever lies beside it.
-    move = dataparser or (None if cameras_of(source) else _dataparser_beside(source))
-    return load_dataset(folder, longest_side, move)
+    beside = None if dataparser is not None or cameras_of(source) else dataparser_of(source)
+    found = find_dataset(folder, dataparser, beside)
+    _say_if_export(found, dataparser)
+    return found
 
 
-def _dataparser_beside(source: str) -> SourceLike | None:
-    from ..formats.cameras.search import dataparser_of
+def _say_if_export(found: CameraFile, dataparser: str | None) -> None:
+    if found.dataparser and dataparser is None:
+        name = one_line(found.dataparser.name)
+        click.echo(f"Taking the scene for a nerfstudio export, because of {name}.", err=True)
 
-    if found := dataparser_of(source):
-        click.echo(f"Taking the scene for a nerfstudio export, because of {found.name}.", err=True)
-    return found.address if found else None
+
+def check_time(time: float | None, *scenes: Scene) -> None:
+    if time is not None and not any(scene.dynamic for scene in scenes):
+        raise click.UsageError("--time is for a dynamic scene, and this one is static.")
 
 
 def viewpoints(
@@ -94,12 +129,27 @@ def frame_rate_of(camera_source: str | None) -> float | None:
 
 
 def chosen_indices(cameras: list[Camera], view: str | None) -> list[int]:
-    """What --view picks: one camera by index or name, or else all."""
+    """What --view picks: one camera by name, or else by index. No --view picks all."""
     if view is None:
         return list(range(len(cameras)))
-    if view.isdecimal() and int(view) < len(cameras):
+    names = [PureWindowsPath(camera.name or "") for camera in cameras]
+    for spelling in (
+        lambda name: name.as_posix(),
+        lambda name: (name.parent / name.stem).as_posix(),
+        lambda name: name.name,
+        lambda name: name.stem,
+    ):
+        matches = [
+            index for index, name in enumerate(names) if name.name and spelling(name) == view
+        ]
+        if len(matches) > 1:
+            shown = ", ".join(map(str, matches[:5])) + ", ..." * (len(matches) > 5)
+            raise SplatError(f"--view {view} fits cameras {shown}. Give a whole name, or an index.")
+        if matches:
+            return matches
+    # Among photographs numbered 00001, 00002 and so on, 00010 is a name even if it is missing.
+    digits = {len(name.stem) for name in names if name.stem.isdecimal()}
+    is_name = len(view) > 1 and view[0] == "0" and len(view) in digits
+    if view.isdecimal() and not is_name and int(view) < len(cameras):
         return [int(view)]
-    for index, camera in enumerate(cameras):
-        if camera.name and view in (camera.name, Path(camera.name).stem):
-            return [index]
-    raise SplatError(f"--view {view} is neither an index up to {len(cameras) - 1} nor a name.")
+    raise SplatError(f"--view {view} is neither a name nor an index up to {len(cameras) - 1}.")

@@ -4,16 +4,16 @@ import json
 from typing import TYPE_CHECKING
 
 import click
+from click.core import ParameterSource
 
 from . import options
-from .cameras import dataset_for, saved_cameras
-from .messages import progress
+from .cameras import check_time, dataset_for, find_saved
+from .messages import one_line, progress
 from .outputs import check_picture_output
 from .pictures import write_picture
 from .warm_up import starting_cuda
 
 if TYPE_CHECKING:
-    from ..scene import Scene
     from ..training.dataset import Dataset
 
 
@@ -26,8 +26,14 @@ if TYPE_CHECKING:
 @click.option("--views", type=options.COUNT, help="Use only this many cameras, evenly spread.")
 @options.width
 @options.height
-@click.option("--time", type=float, help="The instant of dynamic scenes, from 0 to 1.")
-@click.option("--eval", "held_out", is_flag=True, help="Use only every eighth photograph.")
+@options.time
+@options.near
+@click.option(
+    "--eval",
+    "held_out",
+    is_flag=True,
+    help="Use only the dataset's test split, or else every eighth photograph.",
+)
 @options.longest_side
 @options.sheet
 @options.as_json
@@ -42,6 +48,7 @@ def compare(
     width: int | None,
     height: int | None,
     time: float | None,
+    near: float | None,
     held_out: bool,
     longest_side: int,
     sheet: str | None,
@@ -63,34 +70,41 @@ def compare(
     from ..arrays import spread
     from ..board.tables import comparison_table
     from ..formats import load
-    from ..training.dataset import is_dataset
+    from ..scene import Scene
+    from ..training.dataset import is_dataset, read_dataset
 
     check_picture_output(sheet, [], source, reference_source, camera_source)
     reference: Scene | Dataset
     if is_dataset(reference_source):
         if camera_source or up or views or width or height:
             raise click.UsageError("A dataset has its own cameras. Use --eval and --longest-side.")
-        reference, cameras = dataset_for(source, reference_source, dataparser, longest_side), None
-        known = reference.cameras
-        reference = reference.split()[1] if held_out else reference
+        found = dataset_for(source, reference_source, dataparser)
+        check_picture_output(sheet, found.cameras, reference_source)
+        reference, cameras, unit = read_dataset(found, longest_side, held_out), None, found.unit
     else:
-        if held_out:
-            raise click.UsageError("--eval is for photographs, and REFERENCE is not a dataset.")
-        known = saved_cameras(reference_source, camera_source, dataparser, is_finding=bool(up))
-        known = known or saved_cameras(source, None, None, is_finding=bool(up))
+        origin = click.get_current_context().get_parameter_source("longest_side")
+        if held_out or origin is not ParameterSource.DEFAULT:
+            option = "--eval" if held_out else "--longest-side"
+            raise click.UsageError(f"{option} is for photographs, and REFERENCE is not a dataset.")
+        known, unit = find_saved(reference_source, camera_source, dataparser, is_finding=bool(up))
+        known = known or find_saved(source, None, None, is_finding=bool(up)).cameras
+        check_picture_output(sheet, known, camera_source)
         with starting_cuda(backend):
             reference = load(reference_source)
             known = known or comparison.found_views(reference, up)
         cameras = [camera.fitted(width, height) for camera in spread(known, views or len(known))]
-    check_picture_output(sheet, known)
 
     with starting_cuda(backend):
         scene = load(source)
+    check_time(time, scene, *([reference] if isinstance(reference, Scene) else []))
+    near = near and near * unit
     with progress(len(cameras or reference), "view") as bar:
         result = comparison.compare(
-            scene, reference, cameras, time=time, backend=backend, progress=bar.update
+            scene, reference, cameras, time=time, near=near, backend=backend, progress=bar.update
         )
     if sheet:
         write_picture(result.sheet(), sheet)
     report = result.as_dict()
     click.echo(json.dumps(report, indent=2) if as_json else comparison_table(report))
+    if result.protocol and not as_json:
+        click.echo(f"Held out: {one_line(result.protocol)}.")

@@ -79,6 +79,11 @@ near = click.option(
     type=click.FloatRange(0, min_open=True),
     help="Leave out every splat nearer than this. Trainers draw with 0.2.",
 )
+time = click.option(
+    "--time",
+    type=click.FloatRange(0, 1),
+    help="The instant of a dynamic scene. By default each camera's own, or 0.",
+)
 width = click.option("--width", type=COUNT, help="In pixels. Alone, it keeps the aspect.")
 height = click.option("--height", type=COUNT, help="In pixels. Alone, it keeps the aspect.")
 up = click.option(

@@ -3,15 +3,15 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Iterator
 
 import click
 
 from . import options
-from .cameras import FOUND_VIEWS, chosen_indices, frame_rate_of, saved_cameras, viewpoints
+from .cameras import FOUND_VIEWS, check_time, chosen_indices, find_saved, frame_rate_of, viewpoints
 from .layers import Depth, draw_layers
 from .messages import progress, warn
-from .outputs import refuse_to_overwrite
+from .outputs import check_drawn_outputs
 from .pictures import PICTURE_SUFFIXES, frame_name, write_pictures
 from .video import FPS, find_ffmpeg, write_video
 from .warm_up import starting_cuda
@@ -26,16 +26,15 @@ if TYPE_CHECKING:
 @click.argument("source", metavar="SCENE")
 @click.option("-o", "--output", required=True, help="A .png, .jpg or .mp4 file, or a folder/.")
 @options.cameras
-@click.option("--view", help="One camera's index or name. By default 0, or all for a folder.")
+@click.option("--view", help="One camera's name or index. By default the first; all for a folder.")
 @options.dataparser
 @options.up
 @click.option("--count", type=options.COUNT, help=f"Views to find. By default {FOUND_VIEWS}.")
-@click.option("--time", type=float, help="The instant of a dynamic scene, from 0 to 1.")
+@options.time
+@options.near
 @options.width
 @options.height
-@click.option(
-    "--format", "suffix", type=click.Choice(["png", "jpg"]), default="png", help="For a folder."
-)
+@click.option("--format", "suffix", type=click.Choice(["png", "jpg"]), help="For a folder; png.")
 @click.option("--alpha", is_flag=True, help="Write RGBA PNG, with no background.")
 @click.option("--depth", metavar="OUTPUT", help="A file or a folder/ for depth.")
 @click.option("--depth-kind", type=click.Choice(["median", "expected"]), help="Median by default.")
@@ -69,7 +68,10 @@ def render(**given: Any) -> None:
     job = _Job(**given)
     if job.camera_source is not None and job.count:
         raise click.UsageError("--count is for finding views. Leave out --cameras.")
-    is_video = Path(job.output).suffix.lower() == ".mp4" and not _is_folder(job.output)
+    own_suffix = Path(job.output).suffix.lower().replace("jpeg", "jpg")
+    if job.suffix and not _is_folder(job.output) and own_suffix != f".{job.suffix}":
+        raise click.UsageError("--format is for a folder. A file's name gives its format.")
+    is_video = own_suffix == ".mp4" and not _is_folder(job.output)
     (_render_video if is_video else _render_pictures)(job)
 
 
@@ -83,9 +85,10 @@ class _Job:
     up: tuple[float, ...] | None
     count: int | None
     time: float | None
+    near: float | None
     width: int | None
     height: int | None
-    suffix: str
+    suffix: str | None
     alpha: bool
     depth: str | None
     depth_kind: str | None
@@ -102,7 +105,7 @@ def _render_pictures(job: _Job) -> None:
     from ..renderer import Renderer
 
     is_folder = _is_folder(job.output)
-    suffix = f".{job.suffix}" if is_folder else Path(job.output).suffix.lower()
+    suffix = f".{job.suffix or 'png'}" if is_folder else Path(job.output).suffix.lower()
     if suffix not in PICTURE_SUFFIXES:
         raise click.UsageError(f"{job.output}: the name must end in .png, .jpg, .mp4 or /.")
     if job.path or job.seconds is not None or job.fps:
@@ -110,21 +113,21 @@ def _render_pictures(job: _Job) -> None:
     if job.alpha and (suffix != ".png" or any(job.background)):
         raise click.UsageError("--alpha needs PNG, and no --background.")
     depth = _depth_layer(job)
-    scene, found, chosen = _open(job, job.view or (None if is_folder else "0"))
+    scene, found, chosen = _open(job, wants_all=is_folder)
 
     views = [found.cameras[index].fitted(job.width, job.height) for index in chosen]
     paths = _paths(job.output, suffix, found.cameras, chosen)
     if depth and job.depth:
         depth_paths = _paths(job.depth, depth.suffixes[0], found.cameras, chosen)
-        if paths[0].resolve() == depth_paths[0].resolve():
+        if os.path.realpath(paths[0]) == os.path.realpath(depth_paths[0]):
             raise click.UsageError("Depth would overwrite colour. Give --depth another name.")
         paths = [path for pair in zip(paths, depth_paths) for path in pair]
-    _protect(paths, job, found.cameras)
+    check_drawn_outputs(paths, found.cameras, job.source, job.camera_source)
     if any(camera.distortion for camera in views):
         warn("The cameras have lens distortion. The pictures show the undistorted views.")
 
-    with Renderer(scene, job.backend, job.background) as renderer:
-        shots = ((view, job.time or 0.0) for view in views)
+    with Renderer(scene, job.backend, job.background, job.near) as renderer:
+        shots = ((view, _time_of(view, job)) for view in views)
         write_pictures(draw_layers(renderer, shots, job.background, job.alpha, depth), paths)
     what = f"{len(views)} picture{'s' * (len(views) > 1)} in " if is_folder else ""
     where = " and ".join(str(Path(place)) for place in (job.output, job.depth) if place)
@@ -142,23 +145,28 @@ def _render_video(job: _Job) -> None:
         if value is not None:
             positive_number(name, value)
     find_ffmpeg()
-    wants_all = job.path == "smooth" or job.camera_source or job.count
-    scene, found, chosen = _open(job, job.view or (None if wants_all else "0"))
+    if job.path == "smooth" and job.view is not None:
+        raise click.UsageError("--path smooth passes through all the cameras. Leave out --view.")
+    wants_all = bool(job.path == "smooth" or job.camera_source or job.count)
+    scene, found, chosen = _open(job, wants_all)
     target = Path(job.output)
-    _protect([target], job, found.cameras)
+    check_drawn_outputs([target], found.cameras, job.source, job.camera_source)
 
     views = [found.cameras[index].fitted(job.width, job.height) for index in chosen]
     is_tour = len(views) > 1
     own_fps = frame_rate_of(job.camera_source) if is_tour and not job.path else None
     fps = job.fps or own_fps or FPS
+    shots: Iterator[tuple[Camera, float]]
     if own_fps and not job.seconds:
         film = frame_by_frame(views)
+        shots = ((view, _time_of(view, job, played)) for view, played in film.shots(None))
     else:
         path = job.path or ("smooth" if is_tour else None)
         film = plan_film(scene, found._replace(cameras=views), path, job.seconds, fps)
+        shots = film.shots(job.time)
 
-    with Renderer(scene, job.backend, job.background) as renderer:
-        images = draw_layers(renderer, film.shots(job.time), job.background)
+    with Renderer(scene, job.backend, job.background, job.near) as renderer:
+        images = draw_layers(renderer, shots, job.background)
         width, height = write_video(iter(progress(film.frames, "frame", images)), target, fps)
     click.echo(
         f"Wrote {target}: {film.frames:,} frames of {width}x{height} at {fps:g} a second, "
@@ -166,20 +174,27 @@ def _render_video(job: _Job) -> None:
     )
 
 
-def _open(job: _Job, view: str | None) -> tuple[Scene, Viewpoints, list[int]]:
-    """The scene, its cameras, and the indices of those that `view` picks."""
+def _open(job: _Job, wants_all: bool) -> tuple[Scene, Viewpoints, list[int]]:
+    """The scene, its cameras, and the indices of those to draw: --view, all, or the first."""
     from ..formats import load
     from ..views import MAX_COUNT
 
+    view, is_first = job.view, job.view is None and not wants_all
     # Cameras first: a mistake there shows before the long read.
-    saved = saved_cameras(job.source, job.camera_source, job.dataparser, bool(job.up or job.count))
-    if saved:
-        chosen_indices(saved, view)
+    saved = find_saved(job.source, job.camera_source, job.dataparser, bool(job.up or job.count))
+    if saved.cameras:
+        chosen_indices(saved.cameras, view)
+    needed = min(int(view) + 1, MAX_COUNT) if view and view.isdecimal() else FOUND_VIEWS
+    count = job.count or (1 if is_first else needed)
     with starting_cuda(job.backend):
-        scene = load(job.source)
-        needed = min(int(view) + 1, MAX_COUNT) if view and view.isdecimal() else FOUND_VIEWS
-        found = viewpoints(scene, saved, job.up, job.count or needed, job.width, job.height)
-    return scene, found, chosen_indices(found.cameras, view)
+        cameras, (scene,) = saved.in_dataset_units(load(job.source))
+        check_time(job.time, scene)
+        found = viewpoints(scene, cameras, job.up, count, job.width, job.height)
+    return scene, found, [0] if is_first else chosen_indices(found.cameras, view)
+
+
+def _time_of(camera: Camera, job: _Job, otherwise: float = 0.0) -> float:
+    return next(time for time in (job.time, camera.time, otherwise) if time is not None)
 
 
 def _is_folder(output: str) -> bool:
@@ -206,12 +221,3 @@ def _paths(output: str, suffix: str, cameras: list[Camera], chosen: list[int]) -
     if not _is_folder(output):
         return [Path(output)]
     return [Path(output, frame_name(i, len(cameras), cameras[i], suffix)) for i in chosen]
-
-
-def _protect(paths: list[Path], job: _Job, cameras: list[Camera]) -> None:
-    # An input folder's only pictures are the photographs, so earlier renders there may be replaced.
-    names = job.source, job.camera_source
-    files = [name for name in names if name and not os.path.isdir(name)]  # noqa: PTH112
-    photographs = {camera.image_path.resolve() for camera in cameras if camera.image_path}
-    for path in paths:
-        refuse_to_overwrite(path, *files, *photographs & {path.resolve()})

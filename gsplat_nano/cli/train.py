@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from . import options
-from .messages import exit_as_interrupted, progress
+from .messages import exit_as_interrupted, one_line, progress
 from .outputs import check_scene_output, refuse_to_overwrite
 
 
@@ -23,7 +23,7 @@ from .outputs import check_scene_output, refuse_to_overwrite
     "--eval",
     "is_judged",
     is_flag=True,
-    help="Hold out every eighth photograph, and score on those.",
+    help="Hold out the dataset's test split, or else every eighth photograph, and score on those.",
 )
 @options.as_json
 def train(
@@ -49,13 +49,18 @@ def train(
     from ..comparison import compare
     from ..formats import save
     from ..formats.cameras import save_cameras
+    from ..formats.cameras.contents import folder_of
+    from ..formats.cameras.entries import refuse_other_files
+    from ..formats.sources import resolve
     from ..training.dataset import load_dataset
     from ..training.loop import Interrupted
 
     if longest_side > MAX_PANEL:
         raise click.UsageError(f"--longest-side must be at most {MAX_PANEL} for training.")
-    folder = source.parent if source.is_file() else source
-    check_scene_output(output, folder)
+    if source.is_file():
+        refuse_other_files(resolve(source))
+    folder = folder_of(source)
+    check_scene_output(output, source, folder)
     camera_file = output.with_suffix(".cameras.json")
     refuse_to_overwrite(camera_file, folder)
     training.require_gpu()
@@ -83,3 +88,4 @@ def train(
     click.echo(f"Wrote {output} and {camera_file}: {len(scene):,} splats, in {seconds:.0f} s.")
     if scores:
         click.echo(f"On {len(scores.views)} photographs that it was not shown: {scores}.")
+        click.echo(f"Held out: {one_line(str(scores.protocol))}.")

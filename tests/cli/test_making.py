@@ -61,7 +61,25 @@ def test_compare_finds_views():
 def test_compare_with_photographs():
     result = report("compare scene.ply photos --eval")
     assert [view["name"] for view in result["views"]] == ["00.png", "08.png"]
-    assert result["psnr"] > 45
+    assert result["psnr"] > 45 and "eighth" in result["protocol"]
+
+
+def test_eval_uses_the_datasets_own_split_and_says_so(cuda):
+    datasets.write_synthetic(Path("lego"))
+    judged = report("compare scene.ply lego --eval")
+    for result in (judged, report("train lego --splats 99 --steps 2 --eval -o t.ply")["held_out"]):
+        assert [view["name"] for view in result["views"]] == ["04", "05"]
+        assert "transforms_test.json" in result["protocol"]
+    assert judged["psnr"] > 45
+    assert "transforms_test.json" in run("compare scene.ply lego --eval").stdout
+
+
+def test_compare_takes_near_in_the_datasets_units():
+    expected = gn.compare(SCENE, "photos", near=6).psnr
+    gn.save(SCENE.transformed(np.diag([0.5, 0.5, 0.5, 1])), "splat.ply")
+    files.write_json(Path("move.json"), {"transform": np.eye(3, 4).tolist(), "scale": 0.5})
+    result = report("compare splat.ply photos --dataparser move.json --near 6")
+    assert result["psnr"] == pytest.approx(expected, abs=0.1) and expected < 30
 
 
 @pytest.mark.parametrize("reference", ["photos", "export/splat.ply --cameras photos"])
@@ -132,12 +150,18 @@ def test_train_needs_a_gpu_before_it_needs_photographs(no_gpu):
         ("compare scene.ply photos --sheet photos/images/00.png", 1, "input"),
         ("compare scene.ply photos --cameras views.json", 2, "its own cameras"),
         ("compare scene.ply half.ply --eval", 2, "not a dataset"),
+        ("compare scene.ply half.ply --longest-side 64", 2, "not a dataset"),
+        ("compare scene.ply photos --time 0.5", 2, "static"),
+        ("compare scene.ply walk.MOV --eval", 1, "is a video"),
+        ("render scene.ply --cameras walk.MOV -o a.png", 1, "is a video"),
+        ("train walk.MOV -o out.ply", 1, "is a video"),
         ("bench scene.ply --cameras photos/sparse/0 -o photos/images/00.png", 1, "input"),
         ("train photos -o photos/points.ply", 1, "input"),
     ],
 )
 def test_mistakes_get_one_line_and_change_nothing(line, status, message):
     Path("photos/points.ply").write_text("the dataset's")
+    Path("walk.MOV").write_bytes(b"\0\0\0\x08wide")
     before = {path: path.read_bytes() for path in Path().rglob("*.*")}
     (only_line,) = run(line, status).output.splitlines()
     assert message in only_line

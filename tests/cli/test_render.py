@@ -14,7 +14,7 @@ from tests.agreement import assert_same_picture
 from tests.data import REPOSITORY, data_path
 from tests.formats.cameras import files
 from tests.formats.sources.server import serving
-from tests.views.shapes import cloud
+from tests.views.shapes import cloud, drifting
 
 SCENE = cloud(300)
 CAMERAS = files.ring()
@@ -182,6 +182,11 @@ def test_inputs_are_never_overwritten(folder):
         ("scene.ply --cameras views.json --up z -o a.png", "Leave out --cameras"),
         ("scene.ply --cameras views.json -o scene.ply/a.png", "scene.ply"),
         ("scene.ply -o scene.ply", ".png, .jpg"),
+        ("scene.ply --cameras views.json --dataparser missing.json -o a.png", "missing.json"),
+        ("scene.ply --cameras views.json --time 0.5 -o a.png", "static"),
+        ("scene.ply --time 30 -o a.png", "--time"),
+        ("scene.ply --format jpg -o a.png", "--format"),
+        ("scene.ply --path smooth --view 1 -o a.mp4", "Leave out --view"),
         ("scene.ply --up z --dataparser views.json -o a.png", "Give both"),
         ("scene.ply --up sky -o a.png", "--up"),
         ("scene.ply --width 0 -o a.png", "width"),
@@ -201,3 +206,44 @@ def test_help_lists_the_commands_without_importing_numpy():
     result = subprocess.run(command, cwd=REPOSITORY, capture_output=True, text=True, check=True)
     assert "\n  render " in result.stdout and "\n  options " not in result.stdout
     assert "numpy" not in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("option", "index"),
+    [("", 0), ("--view 0", 1), ("--view 00002", 0), ("--view 2", 2), ("--view b/7", 2)],
+    ids=str,
+)
+def test_a_name_wins_over_an_index(option, index):
+    names = ["00002", "0.jpg", "b/7.jpg", "c/7.jpg"]
+    cameras = [replace(camera, name=name) for camera, name in zip(files.ring(4), names)]
+    gn.save_cameras(cameras, "named.json")
+    run(f"render scene.ply --cameras named.json {option} -o out.png")
+    assert_shows("out.png", cameras[index])
+    assert "cameras 2, 3" in run("render scene.ply --cameras named.json --view 7 -o a.png", False)
+    assert "neither" in run("render scene.ply --cameras named.json --view 00001 -o a.png", False)
+
+
+@pytest.mark.parametrize(("option", "time"), [("", 0.6), ("--time 0", 0)])
+def test_a_camera_brings_its_time(option, time):
+    gn.save(clip := drifting(SCENE), "clip.ply")
+    gn.save_cameras([replace(CAMERAS[0], time=0.6)], "saved.json")
+    run(f"render clip.ply --cameras saved.json {option} -o out.png")
+    assert_shows("out.png", CAMERAS[0], clip.at(time))
+
+
+@pytest.mark.parametrize("applied_scale", [1, 3])
+@pytest.mark.parametrize("near", [None, 4.0])
+def test_depth_and_near_are_in_the_datasets_units(applied_scale, near, folder):
+    """SCENE and CAMERAS are in the frame of transforms.json, and the export is 4 times smaller."""
+    turn = np.array([[0, 1, 0, 5], [-1, 0, 0, 6], [0, 0, 1, 7], [0, 0, 0, 1]])
+    content = files.transforms(CAMERAS, applied_scale=applied_scale)
+    files.write_json(folder / "data/transforms.json", content)
+    move = {"transform": turn[:3].tolist(), "scale": 0.25 * applied_scale}
+    files.write_json(folder / "dataparser_transforms.json", move)
+    to_export = np.diag([*[0.25 * applied_scale] * 3, 1]) @ turn
+    gn.save(SCENE.transformed(to_export @ np.diag([*[1 / applied_scale] * 3, 1])), "splat.ply")
+    option = f"--near {near}" if near else ""
+    run(f"render splat.ply --cameras data {option} -o out.png --depth d.npy --depth-kind expected")
+    assert_shows("out.png", CAMERAS[0], near=near)
+    expected = gn.Renderer(SCENE, "numpy", near=near).render_rgbd(CAMERAS[0], depth="expected")
+    assert np.median(abs(np.load("d.npy") - expected.depth)[expected.alpha > 0.5]) < 1e-3

@@ -80,6 +80,18 @@ def test_a_nerfstudio_path_is_followed_frame_by_frame(folder):
         assert_shows(frame, camera)
 
 
+def test_a_nerfstudio_path_keeps_its_times(folder):
+    gn.save(clip := drifting(SCENE), "clip.ply")
+    path = files.camera_path([ring(0)] * 2, render_width=192, render_height=128)
+    for frame, time in zip(path["camera_path"], (0.9, 0.2)):
+        frame.update(render_time=time, fov=35)
+    cameras = gn.load_cameras(files.write_json(folder / "tour.json", path))
+    run("render clip.ply --cameras tour.json -o a.mp4")
+    first, second = decoded("a.mp4")[0]
+    assert_shows(first, cameras[0], clip.at(0.9))
+    assert_shows(second, cameras[1], clip.at(0.2))
+
+
 def test_a_real_nerfstudio_path_keeps_its_length():
     path = data_path("cameras/nerfstudio/example_camera_path.json")
     run(f"render scene.ply --cameras {path} --width 64 -o a.mp4")

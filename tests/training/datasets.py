@@ -52,3 +52,15 @@ def write_colmap(folder, count=4, suffix=".bin", **lens):
     write_photographs(folder, views)
     write_points(files.write_colmap(folder / "sparse/0", views, suffix, **lens), suffix)
     return views
+
+
+def write_synthetic(folder, held_out="test"):
+    """NeRF-synthetic's layout: views 0 to 3 to train on, and 4 and 5 in another split."""
+    views = cameras(6)
+    for part, chosen in (("train", views[:4]), (held_out, views[4:])):
+        write_photographs(folder, chosen)
+        (folder / "images").rename(folder / part)
+        content = files.transforms(chosen)
+        for frame, camera in zip(content["frames"], chosen):
+            frame["file_path"] = f"./{part}/{camera.name[:2]}"
+        files.write_json(folder / f"transforms_{part}.json", content)

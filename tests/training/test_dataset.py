@@ -1,3 +1,6 @@
+import shutil
+from dataclasses import replace
+
 import numpy as np
 import plyfile
 import pytest
@@ -172,3 +175,105 @@ def test_real_folder():
     dataset = gn.load_dataset(data_path("photos/tumbler"), longest_side=400)
     assert repr(dataset) == "<Dataset: 77 photographs, 9,262 points>"
     assert {image.shape for image in dataset.images} == {(300, 400, 3)}
+
+
+def write_poses(folder, kind, count=4):
+    """A dataset with its photographs in images/."""
+    cameras = datasets.cameras(count)
+    datasets.write_photographs(folder, cameras)
+    if kind == "colmap":
+        files.write_colmap(folder / "sparse/0", cameras, ".bin")
+    else:
+        files.write_json(folder / "transforms.json", files.transforms(cameras))
+
+
+@pytest.mark.parametrize("kind", ["colmap", "nerfstudio"])
+@pytest.mark.parametrize(
+    "name",
+    ["{}.png", "images_4/{}.png", "Images/{}.PNG", "images/{}.bmp", "IMAGES_2/{}.tif"],
+)
+def test_photographs_as_users_keep_them(kind, name, tmp_path):
+    write_poses(tmp_path, kind)
+    expected = gn.load_dataset(tmp_path).images
+    for path, image in zip(sorted(tmp_path.glob("images/*")), expected):
+        path.unlink()
+        place = tmp_path / name.format(path.stem)
+        place.parent.mkdir(exist_ok=True)
+        Image.fromarray(image).save(place)
+    if name.startswith("Images"):
+        (tmp_path / "images").rmdir()
+    np.testing.assert_array_equal(gn.load_dataset(tmp_path).images, expected)
+
+
+def test_a_missing_photograph_is_not_replaced_by_another(tmp_path):
+    cameras = datasets.cameras(5)
+    cameras[1] = replace(cameras[1], name="00.bmp")
+    datasets.write_photographs(tmp_path, cameras)
+    files.write_colmap(tmp_path / "sparse/0", cameras, ".bin")
+    shutil.copytree(tmp_path / "images", tmp_path / "images_2")
+    (tmp_path / "images/00.bmp").unlink()
+    with pytest.warns(gn.SplatWarning, match="lacks 1 of its 5"):
+        dataset = gn.load_dataset(tmp_path)
+    assert {camera.image_path.parent.name for camera in dataset.cameras} == {"images"}
+
+
+@pytest.mark.parametrize("model", [".", "sparse/0", "0"])
+def test_photographs_come_only_from_the_folder_named(model, tmp_path):
+    run, cameras = tmp_path / "exports/run2", datasets.cameras(4)
+    datasets.write_photographs(tmp_path, cameras)
+    files.write_colmap(run / model, cameras, ".txt")
+    with pytest.raises(gn.SplatError, match="lacks 4 of its 4"):
+        gn.load_dataset(run)
+    for path in tmp_path.glob("images/*"):
+        shutil.copy(path, run)
+    assert {camera.image_path.parent for camera in gn.load_dataset(run).cameras} == {run}
+
+
+def test_inrias_points_beside_a_synthetic_dataset(tmp_path):
+    datasets.write_synthetic(tmp_path)
+    columns = np.rec.fromarrays(POINTS.T, names="x,y,z")
+    element = plyfile.PlyElement.describe(columns, "vertex")
+    plyfile.PlyData([element]).write(tmp_path / "points3d.ply")
+    np.testing.assert_allclose(gn.load_dataset(tmp_path).points, POINTS)
+
+
+def numbers(dataset):
+    return [int(camera.name.partition(".")[0][-2:]) for camera in dataset.cameras]
+
+
+@pytest.mark.parametrize("kind", ["test", "val", "filenames", "test.txt", "frame_eval"])
+def test_a_datasets_own_split(kind, tmp_path):
+    cameras = datasets.cameras(6)
+    if kind in ("test", "val"):
+        datasets.write_synthetic(tmp_path, kind)
+    elif kind == "filenames":
+        datasets.write_photographs(tmp_path, cameras)
+        names = [f"./images/{camera.name}" for camera in cameras]
+        lists = {"test_filenames": names[4:], "val_filenames": names[:1]}
+        files.write_json(tmp_path / "transforms.json", files.transforms(cameras, **lists))
+    elif kind == "test.txt":
+        datasets.write_colmap(tmp_path, 6)
+        (tmp_path / "sparse/0/test.txt").write_bytes(b"04.png\r\n05.png \r\n\r\n")
+    else:
+        parts = ["train"] * 4 + ["eval"] * 2
+        cameras = [replace(c, name=f"frame_{p}_{c.name}") for c, p in zip(cameras, parts)]
+        datasets.write_photographs(tmp_path, cameras)
+        files.write_json(tmp_path / "transforms.json", files.transforms(cameras))
+    fitted, held_out = gn.load_dataset(tmp_path).split()
+    assert numbers(fitted) == [0, 1, 2, 3]
+    for part in (held_out, gn.load_dataset(tmp_path, held_out=True)):
+        assert numbers(part) == [4, 5] and kind in part.protocol
+        assert_shows_the_scene(part)
+
+
+def test_a_test_split_without_photographs_is_not_replaced_by_training_pictures(tmp_path):
+    datasets.write_synthetic(tmp_path)
+    shutil.rmtree(tmp_path / "test")
+    with pytest.raises(gn.SplatError, match=r"test split .* lacks 2 of its 2"):
+        gn.load_dataset(tmp_path).split()
+
+
+def test_only_the_held_out_photographs_are_decoded(tmp_path):
+    datasets.write_colmap(tmp_path, 10)
+    (tmp_path / "images/03.png").write_text("not an image")
+    assert numbers(gn.load_dataset(tmp_path, held_out=True)) == [0, 8]

@@ -14,7 +14,10 @@ from ...camera import Camera
 from ...errors import SplatError
 from ...rotations import rotation_matrices
 from ..sources import Source
-from .entries import blaming, check_count, local_folder, photograph, refuse_lens
+from .entries import blaming, check_count, refuse_lens
+from .image_paths import find_images, image_folders
+
+SUFFIXES = (".bin", ".txt")  # COLMAP prefers them in this order
 
 _MAX_NAME_BYTES = 4096
 _MAX_LINE_BYTES = 16 << 20  # half a million keypoints in one image
@@ -61,8 +64,11 @@ class _Image(NamedTuple):
     pose: Sequence[float]  # qw qx qy qz tx ty tz
 
 
-def read(lens_file: Source, image_file: Source) -> list[Camera]:
-    """From cameras.bin and images.bin, or the two .txt files. Sorted by image name."""
+def read(lens_file: Source, image_file: Source, roots: list[Path]) -> list[Camera]:
+    """From cameras.bin and images.bin, or the two .txt files. Sorted by image name.
+
+    The photographs are looked for under `roots`.
+    """
     is_binary = lens_file.path.suffix.lower() == ".bin"
     lenses: dict[int, _Lens] = {}
     for lens in (_binary_lenses if is_binary else _text_lenses)(lens_file):
@@ -71,14 +77,24 @@ def read(lens_file: Source, image_file: Source) -> list[Camera]:
     images = sorted((_binary_images if is_binary else _text_images)(image_file))
     if not images:
         raise SplatError(f"{image_file.name} lists no images. Did the reconstruction fail?")
-    folder = _image_folder(image_file)
+    paths = find_images(image_folders(roots), [image.name for image in images])
     cameras = []
-    for image in images:
+    for image, path in zip(images, paths):
         with blaming(f"{image_file.name}, image {image.name[:100]!r}"):
             if image.lens_id not in lenses:
                 raise SplatError(f"its camera {image.lens_id} is not in {lens_file.name}.")
-            cameras.append(_camera(lenses[image.lens_id], image, folder))
+            cameras.append(_camera(lenses[image.lens_id], image, path))
     return cameras
+
+
+def count_images(lens_file: Source) -> int:
+    """Of the model that this cameras.bin or cameras.txt is part of."""
+    suffix = lens_file.path.suffix.lower()
+    try:
+        images = lens_file.beside(f"images{suffix}")
+    except FileNotFoundError:
+        return 0
+    return sum(1 for _ in (_binary_images if suffix == ".bin" else _text_images)(images))
 
 
 def read_points(source: Source) -> np.ndarray:
@@ -87,7 +103,7 @@ def read_points(source: Source) -> np.ndarray:
     return np.fromiter(rows, np.dtype((np.float64, 6)))
 
 
-def _camera(lens: _Lens, image: _Image, folder: Path | None) -> Camera:
+def _camera(lens: _Lens, image: _Image, image_path: Path | None) -> Camera:
     if lens.model not in _ONE_FOCAL + _TWO_FOCALS:
         raise refuse_lens(lens.model)
     if len(lens.parameters) != _MODELS[lens.model]:
@@ -101,7 +117,7 @@ def _camera(lens: _Lens, image: _Image, folder: Path | None) -> Camera:
         *(lens.width, lens.height, fx, fy, cx, cy, _world_to_camera(image.pose)),
         name=image.name,
         distortion=distortion,
-        image_path=photograph(folder, image.name),
+        image_path=image_path,
     )
 
 
@@ -113,13 +129,6 @@ def _world_to_camera(values: Sequence[float]) -> np.ndarray:
     pose = np.eye(4)
     pose[:3, :3], pose[:3, 3] = rotation_matrices(quat[None] / length)[0], translation
     return pose
-
-
-def _image_folder(model_file: Source) -> Path | None:
-    """A model sits beside images/, or as deep as colmap/sparse/0."""
-    folder = local_folder(model_file)
-    roots = [] if folder is None else [folder, *folder.absolute().parents][:4]
-    return next((root / "images" for root in roots if (root / "images").is_dir()), None)
 
 
 def _binary_lenses(source: Source) -> Iterator[_Lens]:

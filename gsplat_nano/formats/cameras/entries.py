@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import warnings
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Callable, Iterator
 
@@ -20,27 +22,68 @@ MAX_CAMERAS = 200_000
 MAX_JSON_BYTES = 128 << 20
 _MAX_MESSAGE = 300  # messages quote values, which can be as long as the file
 
+_OTHER_FILES = (
+    ((b"ply", b"NGSP"), "a scene"),
+    (b"version https://git-lfs", "a Git LFS pointer (run `git lfs pull`)"),
+    (b"<", "a web page or XML"),
+    ((b"\xff\xd8\xff", b"\x89PNG"), "a picture"),
+    (b"SQLite format 3", "a database, as COLMAP keeps for features"),
+    ((b"PK\x03\x04", b"\x1f\x8b"), "a compressed scene or an archive"),
+)
+_VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mts", ".mpg", ".mpeg", ".wmv")
+# MP4 and QuickTime (but not the HEIC and AVIF pictures in that container); Matroska; AVI.
+_VIDEO_START = re.compile(rb"\0...ftyp(?!hei|mif|avif)|\x1aE\xdf\xa3|RIFF....AVI ", re.DOTALL)
+
 Entry = dict  # a JSON object
 
 
 def read_json(source: Source) -> Any:
+    refuse_other_files(source)
+    if source.path.stat().st_size > MAX_JSON_BYTES:
+        raise SplatError(
+            f"{source.name} is over the limit of {MAX_JSON_BYTES >> 20} MiB for a camera file."
+        )
     with source.path.open("rb") as file:
-        start = file.read(64)
-        for magic, kind in (
-            (b"ply", "a scene"),
-            (b"version https://git-lfs", "a Git LFS pointer (run `git lfs pull`)"),
-            (b"<", "a web page or XML"),
-        ):
-            if start.lstrip().startswith(magic):
-                raise SplatError(f"{source.name} is {kind}, not a JSON or COLMAP camera file.")
-        if source.path.stat().st_size > MAX_JSON_BYTES:
-            raise SplatError(
-                f"{source.name} is over the limit of {MAX_JSON_BYTES >> 20} MiB for a camera file."
-            )
         try:
-            return json.loads(start + file.read(MAX_JSON_BYTES), parse_int=float)
+            return json.loads(file.read(MAX_JSON_BYTES), parse_int=float)
+        except UnicodeError:
+            raise SplatError(
+                f"{source.name} is not a JSON camera file: it is binary, or text that is not UTF-8."
+            ) from None
         except (ValueError, RecursionError) as error:
             raise SplatError(f"{source.name} is not valid JSON, or is cut off: {error}") from None
+
+
+def refuse_other_files(source: Source) -> None:
+    """Names what is often given in place of cameras or a dataset."""
+    if is_video(source.path):
+        raise SplatError(
+            f"{source.name} is a video, which has no camera poses. Make a dataset of it first, "
+            "with `ns-process-data video` or COLMAP."
+        )
+    start = _start_of(source.path).lstrip()
+    for magic, kind in _OTHER_FILES:
+        if start.startswith(magic):
+            raise SplatError(f"{source.name} is {kind}, not a JSON or COLMAP camera file.")
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in _VIDEO_SUFFIXES or bool(_VIDEO_START.match(_start_of(path)))
+
+
+def _start_of(path: Path) -> bytes:
+    if not path.is_file():  # a pipe can be read only once
+        return b""
+    with path.open("rb") as file:
+        return file.read(64)
+
+
+def with_times(cameras: list[Camera], entries: list[Entry], key: str) -> list[Camera]:
+    """Only if all are from 0 to 1. Other times are seconds or frames, of an unknown span."""
+    times = [entry.get(key) for entry in entries]
+    if not all(time is None or (isinstance(time, float) and 0 <= time <= 1) for time in times):
+        return cameras
+    return [c if time is None else replace(c, time=time) for c, time in zip(cameras, times)]
 
 
 def read_each(source: Source, entries: object, read: Callable[[Entry], Camera]) -> list[Camera]:
@@ -97,15 +140,11 @@ def rigid(source: Source, pose: Array) -> Array:
     return pose
 
 
-def photograph(folder: Path | None, name: str) -> Path | None:
-    """Where the dataset keeps an image, present or not. A file cannot point outside `folder`."""
-    if folder is None or not name.isprintable():
-        return None
-    root = Path(os.path.normpath(folder.absolute()))
-    path = Path(os.path.normpath(root / name.replace("\\", "/")))
-    return path if root in path.parents else None
-
-
 def local_folder(source: Source) -> Path | None:
     """The file's folder, unless it is a cached copy, which has no neighbours."""
-    return source.path.parent if source.path == source.address.location else None
+    return absolute(source.path.parent) if source.path == source.address.location else None
+
+
+def absolute(path: Path) -> Path:
+    """Without '..', but with its symbolic links: a dataset may be put together from those."""
+    return Path(os.path.normpath(path.absolute()))

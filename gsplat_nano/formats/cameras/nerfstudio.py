@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 import os
+import posixpath
 import warnings
 from functools import lru_cache
 from pathlib import Path, PureWindowsPath
@@ -16,25 +17,42 @@ import numpy as np
 from ...arrays import Array, finite_array, finite_number, positive_number
 from ...camera import Camera, focal_length
 from ...errors import SplatError, SplatWarning
-from ..sources import Source
-from .entries import Entry, blaming, local_folder, photograph, read_each, refuse_lens, rigid
+from ..sources import Address, Source
+from ..sources.folder import Folder
+from .entries import (
+    Entry,
+    blaming,
+    check_count,
+    local_folder,
+    read_each,
+    refuse_lens,
+    rigid,
+    with_times,
+)
+from .image_paths import find_images, image_folders
 
 _OPENGL_TO_OPENCV = np.diag([1.0, -1, -1, 1])
 _PINHOLE_MODELS = ("opencv", "pinhole", "simple_pinhole", "simple_radial", "radial", "perspective")
 _SYNTHETIC_SIZE = (800, 800)
+_FOCAL_KEYS = ("fl_x", "fl_y", "camera_angle_x", "camera_angle_y")
+_LENS_KEYS = (
+    *("camera_model", "is_fisheye", "w", "h", *_FOCAL_KEYS, "cx", "cy"),
+    *("distortion_params", "k1", "k2", "k3", "k4", "p1", "p2"),
+)
+# Keys that only the one or the other writes.
+_NERFSTUDIO_KEYS = ("applied_transform", "ply_file_path", "colmap_im_id")
+_NGP_KEYS = ("aabb_scale", "sharpness")
 
 # What nerfstudio did to COLMAP's axes before it began to record that.
 _UNRECORDED_TRANSFORM = [[0, 1, 0, 0], [1, 0, 0, 0], [0, 0, -1, 0]]
 
 
 def read_transforms(source: Source, meta: Entry) -> list[Camera]:
-    folder = local_folder(source)
+    images = _image_paths(source, meta)
 
     @lru_cache(maxsize=None)
     def usual_size() -> tuple[int, int]:
-        frames = (frame for frame in meta["frames"] if isinstance(frame, dict))
-        sizes = (_image_size(_image_path(folder, frame)) for frame in frames)
-        if size := next(filter(None, sizes), None):
+        if size := next(filter(None, map(_image_size, images.values())), None):
             return size
         message = f"{source.name} gives no image size, and its images are missing. Using 800x800."
         warnings.warn(message, SplatWarning, stacklevel=1)
@@ -43,23 +61,23 @@ def read_transforms(source: Source, meta: Entry) -> list[Camera]:
     def camera(frame: Entry) -> Camera:
         lens = _lens_values(frame, meta)
         _check_model("OPENCV_FISHEYE" if lens.get("is_fisheye") else lens.get("camera_model"))
-        image = _image_path(folder, frame)
+        name = _file_path(frame)
+        image = images.get(name)
         if "w" in lens or "h" in lens:
             width, height = lens["w"], lens["h"]
         else:
             width, height = _image_size(image) or usual_size()
         fx = _focal(lens, "x", width)
         fy = _focal(lens, "y", height) if {"fl_y", "camera_angle_y"} & set(lens) else fx
-        name = frame.get("file_path")
         return Camera(
             *(width, height, fx, fy, lens.get("cx"), lens.get("cy")),
             _world_to_camera(source, frame, "transform_matrix"),
-            name=PureWindowsPath(name).name if isinstance(name, str) else None,
+            name=PureWindowsPath(name).name if name else None,
             distortion=_distortion(lens),
             image_path=image,
         )
 
-    return read_each(source, meta["frames"], camera)
+    return with_times(read_each(source, meta["frames"], camera), meta["frames"], "time")
 
 
 def read_camera_path(source: Source, meta: Entry) -> list[Camera]:
@@ -70,13 +88,14 @@ def read_camera_path(source: Source, meta: Entry) -> list[Camera]:
         pose = _world_to_camera(source, frame, "camera_to_world")
         return Camera(meta["render_width"], meta["render_height"], focal, focal, None, None, pose)
 
-    return read_each(source, meta["camera_path"], camera)
+    frames = meta["camera_path"]
+    return with_times(read_each(source, frames, camera), frames, "render_time")
 
 
 def colmap_to_transforms(source: Source, meta: Entry) -> Array:
     """The similarity from the capture's original frame to that of its transforms.json."""
     folder = local_folder(source)
-    is_old = folder is not None and (folder / "colmap/sparse/0").exists()
+    is_old = folder is not None and Folder(Address(folder)).find("colmap/sparse/0")
     meta = {"applied_transform": _UNRECORDED_TRANSFORM if is_old else np.eye(4), **meta}
     with blaming(source.name):
         return _similarity(source, meta, "applied_transform", "applied_scale")
@@ -109,14 +128,34 @@ def _matrix(values: Entry, key: str) -> Array:
 
 
 def _lens_values(frame: Entry, meta: Entry) -> Entry:
-    """The top level wins over a frame's own values, as in nerfstudio."""
-    keys = (
-        *("camera_model", "is_fisheye", "w", "h", "fl_x", "fl_y", "camera_angle_x"),
-        *("camera_angle_y", "cx", "cy", "distortion_params", "k1", "k2", "k3", "k4", "p1", "p2"),
+    """Where a frame and the top level differ, the one that the file's producer would take."""
+    own, shared = ({k: e[k] for k in _LENS_KEYS if e.get(k) is not None} for e in (frame, meta))
+    clashes = [(key, key) for key in own if key in shared and not _same(own[key], shared[key])]
+    if "camera_angle_x" in own and "fl_x" in shared and "fl_x" not in own:
+        clashes.append(("camera_angle_x", "fl_x"))
+    if not clashes:
+        return {**own, **shared}
+    is_nerfstudio, is_ngp = (
+        any(key in meta or key in frame for key in keys) for keys in (_NERFSTUDIO_KEYS, _NGP_KEYS)
     )
-    return {
-        key: level[key] for level in (frame, meta) for key in keys if level.get(key) is not None
-    }
+    if is_nerfstudio == is_ngp:
+        key, shared_key = clashes[0]
+        raise SplatError(
+            f"its {key} is {own[key]!r:.40}, and the top level's {shared_key} is "
+            f"{shared[shared_key]!r:.40}. That is ambiguous: Instant-NGP takes the frame's, and "
+            "nerfstudio the top level's. Remove the one that is wrong."
+        )
+    if is_nerfstudio:
+        return {**own, **shared}
+    if "fl_x" in own or "camera_angle_x" in own:  # Instant-NGP takes both focal lengths or neither
+        shared = {key: value for key, value in shared.items() if key not in _FOCAL_KEYS}
+    return {**shared, **own}
+
+
+def _same(one: object, other: object) -> bool:
+    if isinstance(one, float) and isinstance(other, float):
+        return math.isclose(one, other, rel_tol=1e-5, abs_tol=1e-9)  # one may have been rounded
+    return one == other
 
 
 def _check_model(model: object) -> None:
@@ -140,12 +179,27 @@ def _distortion(lens: Entry) -> Array:
     return np.array([k1, k2, p1, p2, k3, k4, 0, 0])
 
 
-def _image_path(folder: Path | None, frame: Entry) -> Path | None:
-    name = frame.get("file_path")
-    if not isinstance(name, str):
-        return None
+def _file_path(frame: object) -> str:
+    name = frame.get("file_path") if isinstance(frame, dict) else None
+    return posixpath.normpath(name.replace("\\", "/")) if name and isinstance(name, str) else ""
+
+
+def _image_paths(source: Source, meta: Entry) -> dict[str, Path | None]:
+    """By each frame's `_file_path`."""
+    folder, frames = local_folder(source), meta["frames"]
+    if folder is None or not isinstance(frames, list):
+        return {}
+    check_count(source, len(frames))
+    names = [name for name in map(_file_path, frames) if name]
     # NeRF-synthetic leaves the suffix out.
-    return photograph(folder, name if PureWindowsPath(name).suffix else f"{name}.png")
+    files = [name if posixpath.splitext(name)[1] else f"{name}.png" for name in names]
+    if not (names and all(name.startswith("images/") for name in names)):
+        return dict(zip(names, find_images([folder], files)))
+    # A focal length in pixels says nothing about a smaller copy, unless the full size is given too.
+    keys = {*meta, *next(frame for frame in frames if isinstance(frame, dict))}
+    smaller = image_folders([folder], with_smaller="w" in keys or "fl_x" not in keys)
+    folders = dict.fromkeys([*smaller, folder / "images"])
+    return dict(zip(names, find_images(folders, [file.partition("/")[2] for file in files])))
 
 
 def _image_size(path: Path | None) -> tuple[int, int] | None:

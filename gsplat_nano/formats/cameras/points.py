@@ -10,10 +10,14 @@ import numpy as np
 
 from ...arrays import Array
 from ...errors import SplatError, SplatWarning
-from ..sources import Source, resolve
+from ..sources import Address, Source, resolve
+from ..sources.folder import Folder
 from . import colmap, nerfstudio
-from .entries import photograph, read_json
+from .entries import absolute, read_json
+from .image_paths import path_inside
+from .search import is_colmap_file
 
+_COLMAP_POINTS = ("points3D.bin", "points3D.txt", "points3D.ply")
 _GREY = 127.5
 
 
@@ -27,28 +31,31 @@ class Points(NamedTuple):
 
 def read_points(camera_file: Source) -> Points | None:
     """In the frame of a local COLMAP model or transforms.json. None if it has no points."""
-    folder = camera_file.path.parent
-    if camera_file.path.suffix.lower() != ".json":
-        return _from_colmap(folder)
+    place = absolute(camera_file.path.parent)
+    folder = Folder(Address(place))
+    if is_colmap_file(camera_file.address):
+        return _first_of(folder, *_COLMAP_POINTS)
     meta = read_json(camera_file)
     if not isinstance(meta, dict):
         return None
     if isinstance(name := meta.get("ply_file_path"), str):
-        if (path := photograph(folder, name)) and path.is_file():
-            return _from_ply(path)
+        path = path_inside(place, name)
+        if path and (found := folder.find(path.relative_to(place).as_posix())):
+            return _from_ply(resolve(found).path)
         message = (
             f"{camera_file.name} names the points {name[:100]!r}, which are not in its folder."
         )
         warnings.warn(message, SplatWarning, stacklevel=1)
-    points = _from_colmap(folder / "colmap/sparse/0")
-    return points and points.moved(nerfstudio.colmap_to_transforms(camera_file, meta))
+    if points := _first_of(folder, *(f"colmap/sparse/0/{name}" for name in _COLMAP_POINTS)):
+        return points.moved(nerfstudio.colmap_to_transforms(camera_file, meta))
+    return _first_of(folder, "points3d.ply")  # as Inria's trainer keeps for NeRF-synthetic
 
 
-def _from_colmap(folder: Path) -> Points | None:
-    for name in ("points3D.bin", "points3D.txt"):
-        if (folder / name).is_file():
-            return _finite(colmap.read_points(resolve(folder / name)))
-    return _from_ply(folder / "points3D.ply") if (folder / "points3D.ply").is_file() else None
+def _first_of(folder: Folder, *names: str) -> Points | None:
+    for file in map(resolve, filter(None, map(folder.find, names))):
+        is_ply = file.path.suffix.lower() == ".ply"
+        return _from_ply(file.path) if is_ply else _finite(colmap.read_points(file))
+    return None
 
 
 def _from_ply(path: Path) -> Points | None:

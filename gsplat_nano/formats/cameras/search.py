@@ -4,48 +4,64 @@ from __future__ import annotations
 
 import posixpath
 import re
+import warnings
 from contextlib import suppress
 from pathlib import Path
-from typing import Iterable
 
-from ...errors import SplatError
+from ...errors import SplatError, SplatWarning
 from ..sources import Address, Source, SourceLike, resolve
 from ..sources.cache import Unreachable
+from ..sources.folder import Folder
+from . import colmap
+from .entries import absolute, local_folder
 
 DATAPARSER_FILE = "dataparser_transforms.json"
 
-_IN_A_FOLDER = (
-    "cameras.json",
-    "transforms.json",
-    "transforms_train.json",
-    "camera_path.json",
-    *(
-        f"{folder}/cameras{suffix}"
-        for folder in (".", "sparse/0", "sparse", "colmap/sparse/0", "0")
-        for suffix in (".bin", ".txt")
-    ),
-)
-_INSIDE_TRAINER_OUTPUT = re.compile(r"(^|/)point_cloud(/iteration_\d+(/[^/]+)?)?$")
+_TRANSFORMS_FILES = ("transforms.json", "transforms_train.json")
+_JSON_FILES = ("cameras.json", *_TRANSFORMS_FILES, "camera_path.json")
+# COLMAP numbers its models when it cannot join all the photographs into one.
+_MODEL_PLACES = ((".",), ("sparse/*", "sparse"), ("colmap/sparse/*", "colmap/sparse"), ("*",))
+_COLMAP_FILE = re.compile(r"(cameras|images|points3d)\.(bin|txt)", re.IGNORECASE)
+_MODEL_IN_A_DATASET = re.compile(r"(/colmap)?/sparse(/\d+)?$", re.IGNORECASE)
+_INSIDE_TRAINER_OUTPUT = re.compile(r"(^|/)point_cloud(/iteration_\d+(/[^/]+)?)?$", re.IGNORECASE)
 
 
-def camera_file_in(folder: Address) -> Source:
-    if found := _first_present(folder / name for name in _IN_A_FOLDER):
+def camera_file_in(address: Address, prefers_dataset: bool = False) -> Source:
+    """A dataset's camera files name photographs; a trainer's and a camera path do not."""
+    folder = Folder(address)
+    if found := _first_file(folder, *(_TRANSFORMS_FILES if prefers_dataset else _JSON_FILES)):
+        return found
+    if models := _models_in(folder):
+        return _largest(address, models)
+    if found := _first_file(folder, *_JSON_FILES):
         return found
     raise SplatError(
-        f"{folder} holds no cameras.json, transforms.json or COLMAP model (sparse/0). "
+        f"{address} holds no cameras.json, transforms.json or COLMAP model (sparse/0). "
         "Name the camera file itself."
     )
 
 
-def dataset_file_in(folder: Address) -> Source:
-    """Passes over the camera files that name no photographs."""
-    names = (name for name in _IN_A_FOLDER if name not in ("cameras.json", "camera_path.json"))
-    if found := _first_present(folder / name for name in names):
-        return found
-    raise SplatError(
-        f"{folder} holds no COLMAP model (sparse/0) or transforms.json. Photographs need their "
-        "poses: find them with COLMAP or `ns-process-data`."
-    )
+def holds_dataset(address: Address) -> bool:
+    folder = Folder(address)
+    return bool(_first_file(folder, *_TRANSFORMS_FILES) or _models_in(folder))
+
+
+def is_colmap_file(address: Address) -> bool:
+    return bool(_COLMAP_FILE.fullmatch(address.file_name))
+
+
+def dataset_root(named: Path) -> Path:
+    """The folder itself; but to name sparse/0 is to name the dataset that it is part of."""
+    return Path(_MODEL_IN_A_DATASET.sub("", absolute(named).as_posix()) or "/")
+
+
+def dataset_folders(model_file: Source, named: Address) -> list[Path]:
+    """Where a local COLMAP model's photographs may be: its folder, and up to the one named."""
+    model, place = local_folder(model_file), named.location
+    if model is None or not isinstance(place, Path):
+        return []
+    root = dataset_root(place if place.is_dir() else model)
+    return [folder for folder in (model, *model.parents) if root in (folder, *folder.parents)]
 
 
 def cameras_of(scene_source: SourceLike) -> Source | None:
@@ -54,40 +70,61 @@ def cameras_of(scene_source: SourceLike) -> Source | None:
     place = address.location
     whole = address.member or (place.absolute().as_posix() if isinstance(place, Path) else "")
     stem = posixpath.splitext(address.file_name)[0]
-    candidates = [f"../{stem}.cameras.json"]
-    if tail := _INSIDE_TRAINER_OUTPUT.search(whole):
-        candidates.append("../" * len(tail[0].strip("/").split("/")) + "cameras.json")
-    else:
-        candidates.append("cameras.json")  # if the source is a folder
-    return _neighbour(address, *candidates)
+    tail = _INSIDE_TRAINER_OUTPUT.search(whole)
+    trainer = address / ("../" * len(tail[0].strip("/").split("/"))) if tail else address
+    return _neighbour(address / "..", f"{stem}.cameras.json") or _neighbour(trainer, "cameras.json")
 
 
 def dataparser_of(source: SourceLike) -> Source | None:
     """The dataparser_transforms.json in a folder, or beside a file."""
     address = Address.parse(source)
-    place = address.location
-    if isinstance(place, Path) and address.member is None:
-        is_folder = place.is_dir()
+    if isinstance(address.location, Path):
+        is_folder = Folder(address).is_folder()
     else:
         is_folder = not posixpath.splitext(address.file_name)[1]
-    return _neighbour(address, DATAPARSER_FILE if is_folder else f"../{DATAPARSER_FILE}")
+    return _neighbour(address if is_folder else address / "..", DATAPARSER_FILE)
 
 
-def _neighbour(address: Address, *relative: str) -> Source | None:
-    """The first of these files that exists. A web server is not asked for what nobody named."""
-    if address.member is None and not isinstance(address.location, Path):
-        return None
-    for name in relative:
+def _neighbour(address: Address, name: str) -> Source | None:
+    """That file of a folder, if it exists. A web server is not asked for what nobody named."""
+    folder = Folder(address)
+    if folder.can_be_listed:
         with suppress(Unreachable):  # had it been there before, it would be in the cache
-            if found := _first_present([address / name]):
-                return found
+            return _first_file(folder, name)
     return None
 
 
-def _first_present(addresses: Iterable[Address]) -> Source | None:
-    for address in addresses:
-        try:
-            return resolve(address)
-        except (FileNotFoundError, NotADirectoryError):
-            continue
-    return None
+def _first_file(folder: Folder, *names: str) -> Source | None:
+    return next((resolve(found) for found in map(folder.find, names) if found), None)
+
+
+def _models_in(folder: Folder) -> list[Source]:
+    """The cameras.bin, or else cameras.txt, of each model in the first place that has any."""
+    for patterns in _MODEL_PLACES:
+        places = (place for pattern in patterns for place in _places(folder, pattern))
+        files = ([f"{place}/cameras{suffix}" for suffix in colmap.SUFFIXES] for place in places)
+        if models := [found for names in files if (found := _first_file(folder, *names))]:
+            return models
+    return []
+
+
+def _places(folder: Folder, pattern: str) -> list[str]:
+    """A * stands for a number."""
+    if not pattern.endswith("*"):
+        return [pattern]
+    numbered = (path for path in folder.glob(pattern) if posixpath.basename(path).isdecimal())
+    return sorted(numbered, key=lambda path: (len(path), path))
+
+
+def _largest(folder: Address, models: list[Source]) -> Source:
+    if len(models) == 1:
+        return models[0]
+    counts = [colmap.count_images(model) for model in models]
+    largest = models[counts.index(max(counts))]
+    warnings.warn(
+        f"{folder} holds {len(models)} COLMAP models, with {sum(counts):,} views in all. "
+        f"Using the largest, {largest.address / '..'}, which has {max(counts):,}.",
+        SplatWarning,
+        stacklevel=1,
+    )
+    return largest

@@ -1,4 +1,5 @@
 import json
+import pickle
 import shutil
 from dataclasses import replace
 
@@ -27,6 +28,7 @@ WRITERS = {
     "colmap-text": lambda folder, cameras: write_colmap(folder / "sparse", cameras, ".txt"),
 }
 every_format = pytest.mark.parametrize("write", WRITERS.values(), ids=WRITERS)
+MIRROR = np.diag([1, -1, 1, 1])
 both_colmaps = pytest.mark.parametrize("suffix", [".bin", ".txt"])
 
 
@@ -130,6 +132,25 @@ def test_a_nerfstudio_export_lines_up_with_its_dataset(case, tmp_path):
     loaded = gn.load_cameras(*arguments)
     assert_same_picture(picture(exported, loaded[1]), picture(scene, cameras[1]))
 
+    returned, stored = gn.to_dataset_frame(exported, *arguments)
+    assert_same_cameras(stored, cameras if case == "colmap" else moved)
+    assert_same_picture(picture(returned, stored[1]), picture(scene, cameras[1]))
+    np.testing.assert_allclose(returned.scales, scene.scales * extra.get("applied_scale", 1), 1e-5)
+
+
+def test_a_dataparser_is_never_ignored(tmp_path):
+    move = write_json(tmp_path / "run/move.json", {"transform": np.eye(4).tolist(), "scale": 2})
+    gn.save_cameras(ring(), trained := tmp_path / "cameras.json")
+    with pytest.raises(FileNotFoundError, match=r"missing\.json"):
+        gn.load_cameras(trained, tmp_path / "missing.json")
+    for source in (trained, tmp_path, write_json(tmp_path / "p.json", files.camera_path(ring()))):
+        with pytest.raises(gn.SplatError, match="already in the trained scene's frame"):
+            gn.load_cameras(source, move)
+    write_json(tmp_path / "transforms.json", files.transforms(ring()))
+    np.testing.assert_allclose(gn.load_cameras(tmp_path, move)[1].position, 2 * ring()[1].position)
+    with pytest.raises(gn.SplatError, match="Give the run's dataparser"):
+        gn.to_dataset_frame(cloud(3), tmp_path / "transforms.json")
+
 
 def test_a_camera_path_is_already_in_the_trained_frame(tmp_path):
     write_json(tmp_path / "dataparser_transforms.json", {"transform": random_pose(1).tolist()})
@@ -139,13 +160,34 @@ def test_a_camera_path_is_already_in_the_trained_frame(tmp_path):
     )
 
 
-def test_lenses_by_frame_yield_to_the_top_level(tmp_path):
+def test_a_frame_gives_what_the_top_level_lacks(tmp_path):
     content = files.transforms(ring(2), distortion_params=[1, 2, 3, 0, 5, 6])
     del content["fl_y"]
-    content["frames"][1].update(fl_x=1, fl_y=99)
+    content["frames"][1].update(fl_x=60.0001, fl_y=99)
     first, second = gn.load_cameras(write_json(tmp_path / "transforms.json", content))
     assert (first.fx, first.fy, second.fx, second.fy) == (60, 60, 60, 99)
     assert first.distortion == (1, 2, 5, 6, 3)
+
+
+@pytest.mark.parametrize(
+    ("own", "by_instant_ngp"),
+    [
+        ({"fl_x": 120}, (120, 120, 30.5)),
+        ({"camera_angle_x": np.pi / 2}, (32, 32, 30.5)),
+        ({"cx": 9}, (60, 70, 9)),
+    ],
+)
+def test_a_frame_that_contradicts_the_top_level(own, by_instant_ngp, tmp_path):
+    def lens(**producers_keys):
+        content = files.transforms(ring(2), **producers_keys)
+        content["frames"][1].update(own)
+        camera = gn.load_cameras(write_json(tmp_path / "transforms.json", content))[1]
+        return camera.fx, camera.fy, camera.cx
+
+    assert lens(aabb_scale=4) == pytest.approx(by_instant_ngp)
+    assert lens(applied_transform=np.eye(4).tolist()) == (60, 70, 30.5)
+    with pytest.raises(gn.SplatError, match=f"camera 1: its {next(iter(own))} .* ambiguous"):
+        lens()
 
 
 def test_synthetic_sizes_come_from_the_images_that_are_there(tmp_path):
@@ -248,6 +290,13 @@ def test_every_cut_of_a_binary_model_is_refused(tmp_path):
         (b'[{"id": 0', "cut off"),
         (b"[" * 100_000, "not valid JSON"),
         (b"ply\nformat", "is a scene"),
+        (b"\0\0\0\x20ftypisom\0\0\2\0\xff\xff", "is a video"),
+        (b"\x1aE\xdf\xa3\x9f", "is a video"),
+        (b"\xff\xd8\xff\xe0", "is a picture"),
+        (b"SQLite format 3\0", "is a database"),
+        (b"\0\0\0\1\xff\xff\xff\xff", "it is binary"),
+        ([{**files.inria(ring())[0], "rotation": np.diag([1, -1, 1]).tolist()}], "mirrored"),
+        (files.transforms(ring(), frames=[{"transform_matrix": MIRROR.tolist()}]), "mirrored"),
         (b"<!DOCTYPE html>", "web page"),
         (b"version https://git-lfs.github.com/spec/v1", "Git LFS"),
     ],
@@ -349,3 +398,52 @@ def test_times_are_saved_and_follow_a_camera(tmp_path):
     gn.save_cameras(cameras, tmp_path / "c.json")
     loaded = gn.load_cameras(tmp_path / "c.json")
     assert [camera.fitted(9, 9).with_pose(np.eye(4)).time for camera in loaded] == [0.6, None, 0]
+
+
+@pytest.mark.parametrize(("times", "read"), [((0, 0.5, 1), True), ((0, 0.5, 9), False)])
+def test_times_of_other_files_are_read_if_they_run_from_0_to_1(times, read, tmp_path):
+    dnerf, path, inria = files.transforms(ring()), files.camera_path(ring()), files.inria(ring())
+    for content, frames, key in (
+        (dnerf, dnerf["frames"], "time"),
+        (path, path["camera_path"], "render_time"),
+        (inria, inria, "time"),
+    ):
+        for frame, time in zip(frames, times):
+            frame[key] = time
+        cameras = gn.load_cameras(write_json(tmp_path / "c.json", content))
+        assert tuple(camera.time for camera in cameras) == (times if read else (None,) * 3)
+
+
+def test_a_mirrored_camera_that_an_older_version_saved_still_opens(tmp_path):
+    entry = {"id": 0, **files.inria(ring())[0], "rotation": MIRROR[:3, :3].tolist()}
+    with pytest.warns(gn.SplatWarning, match="mirrored"):
+        (camera,) = gn.load_cameras(write_json(tmp_path / "old.json", [entry]))
+    camera = pickle.loads(pickle.dumps(camera)).fitted(32, 32)
+    np.testing.assert_array_equal(camera.world_to_camera[:3, :3], MIRROR[:3, :3])
+    with pytest.raises(gn.SplatError, match="camera 0 is mirrored"):
+        gn.save_cameras([camera], tmp_path / "new.json")
+
+
+@both_colmaps
+@pytest.mark.parametrize("parent", ["sparse", "colmap/sparse", "."])
+def test_the_largest_colmap_model_is_used_and_named(suffix, parent, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    folder = tmp_path / "data"
+    for number, count in ((0, 3), (2, 4), (10, 7), (11, 2)):
+        write_colmap(folder / parent / str(number), ring(count), suffix)
+    (folder / parent / "11" / f"images{suffix}").unlink()
+    for source in (folder, shutil.make_archive(tmp_path / "data", "zip", folder)):
+        with pytest.warns(gn.SplatWarning, match=r"4 COLMAP models.*10, which has 7"):
+            assert len(gn.load_cameras(source)) == 7
+    assert len(gn.load_cameras(folder / parent / "0")) == 3
+
+
+@every_format
+def test_names_in_any_letter_case(write, tmp_path):
+    write(tmp_path, ring())
+    for path in sorted(tmp_path.rglob("*"), reverse=True):
+        path.rename(
+            path.with_name(path.name.upper() if "images" in path.name else path.name.title())
+        )
+    for source in (tmp_path, *tmp_path.rglob("*.*")):
+        assert_same_cameras(gn.load_cameras(source), ring())
