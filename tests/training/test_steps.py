@@ -4,6 +4,7 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+from scipy.optimize import minimize_scalar
 from scipy.special import expit, logit
 
 import gsplat_nano as gn
@@ -67,9 +68,25 @@ def test_the_area_penalty_is_a_price_on_the_pixels_that_a_splat_reaches():
     )
 
 
-def test_the_area_penalty_narrows_a_splat_both_ways():
-    found = after([step(area_penalty=1e-3, scale_rate=0.1)])
-    np.testing.assert_allclose(found.scales[0, :2], 0.3 * np.exp(-0.1), rtol=1e-3)
+def test_the_area_penalty_narrows_a_splat_until_the_error_costs_as_much():
+    photo, penalty = draw(BALL, CAMERA), 0.01
+
+    def cost(scale):
+        ball = splats(BALL.means, scale, 0.6)
+        error = gn.Renderer(ball, "numpy").render(CAMERA, dtype=np.float32) - photo / 255
+        variance = (scale * CAMERA.fx / 3) ** 2 + BALL.dilation
+        return np.sum(error**2) / 3 + penalty * 2 * np.pi * variance * np.log(255 * 0.6)
+
+    best = minimize_scalar(cost, bounds=(0.1, 0.3), method="bounded").x
+    rates = np.geomspace(0.05, 0.001, 120)
+    steps = [step(squared_weight=1, area_penalty=penalty, scale_rate=rate) for rate in rates]
+    assert best < 0.28
+    np.testing.assert_allclose(after(steps, photo=photo).scales[0, :2], best, rtol=0.02)
+
+
+def test_a_splat_pays_for_no_more_than_the_whole_picture():
+    reward = step(area_penalty=1, opacity_penalty=-24 * 24, opacity_rate=0.5)
+    assert after([reward], splats(BALL.means, 90, 0.6)).opacities[0] > 0.7
 
 
 def test_a_hidden_splat_pays_little_for_its_area():
@@ -195,3 +212,54 @@ def test_pulls_add_up_until_they_are_taken():
             pulls.append(fitter.take_pulls()[0][0])
     assert pulls[0] > 0
     np.testing.assert_allclose(pulls, np.array([1, 3, 0]) * pulls[0], rtol=1e-4)
+
+
+def pulls_after_a_step(fitter):
+    fitter.step(0, step(squared_weight=1))
+    return fitter.take_pulls()[0]
+
+
+def test_a_pull_counts_the_same_across_and_down():
+    pulls = []
+    for scales in ([0.1, 0.4, 0.1], [0.4, 0.1, 0.1]):
+        with closing(Fitter(splats(BALL.means, scales), [CAMERA], [BLACK])) as fitter:
+            pulls.append(pulls_after_a_step(fitter)[0])
+    assert pulls[0] == pytest.approx(pulls[1], rel=0.01)
+
+
+def test_both_halves_of_a_split_are_drawn_in_its_colour():
+    scene = splats([[0, 0, 3], [9, 9, 9]], [0.2, 0.4, 0.1], [0.6, 0], [[1, 1, 1], [0, 0, 0]])
+    with closing(Fitter(scene, [CAMERA], [BLACK])) as fitter:
+        fitter.split(np.array([0]), np.array([1]))
+        first, second = pulls_after_a_step(fitter)
+    assert first == pytest.approx(second, rel=0.01)
+
+
+def test_a_learned_colour_is_the_one_drawn_next():
+    photo = draw(splats(BALL.means, 0.3, 0.6, [0.8, 0.5, 0.3]), CAMERA)
+    steps = [step(squared_weight=1, color_rate=rate) for rate in np.geomspace(0.05, 0.005, 100)]
+    np.testing.assert_allclose(after(steps, photo=photo).colors, [[0.8, 0.5, 0.3]], atol=0.02)
+
+
+def test_a_splat_turns_by_the_rotation_rate():
+    bar = splats(BALL.means, [0.6, 0.1, 0.1])
+    tilted = gn.Scene(bar.means, bar.scales, [[1, 0, 0, 0.2]], bar.opacities, bar.colors)
+    found = after([step(squared_weight=1, rotation_rate=0.02)], bar, draw(tilted, CAMERA))
+    assert 2 * found.quats[0, 3] == pytest.approx(0.02, rel=0.01)
+
+
+def test_a_splat_never_shrinks_to_nothing():
+    assert after([step(area_penalty=1, scale_rate=200)]).scales.min() > 0
+
+
+def test_a_gradient_that_overflows_is_passed_over():
+    steps = [step(squared_weight=weight, color_rate=0.1) for weight in (1e30, 1)]
+    np.testing.assert_allclose(after(steps).colors, 0.9, atol=1e-4)
+
+
+def test_a_splat_out_of_view_is_left_alone():
+    aside = gn.Camera(24, 24, 24, 24, cx=200)
+    with closing(Fitter(BALL, [CAMERA, aside], [BLACK] * 2)) as fitter:
+        for view in (0, 1, 1):
+            fitter.step(view, step(opacity_penalty=1, opacity_rate=0.5))
+        assert logit(fitter.scene().opacities[0]) == pytest.approx(logit(0.6) - 0.5, abs=1e-3)
