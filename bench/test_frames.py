@@ -2,7 +2,8 @@
 
     pytest bench/test_frames.py
 
-gsplat is timed in the same run if it is installed.
+gsplat and HiGS are timed in the same run if they can be imported. The column HiGS_timed is such a
+time. HiGS_stored is from the table below, and is shown only on an H100.
 """
 
 from functools import lru_cache
@@ -12,6 +13,7 @@ import pytest
 
 import gsplat_nano as gn
 from bench.frames import NEAR, SCENES, frame_ms, on_gpu, scene_named, views
+from bench.peers import HIGS_TILE_SIZES, as_picture, gsplat_drawing, has_higs, higs_drawing
 from tests.agreement import assert_matches_golden, assert_same_picture, psnr
 
 # HiGS (gsplat at 90d7b4b3) on an H100 80GB HBM3, at its better tile size, in the order of SCENES.
@@ -27,60 +29,52 @@ each_scene = pytest.mark.parametrize("name", SCENES)
 
 
 @lru_cache(maxsize=None)
-def reference(name, size):
-    return gn.Renderer(scene_named(name), "numpy", near=NEAR).render(views(name, size)[0])
+def references(name, size):
+    renderer = gn.Renderer(scene_named(name), "numpy", near=NEAR)
+    return [renderer.render(cam) for cam in views(name, size)]
+
+
+def time_higs(name, size, stream):
+    """Its milliseconds at its better tile size, and the PSNR of its worst picture."""
+    cameras, times, scores = views(name, size), [], []
+    for tile_size in HIGS_TILE_SIZES:
+        with higs_drawing(scene_named(name), cameras, stream, tile_size) as draw:
+            for cam, reference in zip(cameras, references(name, size)):
+                scores.append(psnr(as_picture(draw(cam)), reference))
+            times.append(frame_ms(draw, cameras, still=True))
+    assert min(scores) >= 30  # the bound that gsplat's own tests hold it to
+    return min(times), min(scores)
 
 
 @each_scene
 @each_size
 def test_frame(benchmark, report, stream, gpu, size, name):
-    cameras = views(name, size)
+    cameras, table = views(name, size), f"{gpu}, {size[1]}p, ms"
     with gn.Renderer(scene_named(name), "cuda", near=NEAR, stream=stream) as renderer:
-        assert_same_picture(renderer.render(cameras[0]), reference(name, size))
+        for cam, reference in zip(cameras, references(name, size)):
+            assert_same_picture(renderer.render(cam), reference)
         ms = frame_ms(on_gpu(renderer), cameras, benchmark, still=True)
         moving = frame_ms(on_gpu(renderer), cameras)
         profiles = [renderer.profile(cam) for cam in cameras]
         row = {stage: np.mean([profile[stage] for profile in profiles]) for stage in profiles[0]}
-        if "H100" in renderer.device_name:
-            row["vs_HiGS"] = HIGS_MS[gpu, size[1]][SCENES.index(name)] / ms
-    report(f"{gpu}, {size[1]}p, ms", name, frame=ms, moving=moving, **row)
+    report(table, name, frame=ms, moving=moving, **row)
+    if has_higs():
+        higs, score = time_higs(name, size, stream)
+        report(table, name, HiGS_timed=higs, HiGS_dB=score, vs_HiGS=higs / ms)
+    elif "H100" in renderer.device_name:
+        higs = HIGS_MS[gpu, size[1]][SCENES.index(name)]
+        report(table, name, HiGS_stored=higs, vs_HiGS=higs / ms)
 
 
 @each_scene
 @each_size
 def test_gsplat(benchmark, report, stream, gpu, size, name):
-    gsplat, torch = pytest.importorskip("gsplat"), pytest.importorskip("torch")
-    scene, cameras = scene_named(name), views(name, size)
-    torch_stream = torch.cuda.ExternalStream(stream.ptr)
-
-    def tensor(values):
-        return torch.tensor(np.array(values), dtype=torch.float32, device="cuda")
-
-    with torch.cuda.stream(torch_stream), torch.no_grad():
-        splats = [
-            *map(tensor, (scene.means, scene.quats, scene.scales, scene.opacities, scene.colors))
-        ]
-        matrices = {
-            cam: (
-                tensor([cam.world_to_camera]),
-                tensor([[[cam.fx, 0, cam.cx], [0, cam.fy, cam.cy], [0, 0, 1]]]),
-            )
-            for cam in cameras
-        }
-
-        def draw(cam):
-            image = gsplat.rasterization(
-                *splats, *matrices[cam], *size, near_plane=NEAR, packed=False
-            )[0]
-            torch_stream.synchronize()
-            return image[0]
-
-        image = (draw(cameras[0]).clamp(0, 1) * 255).round().byte().cpu().numpy()
-        assert psnr(image, reference(name, size)) >= 50
+    pytest.importorskip("gsplat")
+    cameras, wanted = views(name, size), references(name, size)
+    with gsplat_drawing(scene_named(name), cameras, stream) as draw:
+        images = [as_picture(draw(cam)) for cam in cameras]
+        assert min(map(psnr, images, wanted)) >= 50
         if name != "showroom-50k":  # there, 0.14% of gsplat's values are over 3 levels off
-            assert_matches_golden(image, reference(name, size))
-        report(
-            f"{gpu}, {size[1]}p, ms",
-            name,
-            gsplat=frame_ms(draw, cameras, benchmark, rounds=5, still=True),
-        )
+            assert_matches_golden(images[0], wanted[0])
+        ms = frame_ms(draw, cameras, benchmark, rounds=5, still=True)
+    report(f"{gpu}, {size[1]}p, ms", name, gsplat=ms)
