@@ -2,12 +2,16 @@
 
 import gzip
 import os
+import signal
+import subprocess
+import sys
 import time
 
 import pytest
 
 import gsplat_nano as gn
 from gsplat_nano.formats.sources import cache, resolve
+from tests.data import REPOSITORY
 from tests.formats.samples import ply_bytes, random_columns, random_scene, written, zip_bytes
 from tests.formats.sources.server import serving
 
@@ -165,3 +169,23 @@ def test_the_cache_drops_what_was_used_longest_ago(server, monkeypatch):
     first, second, _, third = map(fetch, "abac")
     assert [path.exists() for path in (first, second, third)] == [True, False, True]
     assert fetch("huge", 400_000).exists() and not first.exists() and other.exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="sends signals")
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+def test_a_signal_leaves_no_partial_download(server, name):
+    script = """if True:
+        import os, sys
+        from gsplat_nano.formats.sources import Address, cache
+
+        def chunks():
+            yield bytes(100_000)
+            os.kill(os.getpid(), int(sys.argv[2]))
+            yield bytes(100_000)
+
+        cache.cached_copy(Address.parse(sys.argv[1]), "1", None, chunks())
+    """
+    number = str(int(getattr(signal, name)))
+    command = [sys.executable, "-c", script, f"{server.url}/scene.splat", number]
+    assert subprocess.run(command, cwd=REPOSITORY, check=False).returncode != 0
+    assert server.cache.is_dir() and cached_bytes(server) == 0
