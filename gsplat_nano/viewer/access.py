@@ -28,5 +28,5 @@ def refusal(request: Request, token: str | None) -> str | None:
         return None if is_local else "Open this viewer as localhost or 127.0.0.1."
     given = parse_qs(request.path.partition("?")[2]).get("token", [""])[0]
     if not secrets.compare_digest(given.encode(errors="replace"), token.encode()):
-        return "Open the whole address that the viewer printed, with its token."
+        return "Open the whole address that the viewer printed. Its token is new on each run."
     return None

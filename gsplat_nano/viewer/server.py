@@ -20,13 +20,13 @@ from websockets.http11 import Request, Response
 
 from ..errors import SplatError
 from .access import LOOPBACK, refusal, token_for
-from .exhibit import Exhibit
 from .protocol import MAX_MESSAGE_BYTES
+from .scenes import ServedScenes
 from .session import Session
 
 _PAGE = Path(__file__).with_name("page")
-_SCRIPTS = ("rig.js", "gestures.js", "panels.js", "main.js")
-_WORKERS = 6  # each may hold a frame, however many pages are open
+_SCRIPTS = ("rig", "gestures", "panels", "probe", "saving", "link", "memory", "main")
+_WORKERS = 7  # each may hold a frame, however many pages are open
 
 _log = logging.getLogger(__name__)
 # Browsers open spare connections and drop them unused.
@@ -45,13 +45,13 @@ class Listening(NamedTuple):
 
 
 @contextmanager
-def serving(exhibit: Exhibit, host: str = LOOPBACK, port: int = 0) -> Iterator[Listening]:
+def serving(scenes: ServedScenes, host: str = LOOPBACK, port: int = 0) -> Iterator[Listening]:
     """Runs the viewer in the background until the block ends. Port 0 takes any that is free."""
     token = token_for(host)
     stop: Future[None] = Future()
     with _listener(host, port) as listener, ThreadPoolExecutor(_WORKERS) as workers:
         listening = Listening(host, listener.getsockname()[1], token)
-        thread = Thread(target=asyncio.run, args=[_serve(listener, token, exhibit, workers, stop)])
+        thread = Thread(target=asyncio.run, args=[_serve(listener, token, scenes, workers, stop)])
         thread.start()
         try:
             yield listening
@@ -76,7 +76,7 @@ def _listener(host: str, port: int) -> socket.socket:
 async def _serve(
     listener: socket.socket,
     token: str | None,
-    exhibit: Exhibit,
+    scenes: ServedScenes,
     workers: Executor,
     stop: Future[None],
 ) -> None:
@@ -88,7 +88,7 @@ async def _serve(
         return None if "Upgrade" in request.headers else _page()
 
     async with serve(
-        lambda connection: Session(connection, exhibit, workers).run(),
+        lambda connection: Session(connection, scenes, workers).run(),
         sock=listener,
         process_request=route,
         compression=None,  # the frames are JPEG already
@@ -104,7 +104,7 @@ def _page() -> Response:
     """One document, which may run no script but its own, load nothing, and not be framed."""
     html, style, *scripts = (
         (_PAGE / name).read_text(encoding="utf-8")
-        for name in ("index.html", "style.css", *_SCRIPTS)
+        for name in ("index.html", "style.css", *(f"{name}.js" for name in _SCRIPTS))
     )
     script = "\n".join(scripts)
     body = html.replace("/* style */", style).replace("/* script */", script).encode()

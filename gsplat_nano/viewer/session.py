@@ -6,6 +6,7 @@ import asyncio
 from collections import deque
 from concurrent.futures import Executor
 from contextlib import suppress
+from functools import partial
 from time import perf_counter
 from typing import Any, Awaitable, Callable, NamedTuple, TypeVar
 
@@ -13,15 +14,17 @@ from websockets.asyncio.server import ServerConnection
 from websockets.exceptions import ConnectionClosed
 
 from ..errors import SplatError
-from .exhibit import DRAFT, SHARP, Drawing, Exhibit
 from .pace import Pace
 from .protocol import Packet, View, read_message
+from .scenes import DRAFT, SHARP, Drawing, ServedScenes
 
 _REST_SECONDS = 0.15
 _MAX_UNSHOWN = 3  # frames on their way; more would only queue up in a slow link
-_MAX_QUESTIONS = 8
+_SAVES = ("png", "pose")  # each is answered; of any other kind of request, only the newest
+_MAX_WAITING_SAVES = 8
 
 _Result = TypeVar("_Result")
+_Step = Callable[[], Awaitable[None]]
 
 
 class _Draft(NamedTuple):
@@ -39,8 +42,10 @@ class _Sent(NamedTuple):
 class Session:
     """Each step repeats in a task of its own, so that none waits for a slow one."""
 
-    def __init__(self, connection: ServerConnection, exhibit: Exhibit, workers: Executor) -> None:
-        self._connection, self._exhibit, self._workers = connection, exhibit, workers
+    def __init__(
+        self, connection: ServerConnection, scenes: ServedScenes, workers: Executor
+    ) -> None:
+        self._connection, self._scenes, self._workers = connection, scenes, workers
         self._pace = Pace()
         self._newest: View
         self._delivered: View
@@ -48,12 +53,24 @@ class Session:
         self._has_moved, self._was_shown, self._is_rough = (asyncio.Event() for _ in range(3))
         self._unshown: deque[_Sent] = deque()
         self._drafts: asyncio.Queue[_Draft] = asyncio.Queue()
-        self._questions: asyncio.Queue[dict[str, Any]] = asyncio.Queue(_MAX_QUESTIONS)
+        self._answerers = {
+            "visit": scenes.visit,
+            "photograph": scenes.photograph,
+            "probe": scenes.probe,
+            "png": scenes.png,
+            "pose": scenes.pose,
+        }
+        self._requests: dict[str, asyncio.Queue[dict[str, Any]]] = {
+            kind: asyncio.Queue(_MAX_WAITING_SAVES if kind in _SAVES else 1)
+            for kind in self._answerers
+        }
 
     async def run(self) -> None:
-        steps = self._listen, self._draft, self._deliver, self._sharpen, self._answer
+        """When the page closes, whatever has not begun is dropped."""
+        steps: list[_Step] = [self._listen, self._draft, self._deliver, self._sharpen]
+        steps += [partial(self._answer, kind) for kind in self._answerers]
         with suppress(ConnectionClosed):
-            await self._send(self._exhibit.greeting())
+            await self._send(self._scenes.greeting)
             tasks = [asyncio.ensure_future(self._repeat(step)) for step in steps]
             try:
                 await asyncio.gather(*tasks)
@@ -61,25 +78,41 @@ class Session:
                 for task in tasks:
                     task.cancel()
 
-    async def _repeat(self, step: Callable[[], Awaitable[None]]) -> None:
+    async def _repeat(self, step: _Step) -> None:
         while True:
             try:
                 await step()
             except (SplatError, MemoryError) as error:
-                await self._send(Packet({"kind": "error", "text": str(error) or "Out of memory."}))
+                await self._send(_error(error))
 
     async def _listen(self) -> None:
+        """Never waits for work, so it always sees the newest view, and that the page has closed."""
         message = read_message(await self._connection.recv())
-        if message.get("kind") == "view":
-            self._newest, self._moved_at = self._exhibit.view_of(message), perf_counter()
+        kind = str(message.get("kind"))
+        if kind == "view":
+            self._newest, self._moved_at = self._scenes.view_of(message), perf_counter()
             self._has_moved.set()
-        elif message.get("kind") != "shown":
-            await self._questions.put(message)
+        elif kind == "ping":
+            await self._send(Packet({"kind": "pong"}))
+        elif kind in self._requests:
+            await self._enqueue(kind, message)
+        elif kind != "shown":
+            raise SplatError(f"kind must be view, shown, ping, {', '.join(self._requests)}.")
         elif self._unshown:
             when, pixels, seconds = self._unshown.popleft()
             if pixels:
                 self._pace.record(pixels, max(seconds, (perf_counter() - when) / _MAX_UNSHOWN))
             self._was_shown.set()
+
+    async def _enqueue(self, kind: str, message: dict[str, Any]) -> None:
+        waiting = self._requests[kind]
+        if waiting.full() and kind in _SAVES:
+            refusal = SplatError(f"Not saved: {_MAX_WAITING_SAVES} files are already waiting.")
+            await self._send(_error(refusal, about=kind))
+            return
+        if waiting.full():
+            waiting.get_nowait()
+        waiting.put_nowait(message)
 
     async def _draft(self) -> None:
         """Draws the newest view, as large as keeps up, while the last is being encoded."""
@@ -90,7 +123,7 @@ class Session:
         self._has_moved.clear()
         view = self._newest
         reduced = view._replace(camera=self._pace.reduced(view.camera))
-        drawing, seconds = await self._timed(lambda: self._exhibit.draw(reduced, is_draft=True))
+        drawing, seconds = await self._timed(lambda: self._scenes.draw(reduced, is_draft=True))
         await self._drafts.join()
         self._drafts.put_nowait(_Draft(view, drawing, seconds))
 
@@ -114,14 +147,17 @@ class Session:
         self._is_rough.clear()
         if (view := self._delivered) is not self._newest:
             return
-        packet, _ = await self._timed(lambda: self._exhibit.draw(view).packed(SHARP, sharp=True))
+        packet, _ = await self._timed(lambda: self._scenes.draw(view).packed(SHARP, sharp=True))
         if view is self._newest:
             self._unshown.append(_Sent(perf_counter(), 0, 0))
             await self._send(packet)
 
-    async def _answer(self) -> None:
-        message = await self._questions.get()
-        packet, _ = await self._timed(lambda: self._exhibit.answer(message))
+    async def _answer(self, kind: str) -> None:
+        message = await self._requests[kind].get()
+        try:
+            packet, _ = await self._timed(lambda: self._answerers[kind](message))
+        except (SplatError, MemoryError) as error:
+            packet = _error(error, about=kind, index=message.get("index"))
         await self._send(packet)
 
     async def _timed(self, work: Callable[[], _Result]) -> tuple[_Result, float]:
@@ -131,3 +167,7 @@ class Session:
 
     async def _send(self, packet: Packet) -> None:
         await self._connection.send(packet.encode())
+
+
+def _error(error: Exception, **fields: Any) -> Packet:
+    return Packet({"kind": "error", "text": str(error) or "Out of memory.", **fields})

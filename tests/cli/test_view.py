@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import gsplat_nano as gn
-from gsplat_nano.cli.view import _reached_as
+from gsplat_nano.viewer.launch import _reached_as
 from tests.cli.test_render import run
 from tests.data import REPOSITORY
 from tests.formats.cameras import files
@@ -25,7 +25,16 @@ def test_it_serves_until_ctrl_c(scene, monkeypatch):
     monkeypatch.setenv("USER", "nano")
     monkeypatch.setenv("SSH_CONNECTION", "192.0.2.1 50000 192.0.2.7 22")
     with subprocess.Popen(
-        [sys.executable, "-m", "gsplat_nano", "view", scene, "--port=0", "--backend=numpy"],
+        [
+            sys.executable,
+            "-m",
+            "gsplat_nano",
+            "view",
+            scene,
+            "--port=0",
+            "--near=100",
+            "--backend=numpy",
+        ],
         cwd=REPOSITORY,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
@@ -40,7 +49,8 @@ def test_it_serves_until_ctrl_c(scene, monkeypatch):
             assert f"ssh -N -L {port}:127.0.0.1:{port} nano@192.0.2.7" in process.stdout.readline()
             with connected(url) as client:
                 assert client.hello["cameras"] == ["0.jpg", "1.jpg", "2.jpg"]
-                assert client.ask("view", **view(files.ring()[0]))[0]["kind"] == "frame"
+                client.send("view", **view(files.ring()[0]))
+                assert client.sharp_frame()[0]["visible"] == 0  # all are nearer than --near
                 process.send_signal(signal.SIGINT)
                 assert process.wait(PATIENCE) == 0
             assert len(process.stderr.readlines()) == 1  # which cameras it used
@@ -56,7 +66,6 @@ def test_a_port_in_use(scene):
 
 
 def test_without_the_extra(monkeypatch):
-    monkeypatch.delitem(sys.modules, "gsplat_nano.viewer.server")
     monkeypatch.setitem(sys.modules, "websockets.asyncio.server", None)
     assert "`view` extra" in run("view", succeeds=False)
 

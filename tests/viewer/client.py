@@ -8,8 +8,8 @@ import numpy as np
 from PIL import Image
 from websockets.sync.client import connect
 
-from gsplat_nano.viewer.exhibit import Exhibit
 from gsplat_nano.viewer.protocol import camera_fields
+from gsplat_nano.viewer.scenes import ServedScenes
 from gsplat_nano.viewer.server import serving
 from gsplat_nano.views import viewpoints_of
 
@@ -17,9 +17,9 @@ PATIENCE = 60
 
 
 @contextmanager
-def viewer(scenes, cameras, backend="numpy", host="127.0.0.1"):
-    exhibit = Exhibit(scenes, viewpoints_of(scenes[0], cameras), backend)
-    with closing(exhibit), serving(exhibit, host) as listening:
+def viewer(scenes, cameras, backend="numpy", host="127.0.0.1", port=0, up=None, **options):
+    served = ServedScenes(scenes, viewpoints_of(scenes[0], cameras, up), backend, **options)
+    with closing(served), serving(served, host, port) as listening:
         yield listening
 
 

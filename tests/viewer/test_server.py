@@ -10,8 +10,9 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 import gsplat_nano as gn
 from gsplat_nano.shrink.merging import merge
-from gsplat_nano.viewer.exhibit import Exhibit
 from gsplat_nano.viewer.pace import Pace
+from gsplat_nano.viewer.scenes import ServedScenes
+from gsplat_nano.viewer.session import Session
 from tests.agreement import psnr
 from tests.formats.cameras import files
 from tests.viewer.client import PATIENCE, connected, pixels, view, viewer
@@ -38,7 +39,7 @@ def client(server):
 def draws(monkeypatch):
     """Lists the frames begun. Drafts and sharp frames each wait while their gate is shut."""
     draws = SimpleNamespace(serials=[], begun=threading.Semaphore(0))
-    draws.drafts, draws.sharp, draw = threading.Event(), threading.Event(), Exhibit.draw
+    draws.drafts, draws.sharp, draw = threading.Event(), threading.Event(), ServedScenes.draw
 
     def gated(self, view, is_draft=False):
         draws.serials.append(view.serial)
@@ -46,7 +47,7 @@ def draws(monkeypatch):
         (draws.drafts if is_draft else draws.sharp).wait(PATIENCE)
         return draw(self, view, is_draft)
 
-    monkeypatch.setattr(Exhibit, "draw", gated)
+    monkeypatch.setattr(ServedScenes, "draw", gated)
     draws.drafts.set()
     draws.sharp.set()
     return draws
@@ -151,8 +152,8 @@ def test_a_large_view_starts_small_and_sharpens(client):
 
 
 def test_on_the_cpu_only_the_drafts_of_a_large_scene_are_merged(monkeypatch):
-    monkeypatch.setattr("gsplat_nano.viewer.exhibit._MOST_CPU_SPLATS", 200)
-    monkeypatch.setattr("gsplat_nano.viewer.exhibit._STAND_IN_SPLATS", 30)
+    monkeypatch.setattr("gsplat_nano.viewer.scenes._MOST_CPU_SPLATS", 200)
+    monkeypatch.setattr("gsplat_nano.viewer.scenes._STAND_IN_SPLATS", 30)
     with viewer(SCENES, CAMERAS) as server, connected(server.url) as client:
         draft = pixels(client.ask("view", **view(CAMERAS[0]))[1])
         _, sharp = client.sharp_frame()
@@ -240,6 +241,28 @@ def test_any_other_host_needs_the_token():
             assert client.hello["kind"] == "hello"
         with pytest.raises(InvalidStatus, match="403"), connected(server.url[:-1]):
             pass
+
+
+def test_the_pngs_that_a_closed_page_had_queued_are_dropped(draws, monkeypatch):
+    has_ended, run = threading.Event(), Session.run
+
+    async def watched(self):
+        await run(self)
+        has_ended.set()
+
+    monkeypatch.setattr(Session, "run", watched)
+    draws.sharp.clear()
+    with viewer(SCENES, CAMERAS) as server:
+        with connected(server.url) as client:
+            client.send("png", **view(CAMERAS[0]))
+            assert draws.begun.acquire(timeout=PATIENCE)
+            for serial in range(1, 12):
+                client.send("png", **view(CAMERAS[0], serial))
+            assert all("Not saved" in client.receive()[0]["text"] for _ in range(3))
+            assert client.ask("visit", index=1)[0]["index"] == 1
+        assert has_ended.wait(PATIENCE)
+        draws.sharp.set()
+    assert draws.serials == [0]
 
 
 def test_a_dropped_connection_leaves_nothing_behind(draws, caplog):

@@ -1,6 +1,7 @@
-// Turns a mouse, fingers and held keys into orbits, pans, zooms, taps and flight.
+// Turns a mouse, fingers and held keys into drags, pans, zooms, taps and flight.
 
 const TAP_SLOP = 5; // pixels
+const DOUBLE_TAP_SLOP = 24;
 const DOUBLE_TAP_MS = 350;
 const FLIGHT_KEYS = { KeyD: [1, 0, 0], KeyA: [-1, 0, 0], KeyQ: [0, 1, 0], KeyE: [0, -1, 0], KeyW: [0, 0, 1], KeyS: [0, 0, -1] };
 
@@ -25,13 +26,13 @@ function watchPointers(surface, on) {
       on.pan(dx / 2, dy / 2);
       on.zoom((apart(before, other) + 1) / (apart(now, other) + 1));
     } else if (event.shiftKey || event.buttons > 1) on.pan(dx, dy);
-    else on.orbit(dx, dy);
+    else on.drag(dx, dy);
   };
   surface.onpointercancel = (event) => pointers.delete(event.pointerId);
   surface.onpointerup = (event) => {
     if (!pointers.delete(event.pointerId) || isDragging || event.button) return;
     const tap = { ...place(event), time: event.timeStamp };
-    on.tap(tap.x, tap.y, lastTap && tap.time - lastTap.time < DOUBLE_TAP_MS && apart(tap, lastTap) < 4 * TAP_SLOP);
+    on.tap(tap.x, tap.y, lastTap && tap.time - lastTap.time < DOUBLE_TAP_MS && apart(tap, lastTap) < DOUBLE_TAP_SLOP);
     lastTap = tap;
   };
   surface.oncontextmenu = (event) => event.preventDefault();

@@ -6,21 +6,39 @@ const css = (rgb) => `rgb(${rgb.map((value) => 255 * clamp(value, 0, 1)).join(" 
 const whole = (value) => Math.round(value).toLocaleString("en");
 const figure = (value) => (value >= 100 ? whole(value) : value.toPrecision(3));
 const press = (button, isPressed) => button.setAttribute("aria-pressed", isPressed);
+const showBusy = (button, isBusy) => button.setAttribute("aria-busy", isBusy);
 const choose = (group, value) => [...group.children].forEach((b) => press(b, b.value === String(value)));
 
-let noticeTimer;
-function notice(text, seconds) {
-  Object.assign($("notice"), { textContent: text, hidden: !text });
-  clearTimeout(noticeTimer);
-  if (seconds) noticeTimer = setTimeout(() => notice(""), 1000 * seconds);
+const NOTICE_SECONDS = 8;
+const SLOW_FRAME_MS = 4000;
+
+// One line shows the first of these that has any text.
+const notices = { link: "", error: "", work: "", slow: "", news: "" }, noticeTimers = {};
+function notice(topic, text, seconds) {
+  notices[topic] = text;
+  const first = Object.values(notices).find(Boolean) ?? "";
+  if ($("notice").textContent !== first) Object.assign($("notice"), { textContent: first, hidden: !first });
+  clearTimeout(noticeTimers[topic]);
+  if (seconds) noticeTimers[topic] = setTimeout(() => notice(topic, ""), 1000 * seconds);
+}
+
+// Says so when a frame takes long. The wait starts anew at each frame that comes.
+let slowTimer = null;
+function expectFrame() {
+  slowTimer ??= setTimeout(() => notice("slow", "Still drawing…"), SLOW_FRAME_MS);
+}
+
+function expectNoFrame() {
+  clearTimeout(slowTimer);
+  slowTimer = null;
+  notice("slow", "");
 }
 
 function showChoices({ scenes, cameras }) {
   $("scenes").hidden = scenes.length < 2;
-  $("scenes").replaceChildren(...scenes.map(({ name }, value) => element("button", { textContent: name, value })));
+  $("scenes").replaceChildren(...scenes.map(({ name }, value) => element("button", { textContent: name, title: name, value })));
   $("cameras").replaceChildren(element("option", { text: "Free view", value: "", hidden: true }));
   cameras.forEach((text, value) => $("cameras").append(element("option", { text, value })));
-  $("timeline").hidden = !scenes.some((scene) => scene.dynamic);
 }
 
 function paint(canvas, bitmap) {
@@ -47,6 +65,8 @@ function showFrame(frame, bitmap, { scenes, ramp }) {
   $("visible").textContent = frame.sharp ? whole(frame.visible) : "–";
   $("size").textContent = `${bitmap.width}×${bitmap.height}`;
   paint($("picture"), bitmap);
+  expectNoFrame();
+  if (!frame.sharp) expectFrame();
 
   $("legend").hidden = !frame.range;
   if (!frame.range) return;
@@ -58,26 +78,6 @@ function showFrame(frame, bitmap, { scenes, ramp }) {
   $("legend-title").textContent = title;
   [$("legend-low").textContent, $("legend-high").textContent] = frame.range.map(format);
   $("ramp").style.background = `linear-gradient(90deg, ${colors})`;
-}
-
-function showProbe(probe, background) {
-  const rows = probe.splats.map((s) => [`#${s.index}`, figure(s.depth), s.alpha.toFixed(2), s.contribution, s.color]);
-  if (probe.others) rows.push([`${whole(probe.others)} more`, "", "", probe.others_weight, [0.4, 0.4, 0.45]]);
-  rows.push(["background", "", "", probe.background_weight, background]);
-  const largest = Math.max(...rows.map((row) => row[3]));
-  $("shares").replaceChildren();
-  for (const [name, depth, alpha, share, color] of rows) {
-    const row = $("shares").insertRow(), bar = element("i");
-    Object.assign(bar.style, { width: `${(100 * share) / largest}%`, background: css(color) });
-    for (const content of [name, depth, alpha, bar, `${(100 * share).toFixed(1)}%`]) row.insertCell().append(content);
-  }
-  $("probe-title").textContent = `Pixel ${probe.x}, ${probe.y}`;
-  $("probe-color").style.background = css(probe.rgb);
-  $("probe").hidden = false;
-}
-
-function hideProbe() {
-  $("probe").hidden = $("marker").hidden = true;
 }
 
 function place(target, box) {
@@ -101,12 +101,5 @@ $("divider").onpointermove = (event) => {
   $("compare").style.setProperty("--split", `${100 * clamp((event.clientX - left) / width, 0, 1)}%`);
 };
 
-function download(name, blob) {
-  const link = element("a", { download: name, href: URL.createObjectURL(blob) });
-  link.click();
-  setTimeout(() => URL.revokeObjectURL(link.href), 60000);
-}
-
-$("close-probe").onclick = hideProbe;
 $("show-help").onclick = () => $("help").showModal();
-$("help").onclick = () => $("help").close();
+$("help").onclick = () => $("help").close(); // on its button, its text or its backdrop

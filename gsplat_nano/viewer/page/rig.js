@@ -1,9 +1,10 @@
-// A camera that turns about a point ahead of it. Its axes are right, down and forward.
+// A camera that turns where it stands, or about a point ahead of it. Its axes are right, down and forward.
 
 const plus = (a, b, scale = 1) => a.map((value, i) => value + scale * b[i]);
 const dot = (a, b) => a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
 const cross = (a, b) => [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]];
 const unit = (a) => a.map((value) => value / Math.hypot(...a));
+const without = (a, axis) => plus(a, axis, -dot(a, axis));
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 function turned(vector, axis, angle) {
@@ -11,7 +12,8 @@ function turned(vector, axis, angle) {
   return plus(plus(vector, across, Math.sin(angle)), cross(axis, across), 1 - Math.cos(angle));
 }
 
-const STEEPEST = 1.55; // radians from the horizon; past the pole, dragging would reverse
+const STEEP = 1.4; // radians from the horizon
+const STEEPEST = 1.55; // past the pole, dragging would reverse
 
 class Rig {
   constructor({ camera_to_world: pose, ...lens }, distance, up) {
@@ -33,14 +35,26 @@ class Rig {
     };
   }
 
-  orbit(yaw, pitch) {
-    const pivot = plus(this.position, this.axes[2], this.distance);
-    const now = Math.asin(clamp(dot(this.axes[2], this.up), -1, 1));
+  // Takes out the roll. Looking steeply up or down, that could spin the picture, so it tips instead.
+  level() {
+    const [right, , forward] = this.axes, isSteep = Math.abs(dot(forward, this.up)) > Math.sin(STEEP);
+    const level = unit(isSteep ? without(right, this.up) : cross(forward, this.up));
+    const ahead = unit(without(forward, level));
+    this.axes = [level, cross(ahead, level), ahead];
+  }
+
+  // The rig must be level.
+  look(yaw, pitch) {
+    const [right, down, forward] = this.axes;
+    const now = Math.atan2(dot(forward, this.up), -dot(down, this.up));
     const tilt = clamp(now + pitch, Math.min(now, -STEEPEST), Math.max(now, STEEPEST)) - now;
-    const level = cross(this.axes[2], this.up);
-    const right = unit(Math.hypot(...level) > 1e-6 ? level : this.axes[0]);
     this.axes = this.axes.map((axis) => turned(turned(axis, right, tilt), this.up, yaw));
-    this.position = plus(pivot, this.axes[2], -this.distance);
+  }
+
+  orbit(yaw, pitch) {
+    this.slide(0, 0, 1);
+    this.look(yaw, pitch);
+    this.slide(0, 0, -1);
   }
 
   // Along its own axes, in units of the distance to the pivot.
@@ -55,9 +69,17 @@ class Rig {
     this.distance = Math.max(this.distance * factor, this.firstDistance / 20);
   }
 
-  // Makes a point, given in its own axes, the pivot.
-  centre(x, y, z) {
-    this.slide(x / this.distance, y / this.distance, 0);
-    this.distance = z;
+  // The point of the scene at a depth behind a place in `camera`'s picture.
+  pointAt(camera, x, y, depth) {
+    const steps = [(x - camera.cx) / camera.fx, (y - camera.cy) / camera.fy, 1];
+    return steps.reduce((point, step, i) => plus(point, this.axes[i], step * depth), this.position);
+  }
+
+  // Turns to a point, and makes it the pivot. A step sideways instead could end inside a wall.
+  face(point) {
+    const offset = plus(point, this.position, -1);
+    this.distance = Math.hypot(...offset);
+    this.axes[2] = unit(offset);
+    this.level();
   }
 }

@@ -1,12 +1,13 @@
-"""The scenes on show, and everything that a page can ask of them. Sessions share it."""
+"""The scenes being served, and everything that a page can ask of them. Sessions share it."""
 
 from __future__ import annotations
 
 import io
 import os
+import secrets
 from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import PureWindowsPath
+from itertools import accumulate
 from threading import Lock
 from typing import Any, NamedTuple, Sequence
 
@@ -14,7 +15,7 @@ import numpy as np
 from PIL import Image
 
 from ..arrays import Array, ArrayLike
-from ..backends.settings import Settings
+from ..backends.reference.probe import Probe
 from ..colormaps import STOPS, count_colors, depth_colors
 from ..errors import SplatError
 from ..formats.cameras import inria
@@ -24,6 +25,7 @@ from ..shrink.merging import merge
 from ..training.photographs import read_photograph
 from ..views import Viewpoints
 from ..views.paths import focus_distance
+from .labels import distinct_labels, in_natural_order, scene_labels
 from .protocol import MAX_PIXELS, Packet, View, camera_fields, read_index, read_view
 
 DRAFT: dict[str, Any] = {"format": "JPEG", "quality": 82}
@@ -32,6 +34,8 @@ _LOSSLESS: dict[str, Any] = {"format": "PNG", "compress_level": 3}
 _PHOTOGRAPH_SIDE = 1920
 _PROBED_SPLATS = 10
 _MOST_CPU_SPLATS, _STAND_IN_SPLATS = 100_000, 50_000
+_SAMPLED_SPLATS, _SAMPLED_CAMERAS = 10_000, 16
+_MOST_BEHIND = 0.02  # the share of a scene, such as floaters, behind a camera that is outside it
 
 
 class Drawing(NamedTuple):
@@ -44,7 +48,7 @@ class Drawing(NamedTuple):
         return Packet({**self.fields, **fields}, file.getvalue())
 
 
-class Exhibit:
+class ServedScenes:
     """`views` belong to the first scene. Closing it frees the GPU."""
 
     def __init__(
@@ -53,10 +57,10 @@ class Exhibit:
         views: Viewpoints,
         backend: str = "auto",
         background: ArrayLike = (0, 0, 0),
+        near: float | None = None,
     ) -> None:
-        self._scenes, self._views = scenes, views
-        self._settings = Settings.for_scene(scenes[0], background)
-        near = self._settings.near  # shared, so that scenes differ only in their splats
+        self._scenes, self._up = scenes, views.up
+        self._cameras = in_natural_order(views.cameras)
         with ExitStack() as opened:
             self._renderers = [
                 opened.enter_context(Renderer(scene, backend, background, near)) for scene in scenes
@@ -69,28 +73,32 @@ class Exhibit:
                 for scene, renderer in zip(scenes, self._renderers)
             ]
             # A renderer's stats are those of its last frame, whichever page asked for it.
-            self._turns = {renderer: Lock() for renderer in self._renderers + self._drafters}
+            self._locks = {renderer: Lock() for renderer in self._renderers + self._drafters}
+            self.greeting = self._greeting(views, background)
             self.close = opened.pop_all().close
 
-    def greeting(self) -> Packet:
+    def _greeting(self, views: Viewpoints, background: ArrayLike) -> Packet:
+        labels = scene_labels([scene.provenance.source for scene in self._scenes])
         scenes = [
             {
-                "name": PureWindowsPath(scene.provenance.source or "scene").name,
+                "name": label,
                 "splats": len(scene),
                 "dynamic": scene.dynamic,
                 "backend": renderer.backend,
                 "device": renderer.device_name,
             }
-            for scene, renderer in zip(self._scenes, self._renderers)
+            for label, scene, renderer in zip(labels, self._scenes, self._renderers)
         ]
-        cameras = self._views.cameras
+        names = [camera.name or f"View {i + 1}" for i, camera in enumerate(self._cameras)]
         return Packet(
             {
                 "kind": "hello",
+                "run": secrets.token_hex(8),  # tells a page that the server was restarted
                 "scenes": scenes,
-                "cameras": [camera.name or f"View {i + 1}" for i, camera in enumerate(cameras)],
-                "up": self._views.up.tolist(),
-                "background": self._settings.background,
+                "cameras": distinct_labels(names),
+                "up": self._up.tolist(),
+                "orbits": _is_seen_from_outside(self._scenes[0], views),
+                "background": np.asarray(background, float).tolist(),
                 "ramp": STOPS,
                 "max_pixels": MAX_PIXELS,
             }
@@ -102,7 +110,7 @@ class Exhibit:
     def draw(self, view: View, is_draft: bool = False) -> Drawing:
         renderer = (self._drafters if is_draft else self._renderers)[view.scene]
         fields = {"kind": "frame", "serial": view.serial, "scene": view.scene, "mode": view.mode}
-        with self._turns[renderer]:
+        with self._locks[renderer]:
             pixels, fields["range"] = _picture(renderer, view)
             if not is_draft:
                 if view.mode == "overlap":
@@ -110,46 +118,46 @@ class Exhibit:
                 fields["visible"] = renderer.stats and renderer.stats.visible
         return Drawing(pixels, fields)
 
-    def answer(self, message: dict[str, Any]) -> Packet:
-        kind = message.get("kind")
-        if kind == "visit":
-            return self._visit(read_index(message, "index", len(self._views.cameras)))
-        if kind == "photograph":
-            return self._photograph(read_index(message, "index", len(self._views.cameras)))
-        if kind == "probe":
-            return self._probe(message)
-        if kind == "png":
-            return self.draw(self.view_of(message)).packed(_LOSSLESS, kind=kind)
-        if kind == "pose":
-            camera = replace(self.view_of(message).camera, name="view")
-            return Packet({"kind": kind}, inria.encode([camera]))
-        raise SplatError("kind must be view, shown, visit, photograph, probe, png or pose.")
+    def png(self, message: dict[str, Any]) -> Packet:
+        view = self.view_of(message)
+        size = view.camera.width, view.camera.height
+        return self.draw(view).packed(_LOSSLESS, kind="png", size=size)
 
-    def _visit(self, index: int) -> Packet:
-        camera = self._views.cameras[index]
+    def pose(self, message: dict[str, Any]) -> Packet:
+        view = self.view_of(message)
+        time = view.time if self._scenes[view.scene].dynamic else None
+        camera = replace(view.camera, name="view", time=time)
+        return Packet({"kind": "pose"}, inria.encode([camera]))
+
+    def visit(self, message: dict[str, Any]) -> Packet:
+        index = read_index(message, "index", len(self._cameras))
+        camera = self._cameras[index]
         return Packet(
             {
                 "kind": "visit",
                 "index": index,
                 "camera": camera_fields(camera),
-                "distance": focus_distance(self._scenes[0], camera, self._views.up),
+                "time": camera.time,
+                "distance": focus_distance(self._scenes[0], camera, self._up),
                 "has_photograph": os.path.isfile(camera.image_path or ""),  # noqa: PTH113
             }
         )
 
-    def _photograph(self, index: int) -> Packet:
-        if self._views.cameras[index].image_path is None:
+    def photograph(self, message: dict[str, Any]) -> Packet:
+        index = read_index(message, "index", len(self._cameras))
+        if self._cameras[index].image_path is None:
             raise SplatError("This camera has no photograph.")
-        camera, pixels = read_photograph(self._views.cameras[index], _PHOTOGRAPH_SIDE)
+        camera, pixels = read_photograph(self._cameras[index], _PHOTOGRAPH_SIDE)
         fields = {"kind": "photograph", "index": index, "camera": camera_fields(camera)}
         return Drawing(pixels, fields).packed(SHARP)
 
-    def _probe(self, message: dict[str, Any]) -> Packet:
+    def probe(self, message: dict[str, Any]) -> Packet:
         """The largest shares, nearest first, and the rest as one."""
         view = self.view_of(message)
         x = read_index(message, "x", view.camera.width)
         y = read_index(message, "y", view.camera.height)
-        probe = self._renderers[view.scene].probe(view.camera, x, y, view.time)
+        renderer = self._renderers[view.scene]
+        probe = renderer.probe(view.camera, x, y, view.time)
         by_share = sorted(probe.splats, key=lambda splat: -splat.contribution)
         largest, rest = by_share[:_PROBED_SPLATS], by_share[_PROBED_SPLATS:]
         return Packet(
@@ -159,12 +167,36 @@ class Exhibit:
                 "x": x,
                 "y": y,
                 "rgb": probe.rgb,
+                "mode": view.mode,
+                "value": _value_shown(renderer, view, probe, x, y),
                 "splats": [splat._asdict() for splat in probe.splats if splat in largest],
                 "others": len(rest),
                 "others_weight": sum(splat.contribution for splat in rest),
                 "background_weight": probe.background_weight,
             }
         )
+
+
+def _is_seen_from_outside(scene: Scene, views: Viewpoints) -> bool:
+    """One camera, or a few on one side, surround nothing, but may have the whole scene ahead."""
+    if views.is_around:
+        return True
+    means = scene.local_means[:: len(scene) // _SAMPLED_SPLATS + 1] + scene.origin
+    cameras = views.cameras[:: len(views.cameras) // _SAMPLED_CAMERAS + 1]
+    depths = ((means - camera.position) @ camera.world_to_camera[2, :3] for camera in cameras)
+    return all(np.count_nonzero(depth < 0) <= _MOST_BEHIND * len(means) for depth in depths)
+
+
+def _value_shown(renderer: Renderer, view: View, probe: Probe, x: int, y: int) -> Any:
+    """What the view's mode shows in the probed pixel. None is a pixel with no depth."""
+    if view.mode == "depth":
+        covered = accumulate(splat.contribution for splat in probe.splats)
+        return next((s.depth for s, alpha in zip(probe.splats, covered) if alpha >= 0.5), None)
+    if view.mode == "alpha":
+        return 1 - probe.background_weight
+    if view.mode == "overlap":
+        return int(renderer.render_overlap(view.camera, view.time)[y, x])
+    return probe.rgb
 
 
 def _stand_in(scene: Scene) -> Scene:
