@@ -13,8 +13,8 @@ RENDER = "render scene.ply --cameras views.json"
 
 
 def save_scene(depths, opacities, color=(0.2, 0.4, 0.8)):
-    """Splats on the camera's axis, each with a spread of 3 pixels."""
-    means, scales = [(0, 0, z) for z in depths], [[z / 20] * 3 for z in depths]
+    """Flat splats that face the camera on its axis, each with a spread of 3 pixels."""
+    means, scales = [(0, 0, z) for z in depths], [(z / 20, z / 20, 1e-5) for z in depths]
     count = len(depths)
     scene = gn.Scene(means, scales, [(1, 0, 0, 0)] * count, opacities, [color] * count)
     gn.save(scene, "scene.ply")
