@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from importlib import import_module
 from pathlib import PureWindowsPath
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -58,6 +59,8 @@ def find_saved(
         beside = None if dataparser is not None else dataparser_of(source)
         named = read_cameras(camera_source, dataparser, beside_scene=beside)
         _say_if_export(named, dataparser)
+        if named.dataparser:  # scaling a scene needs it, and it must not load while CUDA starts
+            import_module("scipy.spatial.transform")
         return Saved(named.cameras, named.unit)
     if dataparser is not None:
         raise click.UsageError("--dataparser moves the poses of --cameras. Give both.")
