@@ -10,6 +10,7 @@ import gsplat_nano as gn
 from gsplat_nano.cli.pictures import write_pictures
 from tests.data import data_scene, golden_case
 from tests.formats.cameras import files
+from tests.views.shapes import with_dome
 
 CAMERA_COUNT = 10_000
 
@@ -26,6 +27,12 @@ def test_find_cameras_in_ten_million_splats(benchmark):
     scene = garden[np.random.RandomState(0).randint(len(garden), size=10_000_000)]
     (camera,) = benchmark.pedantic(gn.find_cameras, (scene, 1), rounds=3)
     assert camera.world_to_camera[1, 2] < -0.9  # the garden's up is z
+
+
+def test_find_cameras_under_a_dome(benchmark):
+    flowers = data_scene("scenes/flowers.npz")
+    (camera,) = benchmark.pedantic(gn.find_cameras, (with_dome(flowers, 500_000, 80), 1), rounds=3)
+    assert np.linalg.norm(camera.position) < 5 * flowers.radius
 
 
 @pytest.mark.parametrize("name", ["cameras.json", "transforms.json", "images.bin", "images.txt"])

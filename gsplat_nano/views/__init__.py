@@ -1,14 +1,11 @@
-"""Finds viewpoints for a scene that came without cameras.
-
-The work is done in an upright frame: z is up, zero is the subject's middle, and 1 is its radius.
-"""
+"""Finds viewpoints for a scene that came without cameras, and judges those that it came with."""
 
 from __future__ import annotations
 
 import math
 import numbers
 from itertools import islice
-from typing import Iterator, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,22 +13,14 @@ from ..arrays import Array, ArrayLike, finite_array, lengths, positive_number, u
 from ..camera import Camera, focal_length
 from ..errors import SplatError
 from ..scene import Scene, check_scene
-from .approach import with_close_ups
-from .geometry import camera_axes, frame_with_up, off_centre
+from .geometry import off_centre
 from .given import face_one_spot, is_one_sided, up_of
-from .orbit import Orbit, compact_subject
 from .photograph import nearby_views, photograph_camera
-from .samples import Sampler, Samples
-from .up import find_up
-from .volume import Volume
-from .walk import Walk
+from .search import object_outline, search
 
 MAX_COUNT = 2000
-_SAMPLES = 20_000
 _FOV = 60  # degrees, across the longer side
 _WIDTH, _ASPECT = 854, 16 / 9
-_IN_PLAIN_SIGHT = 0.4
-_PICKS_PER_ROUND = 48
 _LONGEST_STORED_SIDE = 1920
 _FEW_CAMERAS = 4  # so few are chosen views, and do not tell how the scene was captured
 
@@ -82,14 +71,15 @@ def find_viewpoints(
 
     photograph = photograph_camera(scene, up)
     if (first := photograph or scene.camera) is None:
-        return _search(scene, int(count), up, lens, close_ups)
+        cameras, up, subject = search(scene, int(count), up, lens, close_ups)
+        return Viewpoints(cameras, up, is_around=subject is not None, subject=subject)
     if width is None and height is None:
         shrink = min(1, _LONGEST_STORED_SIDE / max(first.width, first.height))
         width = max(1, round(first.width * shrink))
     first = _levelled(first.fitted(width, height), given_up)
     if photograph is None:
-        found = _search(scene, int(count), up, lens, close_ups)
-        return found._replace(cameras=[first, *found.cameras[:-1]])
+        cameras, up, subject = search(scene, int(count) - 1, up, lens, close_ups)
+        return Viewpoints([first, *cameras], up, is_around=subject is not None)
     up = _direction(up_of([first])) if up is None else up
     cameras = list(islice(nearby_views(scene, first, up, close_ups), int(count)))
     return Viewpoints(cameras, up, is_around=False, is_photograph=True)
@@ -107,40 +97,10 @@ def viewpoints_of(scene: Scene, cameras: list[Camera], up: ArrayLike = None) -> 
         return Viewpoints(cameras, up, is_around)
     if photograph_camera(scene, up):
         return Viewpoints(cameras, up, is_around=False, is_photograph=True)
-    sampler = Sampler(scene)
-    rotation = frame_with_up(up)
-    plan = _plan(sampler, sampler.samples(_SAMPLES), rotation, _lens(None, None))
-    if not isinstance(plan, Orbit):
+    if (subject := object_outline(scene, up, _lens(None, None))) is None:
         return Viewpoints(cameras, up, is_around=False)
-    subject = sampler.in_world(plan.outline @ rotation)
     is_around = any(off_centre(camera, subject.mean(axis=0)[None]) < 1 for camera in cameras)
     return Viewpoints(cameras, up, is_around)
-
-
-def _search(
-    scene: Scene, count: int, up: Array | None, lens: Camera, close_ups: bool
-) -> Viewpoints:
-    sampler = Sampler(scene)
-    samples = sampler.samples(_SAMPLES)
-    up = find_up(samples) if up is None else up
-    rotation, free_distance = frame_with_up(up), sampler.free_distance(up)
-
-    plan, subject = _plan(sampler, samples, rotation, lens), None
-    if isinstance(plan, Orbit):
-        plan.stay_within(free_distance)
-        subject = sampler.in_world(plan.outline @ rotation)
-    views = _best_first(plan, free_distance, sampler.rng)
-    if close_ups:
-        views = with_close_ups(views, plan.volume, plan.tangents, sampler.rng)
-
-    focal, cameras = lens.cx / plan.tangents[0], []
-    for eye, forward in islice(views, count):
-        pose = np.eye(4)
-        pose[:3] = np.column_stack(
-            [*camera_axes(forward) @ rotation, sampler.in_world(eye @ rotation)]
-        )
-        cameras.append(Camera(lens.width, lens.height, focal, focal).with_pose(pose))
-    return Viewpoints(cameras, up, subject is not None, subject=subject)
 
 
 def _levelled(camera: Camera, up: Array | None) -> Camera:
@@ -167,37 +127,3 @@ def _direction(up: ArrayLike) -> Array:
     if not up.any():
         raise SplatError("up must be a direction, not (0, 0, 0).")
     return unit(up / np.abs(up).max())
-
-
-def _plan(sampler: Sampler, samples: Samples, rotation: Array, lens: Camera) -> Orbit | Walk:
-    samples, tangents = samples.turned(rotation), np.array([lens.cx, lens.cy]) / lens.fx
-    volume = Volume(sampler, rotation, samples)
-    whole = Orbit(samples, volume, tangents)
-    inside = Walk(samples, volume, tangents, rotation @ sampler.world_origin)
-    shown = whole.share_shown(sampler.rng)
-    # A closed shape that hides much of itself is a room, or else just a hollow or solid object.
-    if shown > _IN_PLAIN_SIGHT or (
-        shown and not (whole.is_squat and inside.is_indoors(sampler.rng))
-    ):
-        return whole
-    if (subject := compact_subject(samples)) is not None:
-        part = Orbit(subject, Volume(sampler, rotation, subject), tangents)
-        if part.share_shown(sampler.rng) > _IN_PLAIN_SIGHT:
-            return part
-    return inside
-
-
-def _best_first(
-    plan: Orbit | Walk, free_distance: float, rng: np.random.RandomState
-) -> Iterator[tuple[Array, Array]]:
-    """Eyes and headings without end, each weighed by how far it is from those before."""
-    while True:
-        eyes, forwards, scores = plan.propose(rng)
-        scores = scores + 1e-9  # where nothing is seen, still vary
-        scores[lengths(eyes) > free_distance] *= 1e-3  # behind the backdrop
-        places = np.hstack([eyes / (2 * eyes.std(axis=0).max() + 1e-9), forwards])
-        novelty = np.ones(len(places))
-        for _ in range(_PICKS_PER_ROUND):
-            best = (scores * novelty).argmax()
-            yield eyes[best], forwards[best]
-            novelty = np.minimum(novelty, lengths(places - places[best]))

@@ -52,9 +52,11 @@ def _tries(
     rise = np.degrees(np.arcsin(-rays[:, 2])) + rng.uniform(*_CLIMB, count)
     away = directions(turn, rise.clip(*_RISES))
     room = 0.8 * volume.look(targets, away, start=2 * volume.cell).clear
-    eyes = targets + away * np.minimum(room, depths * rng.uniform(*_NEARER, count))[:, None]
+    distances = np.minimum(room, depths * rng.uniform(*_NEARER, count))
+    eyes = targets + away * distances[:, None]
 
     sight = volume.look(eyes[:, None], pixel_rays(-away, tangents, 6))
-    is_roomy = np.median(sight.clear, axis=1) > _ELBOW_ROOM * volume.cell
+    is_roomy = np.mean(sight.clear > _ELBOW_ROOM * volume.cell, axis=1) > 0.75
+    is_roomy &= distances > depths * _NEARER[0] / 2  # or it would show only a blur
     # Rounded, so that chance decides among the views that fill the frame.
     return eyes, -away, (depths > 0) * is_roomy * sight.cover.mean(axis=1).round(1)

@@ -54,7 +54,11 @@ def find_backdrop(scene: Scene) -> Backdrop:
 
     backdrop, is_subject = Backdrop(np.zeros(3), np.inf), np.ones(len(positions), bool)
     for _ in range(_MOST_LAYERS):  # from the outside in, since a dome may stand in an environment
-        layer = _outer_layer(drawn(opacities), drawn(areas)) if areas[is_subject].any() else None
+        if not areas[is_subject].any():
+            break
+        by_count = drawn(opacities)
+        # A backdrop shows by its area, or if its splats are mere specks, by their number.
+        layer = _outer_layer(by_count, drawn(areas)) or _outer_layer(by_count, by_count)
         if layer is None:
             break
         backdrop, is_subject = layer, is_subject & ~layer.holds(positions)

@@ -51,13 +51,9 @@ def pixel_rays(forwards: Array, tangents: Array, across: int) -> Array:
     return unit(np.column_stack([x, y, np.ones_like(x)])) @ camera_axes(forwards)
 
 
-def in_camera(camera: Camera, points: Array) -> Array:
-    return (points - camera.position) @ camera.world_to_camera[:3, :3].T
-
-
 def off_centre(camera: Camera, points: Array) -> Array:
     """Zero in the middle of the picture, 1 at its edge, and infinite behind the camera."""
-    x, y, z = in_camera(camera, points).T
+    x, y, z = camera.world_to_camera[:3, :3] @ (points - camera.position).T
     with np.errstate(all="ignore"):
         across = 2 * (camera.fx * x / z + camera.cx) / camera.width - 1
         down = 2 * (camera.fy * y / z + camera.cy) / camera.height - 1

@@ -77,7 +77,7 @@ def keeping_in_frame(move: Move, points: Array) -> Move:
     Stepping back instead could lead through a wall or a sky dome.
     """
     shares = np.linspace(0, 1, _CHECKED_FRAMES + 1)[1:-1]
-    needs = np.array([_MARGIN * off_centre(move(share), points).max() for share in shares])
+    needs = np.array([_MARGIN * off_centre(move(share), points).max(initial=0) for share in shares])
     most = min(needs.max(), _MOST_ZOOM)
     if most <= 1:
         return move

@@ -6,7 +6,7 @@ from typing import Iterator, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, lengths, row_slices
+from ..arrays import Array, row_slices
 from ..errors import SplatError
 from ..rotations import rotation_matrices
 from ..scene import Scene

@@ -53,6 +53,20 @@ def test_a_dome_within_an_environment_is_backdrop_too():
     np.testing.assert_array_equal(is_backdrop, np.arange(len(nested)) >= len(scene))
 
 
+def test_far_specks_are_backdrop_though_they_cover_nothing():
+    scene = shapes.statue()
+    domed = shapes.with_dome(scene, 20_000, 50)
+    specks = gn.Scene(
+        domed.means, domed.scales.clip(max=0.002), domed.quats, domed.opacities, domed.colors
+    )
+    assert find_backdrop(specks).holds(specks.local_means).sum() == 20_000
+
+
+def test_a_hundredth_of_the_splats_can_be_the_subject():
+    domed = shapes.with_dome(shapes.cloud(1000), 99_000, 30, upper_half)
+    assert find_backdrop(domed).holds(domed.local_means).sum() == 99_000
+
+
 @pytest.mark.parametrize("radii", [2.5, 4])
 def test_views_and_videos_stay_inside_a_small_dome(radii):
     scene = shapes.cloud()

@@ -4,6 +4,7 @@ import pytest
 import gsplat_nano as gn
 from gsplat_nano.views import find_viewpoints
 from gsplat_nano.views.film import plan_film
+from gsplat_nano.views.geometry import share_in_view
 from tests.data import data_scene
 from tests.views import shapes
 
@@ -79,3 +80,25 @@ def test_an_object_ahead_of_the_origin_is_still_an_object(name):
     shift = np.eye(4)
     shift[:3, 3] = (0, 0, 3 * scene.radius) - np.median(scene.means, axis=0)
     assert find_viewpoints(scene.transformed(shift), 1).is_around
+
+
+def heightfield(heights):
+    x, y = (axis.ravel() for axis in np.mgrid[-1:1:120j, -0.6:0.6:72j])
+    return shapes.scene_of(
+        np.column_stack([x, y, heights(x, y), np.full((len(x), 3), 0.01), np.ones((len(x), 3))])
+    )
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_relief_is_seen_from_the_side_that_it_rises_to(side):
+    relief = heightfield(lambda x, y: 0.1 * side * np.exp(-4 * (x * x + y * y)))
+    (camera,) = gn.find_cameras(relief, 1)
+    np.testing.assert_allclose(camera.world_to_camera[1:3, :3], [(0, 1, 0), (0, 0, -side)])
+    assert share_in_view(camera, relief.means) > 0.99
+    assert not find_viewpoints(relief, 1, up=(0, 0, 1)).is_photograph
+
+
+@pytest.mark.parametrize("hills", [0, 0.1])
+def test_a_floor_or_a_landscape_is_no_relief(hills):
+    ground = heightfield(lambda x, y: hills * np.sin(5 * x) * np.cos(4 * y))
+    assert not find_viewpoints(ground, 1).is_photograph
