@@ -3,7 +3,7 @@ from __future__ import annotations
 import click
 
 from . import options
-from .cameras import saved_cameras, viewpoints
+from .cameras import find_saved, viewpoints
 from .warm_up import starting_cuda
 
 
@@ -48,10 +48,11 @@ def view(
     from ..viewer.launch import require_websockets, run_viewer
 
     require_websockets()
-    saved = saved_cameras(sources[0] if sources else None, camera_source, dataparser)
+    saved = find_saved(sources[0] if sources else None, camera_source, dataparser)
     with starting_cuda(backend):
         scenes = [load(source) for source in sources] or [demo_scene()]
-        views = viewpoints(scenes[0], saved, up)
+        cameras, scenes = saved.in_dataset_units(*scenes)
+        views = viewpoints(scenes[0], cameras, up)
     run_viewer(
         scenes,
         views,
@@ -60,5 +61,6 @@ def view(
         backend=backend,
         background=background,
         near=near,
+        unit=saved.unit,
         announce=click.echo,
     )

@@ -36,13 +36,14 @@ def run_viewer(
     background: ArrayLike,
     near: float | None,
     announce: Callable[[str], None],
+    unit: float = 1.0,
 ) -> None:
-    """`views` belong to the first scene. `announce` is given each line that the user must read."""
+    """`announce` is given each line that the user must read. See `ServedScenes` for the rest."""
     require_websockets()
     from .scenes import ServedScenes
     from .server import serving
 
-    served = ServedScenes(scenes, views, backend, background, near)
+    served = ServedScenes(scenes, views, backend, background, near, unit)
     with closing(served), serving(served, host, port) as listening, suppress(KeyboardInterrupt):
         announce(f"Open {listening._replace(host=_reached_as(host)).url}")
         if not listening.token:

@@ -19,6 +19,7 @@ from ..backends.reference.probe import Probe
 from ..colormaps import STOPS, count_colors, depth_colors
 from ..errors import SplatError
 from ..formats.cameras import inria
+from ..formats.cameras.reading import moved
 from ..renderer import Renderer
 from ..scene import Scene
 from ..shrink.merging import merge
@@ -49,7 +50,11 @@ class Drawing(NamedTuple):
 
 
 class ServedScenes:
-    """`views` belong to the first scene. Closing it frees the GPU."""
+    """`views` belong to the first scene. Closing it frees the GPU.
+
+    `unit` is how long the scenes' unit is in their files, if they were scaled after loading. A
+    saved camera is scaled back, so that it fits the files.
+    """
 
     def __init__(
         self,
@@ -58,8 +63,9 @@ class ServedScenes:
         backend: str = "auto",
         background: ArrayLike = (0, 0, 0),
         near: float | None = None,
+        unit: float = 1.0,
     ) -> None:
-        self._scenes, self._up = scenes, views.up
+        self._scenes, self._up, self._unit = scenes, views.up, unit
         self._cameras = in_natural_order(views.cameras)
         with ExitStack() as opened:
             self._renderers = [
@@ -126,7 +132,8 @@ class ServedScenes:
     def pose(self, message: dict[str, Any]) -> Packet:
         view = self.view_of(message)
         time = view.time if self._scenes[view.scene].dynamic else None
-        camera = replace(view.camera, name="view", time=time)
+        in_file = moved(view.camera, np.diag([*[self._unit] * 3, 1]))
+        camera = replace(in_file, name="view", time=time)
         return Packet({"kind": "pose"}, inria.encode([camera]))
 
     def visit(self, message: dict[str, Any]) -> Packet:

@@ -2,15 +2,18 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import contextmanager
 
+import numpy as np
 import pytest
 
 import gsplat_nano as gn
 from gsplat_nano.viewer.launch import _reached_as
+from tests.agreement import psnr
 from tests.cli.test_render import run
 from tests.data import REPOSITORY
 from tests.formats.cameras import files
-from tests.viewer.client import PATIENCE, connected, view
+from tests.viewer.client import PATIENCE, connected, pixels, view
 from tests.views.shapes import cloud
 
 
@@ -21,20 +24,11 @@ def scene(tmp_path):
     return tmp_path / "scene.ply"
 
 
-def test_it_serves_until_ctrl_c(scene, monkeypatch):
-    monkeypatch.setenv("USER", "nano")
-    monkeypatch.setenv("SSH_CONNECTION", "192.0.2.1 50000 192.0.2.7 22")
+@contextmanager
+def viewing(*arguments):
+    """The command's process, and the address that it printed."""
     with subprocess.Popen(
-        [
-            sys.executable,
-            "-m",
-            "gsplat_nano",
-            "view",
-            scene,
-            "--port=0",
-            "--near=100",
-            "--backend=numpy",
-        ],
+        [sys.executable, "-m", "gsplat_nano", "view", *arguments, "--port=0", "--backend=numpy"],
         cwd=REPOSITORY,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
@@ -44,19 +38,42 @@ def test_it_serves_until_ctrl_c(scene, monkeypatch):
         ),  # background jobs ignore it
     ) as process:
         try:
-            url = process.stdout.readline().split()[1]
-            port = int(url[len("http://127.0.0.1:") : -1])
-            assert f"ssh -N -L {port}:127.0.0.1:{port} nano@192.0.2.7" in process.stdout.readline()
-            with connected(url) as client:
-                assert client.hello["cameras"] == ["0.jpg", "1.jpg", "2.jpg"]
-                client.send("view", **view(files.ring()[0]))
-                assert client.sharp_frame()[0]["visible"] == 0  # all are nearer than --near
-                process.send_signal(signal.SIGINT)
-                assert process.wait(PATIENCE) == 0
-            assert len(process.stderr.readlines()) == 1  # which cameras it used
+            yield process, process.stdout.readline().split()[1]
         finally:
             process.kill()
+
+
+def test_it_serves_until_ctrl_c(scene, monkeypatch):
+    monkeypatch.setenv("USER", "nano")
+    monkeypatch.setenv("SSH_CONNECTION", "192.0.2.1 50000 192.0.2.7 22")
+    with viewing(scene, "--near=100") as (process, url):
+        port = int(url[len("http://127.0.0.1:") : -1])
+        assert f"ssh -N -L {port}:127.0.0.1:{port} nano@192.0.2.7" in process.stdout.readline()
+        with connected(url) as client:
+            assert client.hello["cameras"] == ["0.jpg", "1.jpg", "2.jpg"]
+            client.send("view", **view(files.ring()[0]))
+            assert client.sharp_frame()[0]["visible"] == 0  # all are nearer than --near
+            process.send_signal(signal.SIGINT)
+            assert process.wait(PATIENCE) == 0
+        assert len(process.stderr.readlines()) == 1  # which cameras it used
     socket.create_server(("127.0.0.1", port)).close()
+
+
+def test_depth_is_in_the_datasets_units_and_a_saved_camera_fits_the_file(tmp_path):
+    original, camera = cloud(300), files.ring()[0].resized(160)
+    files.write_json(tmp_path / "data/transforms.json", files.transforms([camera]))
+    move = {"transform": np.eye(3, 4).tolist(), "scale": 0.25}
+    files.write_json(tmp_path / "dataparser_transforms.json", move)
+    export = tmp_path / "splat.ply"
+    gn.save(original.transformed(np.diag([0.25, 0.25, 0.25, 1])), export)
+    with viewing(export, "--cameras", tmp_path / "data") as (_, url), connected(url) as client:
+        at_camera = {**view(camera), "camera": client.ask("visit", index=0)[0]["camera"]}
+        probe, _ = client.ask("probe", **{**at_camera, "mode": "depth"}, x=76, y=51)
+        (tmp_path / "view.json").write_bytes(client.ask("pose", **at_camera)[1])
+    rgb, depth, _ = gn.Renderer(original, "numpy").render_rgbd(camera)
+    assert depth[51, 76] > 1 and probe["value"] == pytest.approx(depth[51, 76], rel=1e-3)
+    run(f"render {export} --cameras {tmp_path}/view.json -o {tmp_path}/a.png")
+    assert psnr(pixels((tmp_path / "a.png").read_bytes()), rgb) > 45
 
 
 def test_a_port_in_use(scene):
