@@ -72,7 +72,8 @@ def drag(client, move, rate):
 @pytest.mark.parametrize("name", ["garden-50k", "garden"])
 def test_dragging(benchmark, tmp_path, name):
     scene = data_scene(f"scenes/{name}.npz")
-    (start,), up, _ = find_viewpoints(scene, 1)
+    found = find_viewpoints(scene, 1)
+    start, up = found.cameras[0], found.up
     distance = paths.focus_distance(scene, start, up)
     gn.save(scene, tmp_path / "scene.ply")
 

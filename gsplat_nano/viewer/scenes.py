@@ -25,6 +25,7 @@ from ..scene import Scene
 from ..shrink.merging import merge
 from ..training.photographs import read_photograph
 from ..views import Viewpoints
+from ..views.backdrop import find_backdrop
 from ..views.paths import focus_distance
 from .labels import distinct_labels, in_natural_order, scene_labels
 from .protocol import MAX_PIXELS, Packet, View, camera_fields, read_index, read_view
@@ -185,10 +186,11 @@ class ServedScenes:
 
 
 def _is_seen_from_outside(scene: Scene, views: Viewpoints) -> bool:
-    """One camera, or a few on one side, surround nothing, but may have the whole scene ahead."""
+    """One camera, or a few on one side, surround nothing, but may have the whole subject ahead."""
     if views.is_around:
         return True
-    means = scene.local_means[:: len(scene) // _SAMPLED_SPLATS + 1] + scene.origin
+    sample = scene.local_means[:: len(scene) // _SAMPLED_SPLATS + 1]
+    means = scene.origin + sample[~find_backdrop(scene).holds(sample)]
     cameras = views.cameras[:: len(views.cameras) // _SAMPLED_CAMERAS + 1]
     depths = ((means - camera.position) @ camera.world_to_camera[2, :3] for camera in cameras)
     return all(np.count_nonzero(depth < 0) <= _MOST_BEHIND * len(means) for depth in depths)

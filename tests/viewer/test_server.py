@@ -16,7 +16,7 @@ from gsplat_nano.viewer.session import Session
 from tests.agreement import psnr
 from tests.formats.cameras import files
 from tests.viewer.client import PATIENCE, connected, pixels, view, viewer
-from tests.views.shapes import cloud
+from tests.views.shapes import cloud, with_dome
 
 SCENES = [cloud(300), cloud(300)[::5]]
 CAMERAS = [camera.resized(160) for camera in files.ring()]
@@ -183,6 +183,14 @@ def test_a_probe_accounts_for_the_whole_pixel():
     shares = [splat["contribution"] for splat in probe["splats"]]
     assert sum(shares) + probe["others_weight"] + probe["background_weight"] == pytest.approx(1)
     assert (np.diff([splat["depth"] for splat in probe["splats"]]) >= 0).all()
+
+
+def test_a_sky_dome_does_not_make_an_object_a_room():
+    domed = with_dome(cloud(3000), 1000, 80)
+    for distance, orbits in (8, True), (0.5, False):
+        camera = gn.Camera.look_at((0, -distance, 0), (0, 0, 0), (0, 0, 1), 64, 48, 60)
+        with viewer([domed], [camera]) as server, connected(server.url) as client:
+            assert client.hello["orbits"] is orbits
 
 
 def lens(**fields):
