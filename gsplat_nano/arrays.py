@@ -22,9 +22,17 @@ def finite_array(
     name: str, values: ArrayLike, shape: tuple[int | None, ...], dtype: type = np.float32
 ) -> Array:
     """A private copy of `values`, of the given shape (None is any length) and all finite."""
+    array = number_array(name, values, shape, dtype)
+    if not np.isfinite(array).all():
+        raise SplatError(f"{name} holds NaN or infinity. Remove or replace those values.")
+    return array
+
+
+def number_array(name: str, values: ArrayLike, shape: tuple[int | None, ...], dtype: type) -> Array:
+    """Like `finite_array`, but it may hold NaN and infinity."""
     wanted = "(" + ", ".join("N" if side is None else str(side) for side in shape) + ")"
     try:
-        with np.errstate(over="ignore"):  # what overflows is refused below
+        with np.errstate(over="ignore"):  # what overflows becomes infinity
             array: Array = np.array(values, dtype=dtype, order="C")
     except (TypeError, ValueError, OverflowError) as error:
         raise SplatError(f"{name} must be numbers of shape {wanted}: {error}") from None
@@ -32,16 +40,22 @@ def finite_array(
         return array.reshape([0] + [side or 1 for side in shape[1:]])
     if array.ndim != len(shape) or any(s not in (None, n) for s, n in zip(shape, array.shape)):
         raise SplatError(f"{name} must have shape {wanted}, not {array.shape}.")
-    if not np.isfinite(array).all():
-        raise SplatError(f"{name} holds NaN or infinity. Remove or replace those values.")
     return array
 
 
-def affine_matrix(name: str, values: ArrayLike) -> Array:
-    matrix = finite_array(name, values, (4, 4), np.float64)
-    if np.abs(matrix[3] - (0, 0, 0, 1)).max() > 1e-6:
-        raise SplatError(f"{name} must end in the row (0, 0, 0, 1). Is it transposed?")
+def affine_matrix(name: str, values: ArrayLike, stack: tuple[int | None, ...] = ()) -> Array:
+    """One 4x4 matrix, or an array of them whose first sides are `stack`."""
+    matrix = finite_array(name, values, (*stack, 4, 4), np.float64)
+    is_wrong = (np.abs(matrix[..., 3, :] - (0, 0, 0, 1)) > 1e-6).any(axis=-1)
+    refuse_any(name, is_wrong, "must end in the row (0, 0, 0, 1). Is it transposed?")
     return matrix
+
+
+def refuse_any(name: str, is_wrong: Array, complaint: str) -> None:
+    """Names the first wrong item of an argument, such as poses[3, 1]."""
+    if is_wrong.any():
+        index = np.argwhere(is_wrong)[0].tolist() if is_wrong.ndim else ""
+        raise SplatError(f"{name}{index} {complaint}")
 
 
 def finite_number(name: str, value: object) -> float:

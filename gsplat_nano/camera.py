@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Iterable
 
@@ -16,10 +17,13 @@ from .arrays import (
     affine_matrix,
     finite_array,
     finite_number,
+    number_array,
     positive_number,
     read_only,
+    refuse_any,
 )
 from .errors import SplatError
+from .lenses import Lens, Pinhole
 from .motion import checked_time
 
 # Poses in files are often rounded to a few digits.
@@ -74,7 +78,7 @@ class Camera:
                 "fy": positive_number("fy", fy),
                 "cx": width / 2 if cx is None else finite_number("cx", cx),
                 "cy": height / 2 if cy is None else finite_number("cy", cy),
-                "world_to_camera": _rigid_pose("world_to_camera", pose),
+                "world_to_camera": rigid_pose("world_to_camera", pose),
                 "name": name,
                 "distortion": None if distortion is None else _coefficients(distortion),
                 "image_path": None if image_path is None else Path(image_path),
@@ -82,8 +86,11 @@ class Camera:
             }
         )
 
-    def __setstate__(self, fields: dict[str, Any]) -> None:
-        vars(self).update({"time": None, **fields})  # pickles of 0.2.1 have no time
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "projection"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"time": None, **state})  # pickles of 0.2.1 have no time
         read_only(self.world_to_camera)
 
     def __repr__(self) -> str:
@@ -123,15 +130,40 @@ class Camera:
 
     @property
     def camera_to_world(self) -> Array:
-        return _inverse(self.world_to_camera)
+        return inverse_pose(self.world_to_camera)
 
     @property
     def position(self) -> Array:
         return self.camera_to_world[:3, 3]
 
+    @cached_property
+    def projection(self) -> Lens:
+        """The lens alone, for points in camera axes."""
+        return Pinhole(self.width, self.height, self.fx, self.fy, self.cx, self.cy)
+
+    def in_camera_axes(self, points: Array) -> Array:
+        """(N, 3) points of the world as the (3, N) columns that a lens takes."""
+        return self.world_to_camera[:3, :3] @ points.T + self.world_to_camera[:3, 3:]
+
+    def project(self, points: ArrayLike) -> Array:
+        """The (N, 2) pixel coordinates of (N, 3) points of the world. NaN where there are none."""
+        seen = self.in_camera_axes(number_array("points", points, (None, 3), np.float64))
+        with np.errstate(all="ignore"):
+            return np.where(self.projection.sees(seen), self.projection.project(seen), np.nan).T
+
+    def unproject(self, depth: ArrayLike) -> Array:
+        """The (height, width, 3) points of the world in a depth image. NaN where it has none."""
+        depths = number_array("depth", depth, (self.height, self.width), np.float64).ravel()
+        depths[~(np.isfinite(depths) & (depths > 0))] = np.nan
+        seen, pose = (
+            self.projection.unproject(self.projection.pixel_centres(), depths),
+            self.camera_to_world,
+        )
+        return (seen.T @ pose[:3, :3].T + pose[:3, 3]).reshape(self.height, self.width, 3)
+
     def with_pose(self, camera_to_world: ArrayLike) -> Camera:
-        pose = _rigid_pose("camera_to_world", camera_to_world)
-        return replace(self, world_to_camera=_inverse(pose))
+        pose = rigid_pose("camera_to_world", camera_to_world)
+        return replace(self, world_to_camera=inverse_pose(pose))
 
     def resized(self, width: int | None = None, height: int | None = None) -> Camera:
         """The same view at another size. One size alone keeps the aspect."""
@@ -165,7 +197,7 @@ class Camera:
 def with_stored_pose(camera: Camera, world_to_camera: Array) -> Camera:
     """Does not check the pose: what 0.2.1 saved or pickled may be mirrored, and must still open."""
     posed = Camera.__new__(Camera)
-    posed.__setstate__({**vars(camera), "world_to_camera": world_to_camera})
+    posed.__setstate__({**camera.__getstate__(), "world_to_camera": world_to_camera})
     return posed
 
 
@@ -176,21 +208,24 @@ def focal_length(name: str, degrees: float, side: float) -> float:
     return side / (2 * math.tan(math.radians(degrees) / 2))
 
 
-def is_orthonormal(axes: Array) -> bool:
+def is_orthonormal(axes: Array) -> Array:
+    """For one 3x3 matrix, or for each of a stack."""
     with np.errstate(all="ignore"):
-        return bool(np.abs(axes @ axes.T - np.eye(3)).max() <= _ROTATION_TOLERANCE)
+        error = np.abs(axes @ axes.swapaxes(-1, -2) - np.eye(3))
+        return (error <= _ROTATION_TOLERANCE).all(axis=(-2, -1))
 
 
-def is_mirrored(pose: Array) -> bool:
-    return bool(np.linalg.det(pose[:3, :3]) < 0)
+def is_mirrored(pose: Array) -> Array:
+    return np.linalg.det(pose[..., :3, :3]) < 0
 
 
 def check_not_mirrored(name: str, pose: Array) -> None:
-    if is_mirrored(pose):
-        raise SplatError(
-            f"{name} is mirrored (left-handed), which would flip the picture. One axis has the "
-            "wrong sign: to go between OpenGL's camera axes and OpenCV's, negate both y and z."
-        )
+    refuse_any(
+        name,
+        is_mirrored(pose),
+        "is mirrored (left-handed), which would flip the picture. One axis has the "
+        "wrong sign: to go between OpenGL's camera axes and OpenCV's, negate both y and z.",
+    )
 
 
 def camera_list(cameras: Iterable[Camera]) -> list[Camera]:
@@ -218,17 +253,18 @@ def _image_side(name: str, value: object) -> int:
     return int(side)
 
 
-def _rigid_pose(name: str, values: ArrayLike) -> Array:
-    pose = affine_matrix(name, values)
-    if np.abs(pose).max() > _FURTHEST:
-        raise SplatError(f"{name} is over {_FURTHEST:g} units from the origin.")
-    if not is_orthonormal(pose[:3, :3]):
-        raise SplatError(f"{name} must be a rotation and a translation, with no scale or shear.")
+def rigid_pose(name: str, values: ArrayLike, stack: tuple[int | None, ...] = ()) -> Array:
+    """One 4x4 pose, or an array of them whose first sides are `stack`."""
+    pose = affine_matrix(name, values, stack)
+    is_far = (np.abs(pose) > _FURTHEST).any(axis=(-2, -1))
+    refuse_any(name, is_far, f"is over {_FURTHEST:g} units from the origin.")
+    is_bent = ~is_orthonormal(pose[..., :3, :3])
+    refuse_any(name, is_bent, "must be a rotation and a translation, with no scale or shear.")
     check_not_mirrored(name, pose)
     return pose
 
 
-def _inverse(pose: Array) -> Array:
-    inverse = np.eye(4)
-    inverse[:3] = np.linalg.inv(pose)[:3]
+def inverse_pose(pose: Array) -> Array:
+    inverse = np.linalg.inv(pose)
+    inverse[..., 3, :] = 0, 0, 0, 1
     return inverse

@@ -8,14 +8,15 @@ import warnings
 from collections import deque
 from contextlib import suppress
 from functools import lru_cache
-from itertools import zip_longest
 from pathlib import Path
-from typing import Any, Iterable, Iterator, NamedTuple, NoReturn
+from typing import Any, Iterable, Iterator, NamedTuple, NoReturn, Sequence
 
 import numpy as np
 
 from .arrays import Array, ArrayLike, positive_number
+from .backends.arguments import checked_batch, each_frame, object_poses, output_names
 from .backends.cuda import CudaBackend
+from .backends.draws import SceneObject
 from .backends.reference import ReferenceBackend
 from .backends.reference.probe import Probe, probe
 from .backends.request import CLOSED, Backend, FrameStats, Request
@@ -23,7 +24,7 @@ from .backends.settings import Settings
 from .camera import Camera
 from .errors import CudaUnavailableError, SplatError, SplatWarning
 from .motion import checked_time
-from .scene import Scene, check_scene
+from .scene import Scene, scene_list
 from .spec import TILE
 
 
@@ -52,12 +53,25 @@ class RGBD(NamedTuple):
     alpha: Array  # (height, width), float32
 
 
+class Views(NamedTuple):
+    """A batch of pictures. What was not asked for is None."""
+
+    rgb: Array | None = None  # (views, height, width, 3), uint8
+    depth: Array | None = None  # (views, height, width), float32: median depth, 0 for none
+    alpha: Array | None = None  # (views, height, width), float32
+    ids: Array | None = None  # (views, height, width), int32: the object's place in the list, or -1
+
+
 class Renderer:
-    """Draws one scene. Threads may share it. Closing it, or leaving `with`, frees GPU memory.
+    """Draws a scene, or a list of scenes as objects that can move.
+
+    Threads may share it. Closing it, or leaving `with`, frees GPU memory.
 
     `backend` is "auto", "cuda" or "numpy". `background` is RGB in 0..1. `near`, `antialiased`
     and `dilation` follow the scene by default. `stream` is the CuPy stream to draw on, and
     `memory_budget` the most bytes of GPU memory to hold.
+
+    Every call that draws takes `poses`: (objects, 4, 4) object-to-world similarities.
     """
 
     scene, background, near, antialiased, dilation, stream, memory_budget = (
@@ -66,7 +80,7 @@ class Renderer:
 
     def __init__(
         self,
-        scene: Scene,
+        scene: Scene | Sequence[Scene],
         backend: str = "auto",
         background: ArrayLike = (0, 0, 0),
         near: float | None = None,
@@ -75,12 +89,13 @@ class Renderer:
         stream: Any = None,
         memory_budget: int | None = None,
     ) -> None:
-        check_scene(scene)
+        scenes = scene_list(scene)
         if memory_budget is not None:
             memory_budget = int(positive_number("memory_budget", memory_budget))
-        self._scene = scene
-        self._settings = Settings.for_scene(scene, background, near, antialiased, dilation)
-        self._backend = _open_backend(backend, scene, self._settings, stream, memory_budget)
+        self._objects = [SceneObject.of(each, antialiased, dilation) for each in scenes]
+        self._is_dynamic = any(each.dynamic for each in scenes)
+        self._settings = Settings.for_scenes(scenes, background, near)
+        self._backend = _open_backend(backend, self._objects, self._settings, stream, memory_budget)
         self._is_closed = False
         self._last: Request | None = None
         self._stats: tuple[Request, FrameStats] | None = None
@@ -110,31 +125,44 @@ class Renderer:
         return known[1]
 
     def render(
-        self, cam: Camera, time: float | None = None, dtype: Any = np.uint8, on_gpu: bool = False
+        self,
+        cam: Camera,
+        time: float | None = None,
+        dtype: Any = np.uint8,
+        on_gpu: bool = False,
+        poses: ArrayLike = None,
     ) -> Array:
         """An RGB image, (height, width, 3): uint8, or float32 in 0..1. CuPy's if `on_gpu`."""
         color = dtype if dtype is np.uint8 else _color_type(dtype)
-        return self._draw(self._request(cam, time, color), on_gpu)[0]
+        return self._draw(self._request(cam, time, poses, color), on_gpu)[0]
 
     def render_rgbd(
-        self, cam: Camera, time: float | None = None, depth: str = "median", on_gpu: bool = False
+        self,
+        cam: Camera,
+        time: float | None = None,
+        depth: str = "median",
+        on_gpu: bool = False,
+        poses: ArrayLike = None,
     ) -> RGBD:
-        """Colour, "median" or "expected" depth along the camera's axis, and alpha, in one pass."""
+        """Colour, "median" or "expected" depth, and alpha, in one pass."""
         if depth not in ("median", "expected"):
             raise SplatError(f'depth must be "median" or "expected", not {depth!r}.')
-        return RGBD(*self._draw(self._request(cam, time, np.uint8, depth), on_gpu))
+        return RGBD(*self._draw(self._request(cam, time, poses, np.uint8, depth), on_gpu))
 
     def render_many(
-        self, cams: Iterable[Camera], times: Iterable[float] | None = None
+        self, cams: Iterable[Camera], times: Iterable[float] | None = None, poses: ArrayLike = None
     ) -> Iterator[Array]:
-        """A uint8 image for each camera. A GPU draws one ahead, while the last is copied out."""
+        """A uint8 image for each camera. A GPU draws one ahead, while the last is copied out.
+
+        `poses` is one set for all frames, or (frames, objects, 4, 4).
+        """
         drawn: deque[Request] = deque()
         failure: list[Exception] = []
 
         def requests() -> Iterator[Request]:
             try:
-                for cam, time in _paired(cams, times):
-                    drawn.append(self._request(cam, time))
+                for frame in each_frame(cams, times, poses):
+                    drawn.append(self._request(*frame))
                     yield drawn[-1]
             except Exception as error:  # raised once the frames before it are out
                 failure.append(error)
@@ -145,23 +173,57 @@ class Renderer:
         if failure:
             raise failure[0]
 
-    def render_overlap(self, cam: Camera, time: float | None = None) -> Array:
+    def render_batch(
+        self,
+        cam: Camera,
+        camera_to_world: ArrayLike,
+        poses: ArrayLike = None,
+        time: ArrayLike = None,
+        outputs: Sequence[str] = ("rgb", "depth"),
+        on_gpu: bool = False,
+    ) -> Views:
+        """What `cam`'s lens sees from each of (views, 4, 4) poses, drawn together.
+
+        `poses` may be (views, objects, 4, 4), and `time` (views,). All three may be GPU arrays.
+        `outputs` names any of "rgb", "depth", "alpha" and "ids".
+        """
+        wanted = output_names(outputs, Views._fields)
+        request = self._request(cam, None, None, np.uint8 if "rgb" in wanted else None)
+        batch = checked_batch(
+            camera_to_world, request.time if time is None else time, self._is_dynamic
+        )
+        request = request._replace(
+            poses=object_poses(poses, len(self._objects), len(batch.times)),
+            depth="median" if "depth" in wanted else None,
+            alpha="alpha" in wanted,
+            ids="ids" in wanted,
+            batch=batch,
+        )
+        arrays = self._backend.draw(request, on_gpu)
+        return Views(**{name: array for (name, *_), array in zip(request.outputs(), arrays)})
+
+    def render_overlap(
+        self, cam: Camera, time: float | None = None, poses: ArrayLike = None
+    ) -> Array:
         """For each pixel, how many splats' bounding boxes reach its 8x8 tile, as int32."""
-        corners = self._backend.box_corners(self._request(cam, time))
+        corners = self._backend.box_corners(self._request(cam, time, poses))
         by_tile = corners.cumsum(axis=0, dtype=np.int32).cumsum(axis=1, dtype=np.int32)
         return by_tile[np.ix_(np.arange(cam.height) // TILE, np.arange(cam.width) // TILE)]
 
-    def probe(self, cam: Camera, x: int, y: int, time: float | None = None) -> Probe:
+    def probe(
+        self, cam: Camera, x: int, y: int, time: float | None = None, poses: ArrayLike = None
+    ) -> Probe:
         """The splats behind the pixel in column `x` and row `y`, and each one's share of it."""
-        request = self._request(cam, time)
+        request = self._request(cam, time, poses)
         x, y = _pixel_index("x", x, cam.width), _pixel_index("y", y, cam.height)
-        splats = self._backend.splats_near(request, x, y)
-        nearby = self._scene if len(splats) == len(self._scene) else self._scene[splats]
-        return probe(nearby.at(request.time), splats, cam, self._settings, x, y)
+        rows = self._backend.splats_near(request, x, y)
+        return probe(self._objects, rows, request, self._settings, x, y)
 
-    def profile(self, cam: Camera, time: float | None = None) -> dict[str, float]:
+    def profile(
+        self, cam: Camera, time: float | None = None, poses: ArrayLike = None
+    ) -> dict[str, float]:
         """Draws a frame, and gives the milliseconds spent in each stage."""
-        return self._backend.profile(self._request(cam, time))
+        return self._backend.profile(self._request(cam, time, poses))
 
     def close(self) -> None:
         self._is_closed = True
@@ -174,14 +236,21 @@ class Renderer:
         self.close()
 
     def _request(
-        self, cam: Camera, time: float | None, color: type = np.uint8, depth: str | None = None
+        self,
+        cam: Camera,
+        time: float | None,
+        poses: ArrayLike,
+        color: type | None = np.uint8,
+        depth: str | None = None,
     ) -> Request:
         if self._is_closed:
             raise SplatError(CLOSED)
         if not isinstance(cam, Camera):
             raise SplatError(f"cam must be a Camera, not {type(cam).__name__}.")
-        time = checked_time((cam.time or 0.0) if time is None else time, self._scene.dynamic)
-        return Request(cam, time, color, depth, depth is not None)
+        time = checked_time((cam.time or 0.0) if time is None else time, self._is_dynamic)
+        if poses is not None:
+            poses = object_poses(poses, len(self._objects))
+        return Request(cam, time, poses, color, depth, depth is not None)
 
     def _draw(self, request: Request, on_gpu: bool) -> list[Array]:
         arrays = self._backend.draw(request, on_gpu)
@@ -190,19 +259,23 @@ class Renderer:
 
 
 def _open_backend(
-    name: str, scene: Scene, settings: Settings, stream: Any, memory_budget: int | None
+    name: str,
+    objects: list[SceneObject],
+    settings: Settings,
+    stream: Any,
+    memory_budget: int | None,
 ) -> Backend:
     if name not in ("auto", "cuda", "numpy"):
         raise SplatError(f'backend must be "auto", "cuda" or "numpy", not {name!r}.')
     if name != "numpy":
         try:
-            return CudaBackend(scene, settings, stream, memory_budget)
+            return CudaBackend(objects, settings, stream, memory_budget)
         except CudaUnavailableError as error:
             if name == "cuda":
                 raise
             if has_nvidia_gpu():
                 _warn_once(f"Drawing on the CPU, which is slow. {error}")
-    return ReferenceBackend(scene, settings)
+    return ReferenceBackend(objects, settings)
 
 
 def has_nvidia_gpu() -> bool:
@@ -228,13 +301,3 @@ def _pixel_index(name: str, value: Any, size: int) -> int:
         if 0 <= operator.index(value) < size:
             return int(value)
     raise SplatError(f"{name} must be a whole number from 0 to {size - 1}, not {value!r}.")
-
-
-def _paired(cams: Iterable[Camera], times: Iterable[float] | None) -> Iterator[tuple[Any, Any]]:
-    if not isinstance(cams, Iterable) or not (times is None or isinstance(times, Iterable)):
-        raise SplatError("render_many takes a list of cameras, and optionally a list of times.")
-    ended = object()
-    for cam, time in zip_longest(cams, () if times is None else times, fillvalue=ended):
-        if times is not None and (cam is ended or time is ended):
-            raise SplatError("cams and times differ in length. Give one time for each camera.")
-        yield cam, None if time is ended else time

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 from functools import cached_property, reduce
-from typing import Any, Mapping
+from typing import Any, Iterable, Mapping
 
 import numpy as np
 
@@ -249,6 +249,17 @@ def _moved_camera(camera: Camera, move: Similarity) -> Camera:
         pose[:3, 0] *= -1
         camera = replace(camera, cx=camera.width - camera.cx)
     return camera.with_pose(pose)
+
+
+def scene_list(scenes: Scene | Iterable[Scene]) -> list[Scene]:
+    """One scene or several, as a list."""
+    is_several = isinstance(scenes, Iterable) and not isinstance(scenes, (str, bytes))
+    listed: list[Any] = list(scenes) if is_several else [scenes]  # type: ignore[arg-type]
+    if not listed:
+        raise SplatError("The list of scenes is empty. Give one Scene or more.")
+    for scene in listed:
+        check_scene(scene)
+    return listed
 
 
 def _picked_rows(indices: ArrayLike, count: int) -> Array:

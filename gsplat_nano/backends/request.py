@@ -8,20 +8,70 @@ from typing import Iterable, Iterator, NamedTuple, Protocol
 import numpy as np
 
 from ..arrays import Array
-from ..camera import Camera
+from ..camera import Camera, with_stored_pose
 from ..spec import TILE
 
 CLOSED = "This Renderer is closed. Make a new one."
 
 
-class Request(NamedTuple):
-    """One frame. It comes back as the arrays asked for: colour, then depth, then alpha."""
+class Batch(NamedTuple):
+    """Many views through one lens."""
 
-    camera: Camera
+    world_to_camera: Array  # (views, 4, 4)
+    times: Array  # (views,)
+
+
+class Request(NamedTuple):
+    """One frame, or a batch of them. It comes back as the arrays that `outputs` lists."""
+
+    camera: Camera  # for a batch, only its lens counts
     time: float
+    poses: Array | None = None  # object to world: (objects, 4, 4), or that for each view of a batch
     color: type | None = np.uint8  # or np.float32
     depth: str | None = None  # "median" or "expected"
     alpha: bool = False
+    ids: bool = False  # not with expected depth
+    batch: Batch | None = None
+
+    @property
+    def traced_depth(self) -> str | None:
+        """What the blend must keep track of. Ids are those of the median splat."""
+        return "median" if self.ids else self.depth
+
+    def outputs(self) -> list[tuple[str, tuple[int, ...], type]]:
+        """The name, shape and type of each."""
+        shape: tuple[int, ...] = self.camera.height, self.camera.width
+        if self.batch is not None:
+            shape = len(self.batch.times), *shape
+        outputs = [("rgb", (*shape, 3), self.color)] if self.color else []
+        if self.depth:
+            outputs.append(("depth", shape, np.float32))
+        if self.alpha:
+            outputs.append(("alpha", shape, np.float32))
+        if self.ids:
+            outputs.append(("ids", shape, np.int32))
+        return outputs
+
+    def without_outputs(self) -> Request:
+        return Request(self.camera, self.time, self.poses, color=None)
+
+    def of_views(self, views: slice) -> Request:
+        """Part of a batch."""
+        assert self.batch is not None
+        has_own_poses = self.poses is not None and self.poses.ndim == 4
+        poses = self.poses[views] if self.poses is not None and has_own_poses else self.poses
+        return self._replace(batch=Batch(*(each[views] for each in self.batch)), poses=poses)
+
+    def view(self, index: int) -> Request:
+        """One view of a batch, as a frame of its own."""
+        one = self.of_views(slice(index, index + 1))
+        assert one.batch is not None
+        return one._replace(
+            camera=with_stored_pose(self.camera, one.batch.world_to_camera[0]),
+            time=float(one.batch.times[0]),
+            poses=None if one.poses is None else one.poses.reshape(-1, 4, 4),
+            batch=None,
+        )
 
 
 @dataclass(frozen=True)
@@ -56,7 +106,7 @@ class Backend(Protocol):
     def profile(self, request: Request) -> dict[str, float]:
         """Milliseconds spent in each stage."""
 
-    def splats_near(self, request: Request, x: int, y: int) -> Array:
-        """Ascending indices that include every splat that reaches the pixel."""
+    def splats_near(self, request: Request, x: int, y: int) -> list[Array | None]:
+        """For each object, ascending rows that include all that reach the pixel. None means all."""
 
     def close(self) -> None: ...

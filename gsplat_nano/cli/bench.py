@@ -10,7 +10,6 @@ from . import options
 from .cameras import find_saved
 from .outputs import check_picture_output
 from .pictures import write_picture
-from .warm_up import starting_cuda
 
 _HEIGHT = 480
 
@@ -62,6 +61,7 @@ def bench(
       gsplat-nano bench scene.ply --cameras cameras.json --width 1920 --json
     """
     from ..arrays import positive_number, spread
+    from ..backends.cuda.startup import starting_cuda
     from ..board.benchmark import measure
     from ..board.budget import CANDIDATE_VIEWS, fullest, largest_at_rate
     from ..board.tables import bench_table

@@ -11,7 +11,6 @@ from .cameras import check_time, dataset_for, find_saved
 from .messages import one_line, progress
 from .outputs import check_picture_output
 from .pictures import write_picture
-from .warm_up import starting_cuda
 
 if TYPE_CHECKING:
     from ..training.dataset import Dataset
@@ -68,6 +67,7 @@ def compare(
     """
     from .. import comparison
     from ..arrays import spread
+    from ..backends.cuda.startup import starting_cuda
     from ..board.tables import comparison_table
     from ..formats import load
     from ..scene import Scene

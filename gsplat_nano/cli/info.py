@@ -49,7 +49,7 @@ def info(source: str, sh_degree: int | None, as_json: bool) -> None:
 def _report(scene: Scene) -> dict[str, Any]:
     import numpy as np
 
-    from ..backends.cuda.packing import record_bytes
+    from ..backends.cuda.records import record_bytes
 
     by_axis = np.ascontiguousarray(scene.means.T)
     low, high = np.percentile(by_axis, _CORE_PERCENTILES, axis=1).tolist()

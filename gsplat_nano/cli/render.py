@@ -14,7 +14,6 @@ from .messages import progress, warn
 from .outputs import check_drawn_outputs
 from .pictures import PICTURE_SUFFIXES, frame_name, write_pictures
 from .video import FPS, find_ffmpeg, write_video
-from .warm_up import starting_cuda
 
 if TYPE_CHECKING:
     from ..camera import Camera
@@ -176,6 +175,7 @@ def _render_video(job: _Job) -> None:
 
 def _open(job: _Job, wants_all: bool) -> tuple[Scene, Viewpoints, list[int]]:
     """The scene, its cameras, and the indices of those to draw: --view, all, or the first."""
+    from ..backends.cuda.startup import starting_cuda
     from ..formats import load
     from ..views import MAX_COUNT
 

@@ -12,7 +12,6 @@ from .messages import exit_as_interrupted, progress
 from .outputs import check_picture_output, check_scene_output
 from .pictures import write_picture
 from .results import save_result
-from .warm_up import starting_cuda
 
 if TYPE_CHECKING:
     from ..camera import Camera
@@ -55,6 +54,7 @@ def simplify(
       gsplat-nano simplify scene.ply --cameras cameras.json -o small.ply --sheet sheet.jpg
     """
     from ..arrays import spread
+    from ..backends.cuda.startup import starting_cuda
     from ..comparison import compare
     from ..formats import load
     from ..formats.writing import check_writable

@@ -45,7 +45,7 @@ def train(
       gsplat-nano train dataset/ --splats 200000 --steps 15000 --eval -o scene.ply
     """
     from .. import training
-    from ..backends.cuda.layout import MAX_PANEL
+    from ..backends.cuda.constants import MAX_PANEL
     from ..comparison import compare
     from ..formats import save
     from ..formats.cameras import save_cameras

@@ -4,7 +4,6 @@ import click
 
 from . import options
 from .cameras import find_saved, viewpoints
-from .warm_up import starting_cuda
 
 
 @click.command()
@@ -43,6 +42,7 @@ def view(
       gsplat-nano view scene.ply small.ply --port 9000
       gsplat-nano view scene.ply --cameras dataset/
     """
+    from ..backends.cuda.startup import starting_cuda
     from ..demo import demo_scene
     from ..formats import load
     from ..viewer.launch import require_websockets, run_viewer

@@ -9,13 +9,14 @@ from typing import Generator, Iterable
 import numpy as np
 
 from ..arrays import Array, finite_number, spread
+from ..backends.cuda.backward import blend_weights
 from ..camera import Camera
 from ..comparison import MAX_PSNR
 from ..errors import CudaUnavailableError, SplatError, SplatWarning
 from ..metrics import psnr
 from ..renderer import Renderer
 from ..scene import Scene
-from ..training.loop import Interrupted, Progress, blend_weights, fit
+from ..training.loop import Interrupted, Progress, fit
 from ..training.schedules import REFINING
 from .merging import merge
 from .pruning import checked_count

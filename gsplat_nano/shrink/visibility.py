@@ -11,8 +11,10 @@ import numpy as np
 
 from .. import spec
 from ..arrays import Array, row_slices, spread
-from ..backends.settings import local_pose, trainer_near
+from ..backends.draws import from_origin
+from ..backends.settings import trainer_near
 from ..camera import Camera
+from ..lenses import Lens
 from ..memory import free_bytes
 from ..rotations import rotation_matrices
 from ..scene import Scene
@@ -21,6 +23,7 @@ from ..views.splats import cross_sections
 _CELLS = 4000  # in a picture; a dot fills one
 _DOTS_PER_SPLAT, _DOTS_PER_VIEW = 400, 150_000  # at most, beside one for each splat
 _MARGIN = 1.1  # how far from the middle a centre may lie, in half pictures
+_ROWS_AT_ONCE = 32_768
 _MAX_THREADS = 4
 _ROOM_PER_THREAD = 250  # bytes a splat; a thread takes about a quarter of that
 _INSTANTS, _VIEWS_PER_INSTANT = 25, 8
@@ -70,43 +73,43 @@ class _Dots:
 
     def _scattered(self, grid: Camera, seed: int) -> tuple[Array, Array, Array, Array]:
         """The splats in view and their dots' alpha; each dot's owner, and its cell and depth."""
-        lens = np.array([[grid.fx, 0, grid.cx], [0, grid.fy, grid.cy], [0, 0, 1]])
-        projection = (lens @ local_pose(grid, self._scene.origin)).astype(np.float32)
-        seen, x, y, z = self._centres(projection, grid)
-        dots, alpha = self._dots(seen, z, grid)
+        lens, pose = grid.projection, from_origin(grid.world_to_camera, self._scene.origin)
+        pose = pose.astype(np.float32)
+        # Not `@`, whose own threads would spin while ours work.
+        centres = np.einsum("ij,jn->in", pose[:, :3], self._means) + pose[:, 3:]
+        seen = self._in_view(centres, lens)
+        centres = centres.take(seen, axis=1)
+        depth = lens.depth(centres)
+        dots, alpha = self._dots(seen, centres, lens)
         owner = np.arange(len(seen), dtype=np.int32).repeat(dots)
-        x, y, z = x.take(owner), y.take(owner), z.take(owner)
+        pixels = lens.project(centres).astype(np.float32).take(owner, axis=1)
 
         is_wide = dots > 1
         wide, splats = np.flatnonzero(is_wide.take(owner)), seen[is_wide]
         turns = rotation_matrices(self._scene.quats.take(splats, axis=0))
-        axes = np.multiply(turns, self._scene.scales.take(splats, axis=0)[:, None], order="C")
+        axes = pose[:, :3] @ (turns * self._scene.scales.take(splats, axis=0)[:, None])
+        footprints = lens.jacobian(centres[:, is_wide]).transpose(2, 0, 1).astype(np.float32) @ axes
         noise = np.random.default_rng(seed).standard_normal((len(wide), 3), np.float32)
-        offsets = np.einsum("nij,nj->ni", axes.repeat(dots[is_wide], axis=0), noise)
-        dx, dy, dz = np.einsum("ij,nj->in", projection[:, :3], offsets) / z[wide]
-        x[wide] += dx - x[wide] * dz
-        y[wide] += dy - y[wide] * dz
+        pixels[:, wide] += np.einsum("nij,nj->in", footprints.repeat(dots[is_wide], axis=0), noise)
 
+        x, y = pixels
         is_inside = (x >= 0) & (x < grid.width) & (y >= 0) & (y < grid.height)
         cell = (y.astype(np.int32) * grid.width + x.astype(np.int32))[is_inside]
-        keys = cell.astype(np.int64) << 32 | z[is_inside].view(np.int32)
-        return seen, alpha, owner[is_inside], keys
+        owner = owner[is_inside]
+        return seen, alpha, owner, cell.astype(np.int64) << 32 | depth.take(owner).view(np.int32)
 
-    def _dots(self, seen: Array, z: Array, grid: Camera) -> tuple[Array, Array]:
+    def _in_view(self, centres: Array, lens: Lens) -> Array:
+        is_seen = lens.depth(centres) > self._near
+        for rows in row_slices(len(is_seen), _ROWS_AT_ONCE):
+            is_seen[rows] &= lens.off_centre(centres[:, rows]) < _MARGIN
+        return np.flatnonzero(is_seen)
+
+    def _dots(self, seen: Array, centres: Array, lens: Lens) -> tuple[Array, Array]:
         """How many each splat gets, and their alpha."""
-        cells = self._areas[seen] * (grid.fx * grid.fy) / z / z
+        cells = self._areas[seen] * lens.pixels_per_area(centres)
         dots = np.minimum(cells, _DOTS_PER_SPLAT)
         dots = (dots * min(1, _DOTS_PER_VIEW / (dots.sum() + 1))).astype(np.int32) + 1
         return dots, np.minimum(self._scene.opacities[seen] * cells / dots, spec.MAX_ALPHA)
-
-    def _centres(self, projection: Array, grid: Camera) -> tuple[Array, Array, Array, Array]:
-        # Not `@`, whose own threads would spin while ours work.
-        x, y, z = np.einsum("ij,jn->in", projection[:, :3], self._means) + projection[:, 3:]
-        x /= z
-        y /= z
-        is_seen = (z > self._near) & (np.abs(x - grid.width / 2) < _MARGIN * grid.width / 2)
-        seen = np.flatnonzero(is_seen & (np.abs(y - grid.height / 2) < _MARGIN * grid.height / 2))
-        return seen, x[seen], y[seen], z[seen]
 
 
 def _blended(counts: Array, alpha: Array) -> Array:

@@ -10,19 +10,19 @@ from typing import Callable, Iterable, Iterator, Sequence
 import numpy as np
 
 from ..arrays import Array
-from ..backends.cuda.backward import Fitter, Weigher
+from ..backends.cuda.optimizer import Optimizer
 from ..camera import Camera
 from ..scene import Scene
 from ..spec import MIN_ALPHA
-from .relocation import relocate
+from .densification import densify
 from .schedules import Schedule
 from .start import depths_in_view
 
 Progress = Callable[[int], object]  # told how many more steps are done
 
 
-_STEPS_BETWEEN_RELOCATIONS = 100  # or one for each view, if that is more
-_FEWEST_RELOCATIONS = 8  # a short run must still fill its budget
+_STEPS_BETWEEN_DENSIFICATIONS = 100  # or one for each view, if that is more
+_FEWEST_DENSIFICATIONS = 8  # a short run must still fill its budget
 
 
 class Interrupted(KeyboardInterrupt):
@@ -31,12 +31,6 @@ class Interrupted(KeyboardInterrupt):
     def __init__(self, scene: Scene) -> None:
         super().__init__()
         self.scene = scene
-
-
-def blend_weights(scene: Scene, cameras: Sequence[Camera]) -> Array:
-    """How many pixels each splat of a static scene accounts for, summed over the views."""
-    with closing(Weigher(scene, cameras)) as weigher:
-        return weigher.blend_weights()
 
 
 def fit(
@@ -56,26 +50,28 @@ def fit(
     """
     if not len(scene):
         return scene
-    between_relocations = min(
-        max(_STEPS_BETWEEN_RELOCATIONS, len(cameras)), steps // _FEWEST_RELOCATIONS + 1
+    between_densifications = min(
+        max(_STEPS_BETWEEN_DENSIFICATIONS, len(cameras)), steps // _FEWEST_DENSIFICATIONS + 1
     )
     floater_depths = [_floater_depth(scene, camera) for camera in cameras]
-    with closing(Fitter(_with_spare_places(scene, splats), cameras, images)) as fitter:
+    with closing(Optimizer(_with_spare_places(scene, splats), cameras, images)) as optimizer:
         try:
             started = monotonic()
             for count, view in enumerate(_shuffled_views(len(cameras))):
                 done = max(count / steps, (monotonic() - started) / max(seconds, 1e-9))
                 if done >= 1:
                     break
-                if count and count % between_relocations == 0 and done < schedule.relocate_until:
-                    rounds_left = (schedule.grow_until - done) * count / done / between_relocations
-                    relocate(fitter, max(1, rounds_left))
-                fitter.step(view, schedule.step_at(done, scene, floater_depths[view]))
+                if count and count % between_densifications == 0 and done < schedule.densify_until:
+                    rounds_left = (
+                        (schedule.grow_until - done) * count / done / between_densifications
+                    )
+                    densify(optimizer, max(1, rounds_left))
+                optimizer.step(view, schedule.step_at(done, scene, floater_depths[view]))
                 if progress:
                     progress(1)
         except KeyboardInterrupt:
-            raise Interrupted(_learned(fitter)) from None
-        return _learned(fitter)
+            raise Interrupted(_learned(optimizer)) from None
+        return _learned(optimizer)
 
 
 def _floater_depth(scene: Scene, camera: Camera) -> float:
@@ -105,6 +101,6 @@ def _shuffled_views(count: int) -> Iterator[int]:
         yield from rng.permutation(count).tolist()
 
 
-def _learned(fitter: Fitter) -> Scene:
-    scene = fitter.scene()
+def _learned(optimizer: Optimizer) -> Scene:
+    scene = optimizer.scene()
     return scene[scene.opacities >= MIN_ALPHA]

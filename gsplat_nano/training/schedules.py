@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..backends.cuda.layout import Step
+from ..backends.cuda.structs import Step
 from ..scene import Scene
 from ..sh import coefficient_count
 from ..spec import MAX_SH_DEGREE
@@ -19,7 +19,7 @@ class Schedule(NamedTuple):
     cooling: float  # over this last share all rates also fall to nothing, so that the fit settles
     bands_until: float  # SH bands join one by one, so that they do not explain away the shape
     grow_until: float  # the budget is filled by then
-    relocate_until: float
+    densify_until: float
 
     def with_area_penalty(self, penalty: float) -> Schedule:
         return self._replace(first=self.first._replace(area_penalty=penalty))
@@ -33,15 +33,15 @@ class Schedule(NamedTuple):
             else int(MAX_SH_DEGREE * done / self.bands_until)
         )
         return first._replace(
-            pixel_rate=first.pixel_rate * of_centre,
-            size_rate=first.size_rate * of_centre,
-            rotation_rate=first.rotation_rate * of_others,
-            scale_rate=first.scale_rate * of_others,
-            opacity_rate=first.opacity_rate * of_others,
-            color_rate=first.color_rate * of_others,
-            band_rate=first.band_rate * of_others,
+            centre_pixel_lr=first.centre_pixel_lr * of_centre,
+            centre_size_lr=first.centre_size_lr * of_centre,
+            rotation_lr=first.rotation_lr * of_others,
+            scale_lr=first.scale_lr * of_others,
+            opacity_lr=first.opacity_lr * of_others,
+            color_lr=first.color_lr * of_others,
+            sh_lr=first.sh_lr * of_others,
             largest_scale=scene.radius,
-            floater_depth=floater_depth if done < self.relocate_until else 0,
+            floater_depth=floater_depth if done < self.densify_until else 0,
             sh_terms=coefficient_count(degree),
         )
 
@@ -52,13 +52,13 @@ FROM_POINTS = Schedule(
         l1_weight=0.8,
         ssim_weight=0.2,
         opacity_penalty=0.1,
-        pixel_rate=0.25,
-        size_rate=0.02,
-        rotation_rate=5e-3,
-        scale_rate=2e-2,
-        opacity_rate=3e-2,
-        color_rate=1.3e-3,
-        band_rate=8e-4,
+        centre_pixel_lr=0.25,
+        centre_size_lr=0.02,
+        rotation_lr=5e-3,
+        scale_lr=2e-2,
+        opacity_lr=3e-2,
+        color_lr=1.3e-3,
+        sh_lr=8e-4,
         floater_fade=0.016,
     ),
     centre_decay=0.14,
@@ -66,7 +66,7 @@ FROM_POINTS = Schedule(
     cooling=0.15,
     bands_until=0.35,
     grow_until=0.4,
-    relocate_until=0.8,
+    densify_until=0.8,
 )
 
 # Renders agree exactly, and the start is already close. Larger rates suit unseen views less.
@@ -75,17 +75,17 @@ REFINING = Schedule(
         l1_weight=0.2,
         squared_weight=5,
         least_weight=0.02,
-        size_rate=0.06,
-        rotation_rate=1e-2,
-        scale_rate=1.2e-2,
-        opacity_rate=5e-2,
-        color_rate=8e-3,
-        band_rate=1e-3,
+        centre_size_lr=0.06,
+        rotation_lr=1e-2,
+        scale_lr=1.2e-2,
+        opacity_lr=5e-2,
+        color_lr=8e-3,
+        sh_lr=1e-3,
     ),
     centre_decay=0.05,
     decay=0.05,
     cooling=0,
     bands_until=0,
     grow_until=0,
-    relocate_until=0.7,
+    densify_until=0.7,
 )

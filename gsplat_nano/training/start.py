@@ -68,9 +68,8 @@ def _warn_of_blind_cameras(dataset: Dataset, points: Array) -> None:
 
 
 def depths_in_view(points: Array, camera: Camera) -> Array:
-    x, y, z = (points @ camera.world_to_camera[:3, :3].T + camera.world_to_camera[:3, 3]).T
-    column, row = camera.fx * x + camera.cx * z, camera.fy * y + camera.cy * z
-    return z[(column > 0) & (column < z * camera.width) & (row > 0) & (row < z * camera.height)]
+    seen = camera.in_camera_axes(points)
+    return camera.projection.depth(seen)[camera.projection.off_centre(seen) < 1]
 
 
 def _viewing_distance(dataset: Dataset) -> float:
@@ -90,11 +89,10 @@ def _random_points(dataset: Dataset, count: int, rng: np.random.Generator) -> tu
     points, colors = np.empty((count, 3)), np.empty((count, 3))
     for view, (camera, image) in enumerate(zip(dataset.cameras, dataset.images)):
         rows = np.flatnonzero(views == view)
-        x, y = rng.uniform(0, (camera.width, camera.height), (len(rows), 2)).T
-        rays = np.column_stack(
-            [(x - camera.cx) / camera.fx, (y - camera.cy) / camera.fy, np.ones(len(rows))]
-        )
-        in_view = rays * distance * rng.lognormal(0.1, 0.4, (len(rows), 1))
+        x, y = pixels = rng.uniform(0, (camera.width, camera.height), (len(rows), 2)).T
+        in_view = camera.projection.unproject(
+            pixels, distance * rng.lognormal(0.1, 0.4, len(rows))
+        ).T
         points[rows] = in_view @ camera.world_to_camera[:3, :3] + camera.position
         colors[rows] = image[y.astype(int), x.astype(int)] / 255
     return points, colors

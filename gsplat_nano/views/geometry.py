@@ -53,11 +53,7 @@ def pixel_rays(forwards: Array, tangents: Array, across: int) -> Array:
 
 def off_centre(camera: Camera, points: Array) -> Array:
     """Zero in the middle of the picture, 1 at its edge, and infinite behind the camera."""
-    x, y, z = camera.world_to_camera[:3, :3] @ (points - camera.position).T
-    with np.errstate(all="ignore"):
-        across = 2 * (camera.fx * x / z + camera.cx) / camera.width - 1
-        down = 2 * (camera.fy * y / z + camera.cy) / camera.height - 1
-    return np.where(z > 0, np.maximum(np.abs(across), np.abs(down)), np.inf)
+    return camera.projection.off_centre(camera.in_camera_axes(points))
 
 
 def share_in_view(camera: Camera, points: Array, margin: float = 1) -> float:

@@ -1,6 +1,8 @@
 """Small made-up scenes, and a camera at the origin that sees them."""
 
 import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
 
 import gsplat_nano as gn
 from gsplat_nano.backends.request import Request
@@ -9,6 +11,21 @@ from gsplat_nano.motion import Motion
 
 def camera(width=96, height=64):
     return gn.Camera(width, height, fx=width, fy=width)
+
+
+def pose(translation=(0, 0, 0), rotation_vector=(0, 0, 0), scale=1):
+    matrix = np.eye(4)
+    matrix[:3, :3] = scale * Rotation.from_rotvec(rotation_vector).as_matrix()
+    matrix[:3, 3] = translation
+    return matrix
+
+
+def joined(scenes):
+    """Static scenes as one of SH degree 3."""
+    names = "means", "scales", "quats", "opacities"
+    sh = [np.pad(scene.sh, [(0, 0), (0, 16 - scene.sh.shape[1]), (0, 0)]) for scene in scenes]
+    fields = {name: np.concatenate([getattr(scene, name) for scene in scenes]) for name in names}
+    return gn.Scene(**fields, sh=np.concatenate(sh))
 
 
 def splats(means, scales=0.1, opacities=0.8, colors=(1, 1, 1)):
@@ -102,10 +119,16 @@ def draw(scene, cam, backend="numpy", **options):
         return renderer.render(cam)
 
 
+def least_budget(scene):
+    with pytest.raises(gn.SplatError, match="needs at least") as refusal:
+        gn.Renderer(scene, "cuda", memory_budget=1)
+    return int(str(refusal.value).split("at least ")[1].split(".")[0].replace(",", ""))
+
+
 def panel_count(renderer, cam):
     """How many parts a CUDA renderer draws the frame in."""
     backend = renderer._backend
     with backend._device:
         frame = backend._start(Request(cam, 0))
         backend._finish()
-    return len(frame.panels)
+    return len(frame.passes)

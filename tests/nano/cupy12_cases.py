@@ -13,9 +13,10 @@ from click.testing import CliRunner
 
 import gsplat_nano as gn
 from gsplat_nano.backends.cuda import device
+from gsplat_nano.backends.cuda.backward import blend_weights
 from gsplat_nano.backends.cuda.compile import OPTIONS, SORT, source
 from gsplat_nano.cli import main
-from gsplat_nano.training.loop import blend_weights, fit
+from gsplat_nano.training.loop import fit
 from gsplat_nano.training.schedules import REFINING
 from tests.nano import stand_in
 from tests.nano.toolchain import assemble, board_ptx

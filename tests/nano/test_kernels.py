@@ -33,7 +33,7 @@ def test_kernels_launch_on_sm_53_without_spills(variant):
     assert kernels
     assert set(kernels) == set(kernel_names(variant))
     for name, kernel in kernels.items():
-        assert kernel.spill_bytes == 0, name
+        assert kernel.spill_bytes == kernel.stack_bytes == 0, name
         sm_53.assert_can_launch(kernel, variant.block_size)
 
 

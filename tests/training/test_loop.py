@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 import gsplat_nano as gn
-from gsplat_nano.backends.cuda.backward import Fitter
-from gsplat_nano.backends.cuda.layout import Step
+from gsplat_nano.backends.cuda.backward import blend_weights
+from gsplat_nano.backends.cuda.optimizer import Optimizer
+from gsplat_nano.backends.cuda.structs import Step
 from gsplat_nano.training.dataset import Dataset
-from gsplat_nano.training.loop import Interrupted, blend_weights, fit
+from gsplat_nano.training.loop import Interrupted, fit
 from gsplat_nano.training.schedules import REFINING
 from tests.agreement import psnr
 from tests.backends.scenes import camera, draw, splats
@@ -47,7 +48,7 @@ def test_useless_splats_move_to_where_the_error_is(cuda):
         means, [[0.2] * 3, [0.2] * 3, [0.2, 0.4, 0.4], [0.2] * 3], [0.5, 0.5, 0.5, 0.001], 0.5
     )
     moved = fit(start, *FITTED, splats=4, steps=500, schedule=REFINING)
-    stuck = fit(start, *FITTED, splats=4, steps=500, schedule=REFINING._replace(relocate_until=0))
+    stuck = fit(start, *FITTED, splats=4, steps=500, schedule=REFINING._replace(densify_until=0))
     assert (len(moved), len(stuck)) == (4, 3)
     assert unseen_psnr(moved) > unseen_psnr(stuck) + 3
 
@@ -113,12 +114,12 @@ def test_steps_whose_pairs_do_not_fit_change_nothing_and_make_room(cuda):
         splats(RNG.uniform((-1, -1, 2), (1, 1, 6), (7000, 3)), 5, 0.9, 0.5),
         camera(640, 384),
     )
-    fitter = Fitter(scene, [cam], [np.zeros((384, 640, 3), np.uint8)])
-    step = Step(squared_weight=1, color_rate=0.1, largest_scale=10, sh_terms=1)
+    optimizer = Optimizer(scene, [cam], [np.zeros((384, 640, 3), np.uint8)])
+    step = Step(squared_weight=1, color_lr=0.1, largest_scale=10, sh_terms=1)
     for has_room in (False, True):
-        fitter.step(0, step)
-        assert fitter.take_pulls()[0].any() == has_room
-        assert (fitter.scene().colors.min() < 0.45) == has_room
+        optimizer.step(0, step)
+        assert optimizer.take_abs_gradients()[0].any() == has_room
+        assert (optimizer.scene().colors.min() < 0.45) == has_room
 
 
 def test_a_view_beyond_the_gpu_is_skipped_with_a_warning(cuda, monkeypatch):

@@ -8,8 +8,8 @@ from scipy.optimize import minimize_scalar
 from scipy.special import expit, logit
 
 import gsplat_nano as gn
-from gsplat_nano.backends.cuda.backward import Fitter
-from gsplat_nano.backends.cuda.layout import Step
+from gsplat_nano.backends.cuda.optimizer import Optimizer
+from gsplat_nano.backends.cuda.structs import Step
 from gsplat_nano.training.loop import fit
 from gsplat_nano.training.schedules import FROM_POINTS, REFINING
 from tests.backends.scenes import camera, draw, splats
@@ -27,10 +27,10 @@ def step(**terms):
 
 
 def after(steps, scene=BALL, photo=BLACK):
-    with closing(Fitter(scene, [CAMERA], [photo])) as fitter:
+    with closing(Optimizer(scene, [CAMERA], [photo])) as optimizer:
         for each in steps:
-            fitter.step(0, each)
-        return fitter.scene()
+            optimizer.step(0, each)
+        return optimizer.scene()
 
 
 def with_sh(scene, degree):
@@ -47,7 +47,7 @@ def settled_opacity(**penalty):
     """Of BALL, against its own picture; and the stiffness of the squared error by opacity."""
     image = gn.Renderer(BALL, "numpy").render(CAMERA, dtype=np.float32)
     rates = np.geomspace(0.1, 0.001, 120)
-    steps = [step(squared_weight=1, opacity_rate=rate, **penalty) for rate in rates]
+    steps = [step(squared_weight=1, opacity_lr=rate, **penalty) for rate in rates]
     stiffness = 2 * np.sum((image[..., 0] / 0.6) ** 2)
     return after(steps, photo=draw(BALL, CAMERA)).opacities[0], stiffness
 
@@ -79,13 +79,13 @@ def test_the_area_penalty_narrows_a_splat_until_the_error_costs_as_much():
 
     best = minimize_scalar(cost, bounds=(0.1, 0.3), method="bounded").x
     rates = np.geomspace(0.05, 0.001, 120)
-    steps = [step(squared_weight=1, area_penalty=penalty, scale_rate=rate) for rate in rates]
+    steps = [step(squared_weight=1, area_penalty=penalty, scale_lr=rate) for rate in rates]
     assert best < 0.28
     np.testing.assert_allclose(after(steps, photo=photo).scales[0, :2], best, rtol=0.02)
 
 
 def test_a_splat_pays_for_no_more_than_the_whole_picture():
-    reward = step(area_penalty=1, opacity_penalty=-24 * 24, opacity_rate=0.5)
+    reward = step(area_penalty=1, opacity_penalty=-24 * 24, opacity_lr=0.5)
     assert after([reward], splats(BALL.means, 90, 0.6)).opacities[0] > 0.7
 
 
@@ -93,7 +93,7 @@ def test_a_hidden_splat_pays_little_for_its_area():
     """Less than a small reward for opacity, which the splat in front cannot afford."""
     walls = [[0, 0, 2 + n / 10] for n in range(4)]
     scene = splats([*walls, [0, 0, 40]], [[90] * 3] * 4 + [[2] * 3], 0.99)
-    found = after([step(area_penalty=1e-3, opacity_penalty=-1e-3, opacity_rate=0.5)], scene)
+    found = after([step(area_penalty=1e-3, opacity_penalty=-1e-3, opacity_lr=0.5)], scene)
     np.testing.assert_allclose(logit(found.opacities[[0, 4]]) - logit(0.99), [-0.5, 0.5], atol=0.01)
 
 
@@ -139,7 +139,7 @@ class Adam:
         self.square = 0.995 * self.square + 0.005 * gradient**2
         change = self.mean / (1 - 0.9**self.age) / np.sqrt(self.square / (1 - 0.995**self.age))
         self.opacity = expit(logit(self.opacity) - rate * change)
-        return step(opacity_penalty=penalty, opacity_rate=rate)
+        return step(opacity_penalty=penalty, opacity_lr=rate)
 
 
 def test_steps_are_adams():
@@ -151,13 +151,13 @@ def test_steps_are_adams():
 def test_the_halves_of_a_split_carry_on_from_the_whole():
     scene = splats([[0, 0, 3], [9, 9, 9]], [0.2, 0.4, 0.1], [0.6, 0], [[0.9, 0.5, 0.1], [0, 0, 0]])
     adam = Adam(0.6)
-    with closing(Fitter(scene, [CAMERA], [BLACK])) as fitter:
+    with closing(Optimizer(scene, [CAMERA], [BLACK])) as optimizer:
         for _ in range(5):
-            fitter.step(0, adam.step(5, 0.1))
-        fitter.split(np.array([0]), np.array([1]))
+            optimizer.step(0, adam.step(5, 0.1))
+        optimizer.split(np.array([0]), np.array([1]))
         adam.opacity, adam.mean, adam.square = 0.6 * adam.opacity, adam.mean / 5, adam.square / 25
-        fitter.step(0, adam.step(1, 0.5))
-        halves = fitter.scene()
+        optimizer.step(0, adam.step(1, 0.5))
+        halves = optimizer.scene()
     np.testing.assert_allclose(halves.means, [[0, -0.24, 3], [0, 0.24, 3]], atol=1e-5)
     np.testing.assert_allclose(halves.scales, [[0.18, 0.28, 0.09]] * 2, rtol=1e-4)
     np.testing.assert_allclose(halves.colors, [[0.9, 0.5, 0.1]] * 2, atol=1e-4)
@@ -165,7 +165,7 @@ def test_the_halves_of_a_split_carry_on_from_the_whole():
 
 
 @pytest.mark.parametrize(
-    ("rate", "distance"), [("pixel_rate", 0.5 * 3 / CAMERA.fx), ("size_rate", 0.5 * 0.3)]
+    ("rate", "distance"), [("centre_pixel_lr", 0.5 * 3 / CAMERA.fx), ("centre_size_lr", 0.5 * 0.3)]
 )
 def test_a_centre_moves_in_pixels_or_in_the_splats_middle_size(rate, distance):
     scales = [0.2, 0.3, 0.7]
@@ -175,91 +175,91 @@ def test_a_centre_moves_in_pixels_or_in_the_splats_middle_size(rate, distance):
 
 
 def test_no_splat_grows_past_the_largest_scale():
-    steps = [step(squared_weight=1, scale_rate=0.2, largest_scale=0.4)] * 4
+    steps = [step(squared_weight=1, scale_lr=0.2, largest_scale=0.4)] * 4
     np.testing.assert_allclose(after(steps, photo=BLACK + 255).scales[0, :2], 0.4, rtol=1e-5)
 
 
 def test_a_splat_that_barely_shows_is_left_alone():
     scene = splats([[-0.5, 0, 3], [0.5, 0, 3]], [[0.3] * 3, [0.01] * 3], 0.6)
-    found = after([step(opacity_penalty=1, opacity_rate=0.5, least_weight=5)], scene)
+    found = after([step(opacity_penalty=1, opacity_lr=0.5, least_weight=5)], scene)
     np.testing.assert_allclose(logit(found.opacities) - logit(0.6), [-0.5, 0], atol=1e-3)
 
 
 def test_a_fully_opaque_splat_can_still_fade():
-    found = after([step(opacity_penalty=1, opacity_rate=9)], splats([[0, 0, 3]], 0.3, 1))
+    found = after([step(opacity_penalty=1, opacity_lr=9)], splats([[0, 0, 3]], 0.3, 1))
     assert 0.3 < found.opacities[0] < 0.7
 
 
 def test_a_plain_colour_stops_at_black():
-    found = after([step(l1_weight=1, color_rate=2)])
+    found = after([step(l1_weight=1, color_lr=2)])
     np.testing.assert_allclose(found.colors, 0, atol=1e-6)
 
 
 def test_bands_have_their_own_rate_and_wait_their_turn():
     scene = with_sh(splats([[0.4, 0.3, 3]], 0.3, 0.6), 2)
-    found = after([step(squared_weight=1, color_rate=0.1, band_rate=0.01, sh_terms=4)], scene)
+    found = after([step(squared_weight=1, color_lr=0.1, sh_lr=0.01, sh_terms=4)], scene)
     np.testing.assert_allclose(found.colors, 0.9, atol=1e-4)
     np.testing.assert_allclose(np.abs(found.sh[0, 1:4]), 0.01, rtol=1e-3)
     assert not found.sh[0, 4:].any()
 
 
 def test_pulls_add_up_until_they_are_taken():
-    with closing(Fitter(BALL, [CAMERA], [BLACK])) as fitter:
+    with closing(Optimizer(BALL, [CAMERA], [BLACK])) as optimizer:
         pulls = []
         for count in (1, 3, 0):
             for _ in range(count):
-                fitter.step(0, step(squared_weight=1))
-            pulls.append(fitter.take_pulls()[0][0])
+                optimizer.step(0, step(squared_weight=1))
+            pulls.append(optimizer.take_abs_gradients()[0][0])
     assert pulls[0] > 0
     np.testing.assert_allclose(pulls, np.array([1, 3, 0]) * pulls[0], rtol=1e-4)
 
 
-def pulls_after_a_step(fitter):
-    fitter.step(0, step(squared_weight=1))
-    return fitter.take_pulls()[0]
+def pulls_after_a_step(optimizer):
+    optimizer.step(0, step(squared_weight=1))
+    return optimizer.take_abs_gradients()[0]
 
 
 def test_a_pull_counts_the_same_across_and_down():
     pulls = []
     for scales in ([0.1, 0.4, 0.1], [0.4, 0.1, 0.1]):
-        with closing(Fitter(splats(BALL.means, scales), [CAMERA], [BLACK])) as fitter:
-            pulls.append(pulls_after_a_step(fitter)[0])
+        with closing(Optimizer(splats(BALL.means, scales), [CAMERA], [BLACK])) as optimizer:
+            pulls.append(pulls_after_a_step(optimizer)[0])
     assert pulls[0] == pytest.approx(pulls[1], rel=0.01)
 
 
 def test_both_halves_of_a_split_are_drawn_in_its_colour():
     scene = splats([[0, 0, 3], [9, 9, 9]], [0.2, 0.4, 0.1], [0.6, 0], [[1, 1, 1], [0, 0, 0]])
-    with closing(Fitter(scene, [CAMERA], [BLACK])) as fitter:
-        fitter.split(np.array([0]), np.array([1]))
-        first, second = pulls_after_a_step(fitter)
+    with closing(Optimizer(scene, [CAMERA], [BLACK])) as optimizer:
+        optimizer.split(np.array([0]), np.array([1]))
+        first, second = pulls_after_a_step(optimizer)
     assert first == pytest.approx(second, rel=0.01)
 
 
 def test_a_learned_colour_is_the_one_drawn_next():
     photo = draw(splats(BALL.means, 0.3, 0.6, [0.8, 0.5, 0.3]), CAMERA)
-    steps = [step(squared_weight=1, color_rate=rate) for rate in np.geomspace(0.05, 0.005, 100)]
+    steps = [step(squared_weight=1, color_lr=rate) for rate in np.geomspace(0.05, 0.005, 100)]
     np.testing.assert_allclose(after(steps, photo=photo).colors, [[0.8, 0.5, 0.3]], atol=0.02)
 
 
 def test_a_splat_turns_by_the_rotation_rate():
     bar = splats(BALL.means, [0.6, 0.1, 0.1])
     tilted = gn.Scene(bar.means, bar.scales, [[1, 0, 0, 0.2]], bar.opacities, bar.colors)
-    found = after([step(squared_weight=1, rotation_rate=0.02)], bar, draw(tilted, CAMERA))
+    found = after([step(squared_weight=1, rotation_lr=0.02)], bar, draw(tilted, CAMERA))
     assert 2 * found.quats[0, 3] == pytest.approx(0.02, rel=0.01)
 
 
 def test_a_splat_never_shrinks_to_nothing():
-    assert after([step(area_penalty=1, scale_rate=200)]).scales.min() > 0
+    assert after([step(area_penalty=1, scale_lr=200)]).scales.min() > 0
 
 
 def test_a_gradient_that_overflows_is_passed_over():
-    steps = [step(squared_weight=weight, color_rate=0.1) for weight in (1e30, 1)]
+    steps = [step(squared_weight=weight, color_lr=0.1) for weight in (1e30, 1)]
     np.testing.assert_allclose(after(steps).colors, 0.9, atol=1e-4)
 
 
 def test_a_splat_out_of_view_is_left_alone():
     aside = gn.Camera(24, 24, 24, 24, cx=200)
-    with closing(Fitter(BALL, [CAMERA, aside], [BLACK] * 2)) as fitter:
+    with closing(Optimizer(BALL, [CAMERA, aside], [BLACK] * 2)) as optimizer:
         for view in (0, 1, 1):
-            fitter.step(view, step(opacity_penalty=1, opacity_rate=0.5))
-        assert logit(fitter.scene().opacities[0]) == pytest.approx(logit(0.6) - 0.5, abs=1e-3)
+            optimizer.step(view, step(opacity_penalty=1, opacity_lr=0.5))
+        assert logit(optimizer.scene().opacities[0]) == pytest.approx(logit(0.6) - 0.5, abs=1e-3)

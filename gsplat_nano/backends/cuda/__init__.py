@@ -2,70 +2,49 @@
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
-from typing import Any, Iterable, Iterator
+from typing import Any, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from ...arrays import Array
+from ...arrays import Array, row_slices
 from ...errors import SplatError
-from ...scene import Scene
+from ..draws import SceneObject
 from ..request import CLOSED, FrameStats, Request, corner_grid_shape
 from ..settings import Settings
 from . import device as device_layer
-from . import layout
-from .device import DeviceArray, Work
-from .panels import Panel, panels
+from .constants import SLOT_BITS
+from .device import Work
+from .job import Job
+from .passes import Pass
 from .pipeline import Pipeline
-from .view import Viewer
+from .stages import Plan
+from .structs import TOTALS
 
-_RGB8, _RGB32, _DEPTH, _ALPHA, _CENSUS = range(5)
-
-
-class _Frame:
-    """A request on its way through the GPU."""
-
-    def __init__(self, device: device_layer.Device, request: Request, viewer: Viewer) -> None:
-        self.request = request
-        self.view, self.is_deep = viewer.fields(request.camera, request.time)
-        self.blends = 0
-        self.arrays: list[DeviceArray] = []
-        self.outputs = [0] * 5  # the first fields of layout.FRAME
-        height, width = request.camera.height, request.camera.width
-        # Every frame starts whole, so that no picture depends on the frames before it.
-        self._halvings = 0
-        self.panels = panels(width, height, 0)
-        if request.color:
-            field = _RGB8 if request.color is np.uint8 else _RGB32
-            self.add_output(device, field, device.empty((height, width, 3), request.color))
-        if request.depth:
-            self.add_output(device, _DEPTH, device.empty((height, width), np.float32))
-        if request.alpha:
-            self.add_output(device, _ALPHA, device.empty((height, width), np.float32))
-
-    def add_output(self, device: device_layer.Device, field: int, array: DeviceArray) -> None:
-        self.arrays.append(array)
-        self.outputs[field] = device.address(array)
-
-    def cut_up(self, excess: float) -> None:
-        """Into smaller panels, since one asked for `excess` times too much."""
-        self._halvings += math.ceil(math.log2(excess))
-        self.panels = panels(self.request.camera.width, self.request.camera.height, self._halvings)
+# The sort's fourth pass stays for this many frames after the last that needed it. It does not
+# change the picture, and a frame that finds it missing is drawn twice.
+_TOP_DIGIT_FRAMES = 100
+_PIXELS_AT_ONCE = 1 << 22  # of a batch that goes to the host, so that its results stay small
 
 
 class CudaBackend:
     name = "cuda"
 
     def __init__(
-        self, scene: Scene, settings: Settings, stream: Any, memory_budget: int | None
+        self,
+        objects: Sequence[SceneObject],
+        settings: Settings,
+        stream: Any,
+        memory_budget: int | None,
     ) -> None:
         self._device = device = device_layer.Device(stream)
         self.device_name: str | None = device.name
-        self._viewer = Viewer(scene, settings)
-        self._in_flight: _Frame | None = None
+        self._in_flight: Job | None = None
+        self._top_digit_frames = 0
         with device:
-            self._open_pipeline: Pipeline | None = Pipeline(device, scene, memory_budget)
+            self._open_pipeline: Pipeline | None = Pipeline(
+                device, objects, settings, memory_budget
+            )
             self._open_pipeline.prepare()
 
     @property
@@ -79,21 +58,23 @@ class CudaBackend:
         return self._open_pipeline.buffers.nbytes if self._open_pipeline else 0
 
     def draw(self, request: Request, on_gpu: bool) -> list[Array]:
+        if request.batch is not None and not on_gpu:
+            return self._draw_batch_to_host(request)
         with self._device:
-            frame = self._start(request)
+            job = self._start(request)
             self._finish()
-            return frame.arrays if on_gpu else [*map(self._device.download, frame.arrays)]
+            return job.outputs if on_gpu else [*map(self._device.download, job.outputs)]
 
     def draw_many(self, requests: Iterable[Request]) -> Iterator[list[Array]]:
         """Each frame is copied out while the next is drawn."""
         previous = None
         for request in requests:
             with self._device:
-                frame = self._start(request)
+                job = self._start(request)
                 finished = previous and self._download(previous)
             if finished:
                 yield finished
-            previous = frame
+            previous = job
         if previous:
             with self._device:
                 self._finish()
@@ -102,43 +83,43 @@ class CudaBackend:
 
     def stats(self, request: Request) -> FrameStats:
         with self._device:
-            frame = self._start(Request(request.camera, request.time, color=None, alpha=True))
+            job = self._start(request.without_outputs()._replace(alpha=True))
             self._finish()
-            coverage = self._device.download(frame.arrays[0]).mean(dtype=np.float64)
-            return FrameStats(self._census(request)[1], frame.blends, float(coverage))
+            coverage = self._device.download(job.outputs[0]).mean(dtype=np.float64)
+            return FrameStats(self._count_boxes(request)[1], job.blends, float(coverage))
 
     def box_corners(self, request: Request) -> Array:
         with self._device:
-            return self._census(request)[0]
+            return self._count_boxes(request)[0]
 
     def profile(self, request: Request) -> dict[str, float]:
         device = self._device
         milliseconds: dict[str, float] = defaultdict(float)
         with device:
-            frame = self._start(request)
+            job = self._start(request)
             self._finish()
-            for panel in frame.panels:
-                stages = self._stages(frame, panel)
+            for one in job.passes:
+                stages = self._stages(job, one)
                 graphs = [*map(device.record, stages.values())]
                 device.time(graphs)  # a graph's first launch is slow
                 for name, spent in zip(stages, device.time(graphs)):
                     milliseconds[name] += spent
         return dict(milliseconds)
 
-    def splats_near(self, request: Request, x: int, y: int) -> Array:
+    def splats_near(self, request: Request, x: int, y: int) -> list[Array | None]:
         """The splats that are sorted for a panel of that one pixel."""
         with self._device:
-            frame = self._without_outputs(request)
-            stages = self._stages(frame, Panel(x, y, 1, 1))
+            job, one = self._job(request.without_outputs()), Pass.of(x, y, 1, 1)
+            stages = self._stages(job, one)
             stages["preprocess"]()
             stages["depth sort"]()
-            arrays = self._pipeline.buffers.arrays
-            totals = self._device.download(arrays["counters"][: layout.TOTALS.size])
-            _, visible, *_ = layout.TOTALS.packer.unpack(totals.tobytes())
-            items = self._device.download(
-                arrays[Pipeline.sorted_items(frame.is_deep)][: 8 * visible]
-            )
-        return np.sort(items.view(np.uint32)[::2] % (1 << layout.INDEX_BITS))
+            arrays, download = self._pipeline.buffers.arrays, self._device.download
+            (totals,) = download(arrays["counters"][: TOTALS.size]).view(TOTALS.dtype)
+            items = download(arrays[self._plan(job, one).sorted_items][: 8 * totals["visible"]])
+            firsts = self._pipeline.records.first_slots
+        slots = np.sort(items.view(np.uint32)[::2] % (1 << SLOT_BITS)).astype(np.intp)
+        by_object = np.split(slots, np.searchsorted(slots, firsts[1:]))
+        return [own - first for own, first in zip(by_object, firsts)]
 
     def close(self) -> None:
         with self._device:
@@ -146,58 +127,76 @@ class CudaBackend:
             self._in_flight = self._open_pipeline = None
             self._device.release_unused_memory()
 
-    def _census(self, request: Request) -> tuple[Array, int]:
+    def _draw_batch_to_host(self, request: Request) -> list[Array]:
+        results: list[Array] = [np.empty(shape, dtype) for _, shape, dtype in request.outputs()]
+        at_once = max(1, _PIXELS_AT_ONCE // (request.camera.width * request.camera.height))
+        for views in row_slices(len(results[0]), at_once):
+            with self._device:
+                job = self._start(request.of_views(views))
+                self._finish()
+                for result in results:
+                    self._device.download(job.outputs.pop(0), out=result[views])
+        return results
+
+    def _count_boxes(self, request: Request) -> tuple[Array, int]:
         """The box corners, and the number of visible splats."""
-        frame, camera = self._without_outputs(request), request.camera
+        job, camera = self._job(request.without_outputs()), request.camera
         shape = corner_grid_shape(camera)
-        census = self._device.upload(np.zeros(shape[0] * shape[1] + 1, np.int32))
-        frame.add_output(self._device, _CENSUS, census)
-        self._stages(frame, Panel(0, 0, camera.width, camera.height))["preprocess"]()
-        counts = self._device.download(census)
+        corners = self._device.upload(np.zeros(shape[0] * shape[1] + 1, np.int32))
+        job.add_output("box_corners", corners)
+        self._stages(job, Pass.of(0, 0, camera.width, camera.height))["preprocess"]()
+        counts = self._device.download(corners)
         return counts[:-1].reshape(shape), int(counts[-1])
 
-    def _without_outputs(self, request: Request) -> _Frame:
+    def _job(self, request: Request) -> Job:
         self._finish()
-        return _Frame(self._device, Request(request.camera, request.time, color=None), self._viewer)
+        self._pipeline.begin_frame()
+        return Job(self._device, self._pipeline, request)
 
-    def _start(self, request: Request) -> _Frame:
-        self._finish()
-        frame = _Frame(self._device, request, self._viewer)
-        self._launch(frame)
-        return frame
+    def _start(self, request: Request) -> Job:
+        job = self._job(request)
+        self._launch(job)
+        return job
 
-    def _launch(self, frame: _Frame) -> None:
+    def _launch(self, job: Job) -> None:
         pipeline = self._pipeline
-        pipeline.begin_frame()
-        for panel in frame.panels:
-            pipeline.launch(self._fields(frame, panel), frame.is_deep, frame.request.depth)
-        self._in_flight = frame
+        for one in job.passes:
+            pipeline.launch(job.frame_for(one), self._plan(job, one))
+        self._in_flight = job
 
     def _finish(self) -> None:
-        """Waits for the frame in flight, if any, and draws it again until every panel fits."""
-        while (frame := self._in_flight) is not None:
-            buffers = self._pipeline.buffers
-            frame.blends, blends, chunks = self._pipeline.wait()
+        """Waits for the frame in flight, if any, and draws it again until every pass fits."""
+        while (job := self._in_flight) is not None:
+            pipeline = self._pipeline
+            buffers, demand = pipeline.buffers, pipeline.wait()
+            job.blends, chunks = demand.blends, demand.most_chunks
+            lacked_top_digit = demand.needs_top_digit and self._top_digit_frames <= 0
+            self._top_digit_frames = (
+                _TOP_DIGIT_FRAMES if demand.needs_top_digit else self._top_digit_frames - 1
+            )
             if chunks > buffers.chunks:
                 if chunks <= (room := buffers.max_chunks):
-                    self._pipeline.grow_to(chunks)
+                    pipeline.hold_chunks(chunks)
                     room = buffers.chunks  # the GPU may have refused
                 if chunks > room:
-                    frame.cut_up(chunks / room)
-            elif blends > buffers.blend_limit:  # counted in full only once the pairs fit
-                frame.cut_up(blends / buffers.blend_limit)
-            else:
+                    job.cut_up(chunks / room)
+            elif demand.most_blends > buffers.blend_limit:  # counted in full once the pairs fit
+                job.cut_up(demand.most_blends / buffers.blend_limit)
+            elif not lacked_top_digit:
                 self._in_flight = None
                 return
-            self._launch(frame)
+            pipeline.begin_frame()
+            self._launch(job)
 
-    def _download(self, finished: _Frame) -> list[Array]:
+    def _download(self, finished: Job) -> list[Array]:
         if self._open_pipeline is None:  # closing abandons the frame in flight
             raise SplatError(CLOSED)
-        return [self._device.download(array, overtake=True) for array in finished.arrays]
+        return [self._device.download(array, overtake=True) for array in finished.outputs]
 
-    def _stages(self, frame: _Frame, panel: Panel) -> dict[str, Work]:
-        return self._pipeline.stages(self._fields(frame, panel), frame.is_deep, frame.request.depth)
+    def _plan(self, job: Job, one: Pass) -> Plan:
+        request = job.request
+        lens = request.camera.projection.name
+        return Plan(one.views, lens, request.traced_depth, self._top_digit_frames > 0)
 
-    def _fields(self, frame: _Frame, panel: Panel) -> tuple[Any, ...]:
-        return (*frame.outputs, *self._pipeline.limits(frame.request.depth), *panel, *frame.view)
+    def _stages(self, job: Job, one: Pass) -> dict[str, Work]:
+        return self._pipeline.stages_of(job.frame_for(one), self._plan(job, one))

@@ -2,30 +2,33 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from ...errors import GpuFullError, SplatError
-from ...scene import Scene
-from . import layout, packing
+from . import constants, structs
+from .constants import BLOCK, MAX_BINS, SPANS_PER_GROUP
 from .device import Device, DeviceArray
+from .records import Records
 
 SORT_PASSES = 4
-_DIGITS = 1 << layout.DIGIT_BITS
-_CHUNK_BYTES = 4 * layout.BLOCK + layout.CHUNK_MASK_BYTES
+MAX_SLOTS = 1 << constants.SLOT_BITS
+_DIGITS = 1 << constants.DIGIT_BITS
+_CHUNK_BYTES = 4 * BLOCK + structs.CHUNK_MASKS.size
 _MOST_SPANS = 256
 
 # About 70 ms of blending on a Nano, whose watchdog ends a kernel after 5 s.
 _BLENDS_PER_MULTIPROCESSOR = 16_000_000
-_MOST_PAIRS = 16_000_000  # or two for each splat; beyond that, panels cost little
+_SLOTS_PER_MULTIPROCESSOR = 250_000  # a pass of several views gains little from more
+_MOST_PAIRS = 16_000_000  # or two for each slot; beyond that, more passes cost little
 _GROWTH = 1.25
 
 
 class Grids(NamedTuple):
     """Blocks for each stage. They loop over the work, so one graph serves every frame."""
 
-    preprocess: int
     first_sort: int
     sort: int
     binning: int
@@ -35,18 +38,17 @@ class Grids(NamedTuple):
     long_tile_capacity: int  # none on a GPU so small that one long tile cannot hold up the rest
 
     @classmethod
-    def filling(cls, multiprocessors: int, splats: int) -> Grids:
+    def filling(cls, multiprocessors: int, slots: int) -> Grids:
         # Each block of a counting sort reads the others' counts, so more of them stop paying.
         sort = min(3 * multiprocessors, _MOST_SPANS)
-        raster_warps = layout.RASTER_WARPS_PER_SM * multiprocessors
+        raster_warps = constants.RASTER_WARPS_PER_SM * multiprocessors
         return cls(
-            preprocess=min(splats // layout.PREPROCESS_SPLATS, 24 * multiprocessors),
             # Culled splats cluster, so the first pass needs smaller spans to stay balanced.
-            first_sort=min(max(sort, splats // 49152), _MOST_SPANS),
+            first_sort=min(max(sort, slots // 49152), _MOST_SPANS),
             sort=sort,
             binning=max(
-                min(max(4 * multiprocessors, splats // 32768), _MOST_SPANS),
-                -(-splats // layout.MAX_BINNING_SPAN),
+                min(max(4 * multiprocessors, slots // 32768), _MOST_SPANS),
+                -(-slots // constants.MAX_BINNING_SPAN),
             ),
             masks=min(20 * multiprocessors, 1024),
             rasterize=raster_warps,
@@ -54,98 +56,149 @@ class Grids(NamedTuple):
             long_tile_capacity=raster_warps if multiprocessors > 2 else 0,
         )
 
+    def counter_offset(self, counting_pass: int) -> int:
+        """The counters are zeroed together: the totals, then each counting pass's groups.
+
+        Binning's pass follows the sort's.
+        """
+        sort_groups = -(-self.first_sort // SPANS_PER_GROUP) * _DIGITS
+        return structs.TOTALS.size + 4 * sort_groups * counting_pass
+
+    @property
+    def counter_bytes(self) -> int:
+        return self.counter_offset(SORT_PASSES) + 4 * -(-self.binning // SPANS_PER_GROUP) * MAX_BINS
+
 
 class Buffers:
-    """All but the pair lists have a fixed size. Those grow as frames need, within the budget."""
+    """Slots are held for some number of views, and pairs as frames need them, within the budget."""
 
     def __init__(
-        self, device: Device, scene: Scene, multiprocessors: int, budget: int | None
+        self, device: Device, records: Records, multiprocessors: int, budget: int | None
     ) -> None:
-        self._device = device
-        self.splats = splats = packing.padded_count(scene)
-        self.grids = grids = Grids.filling(multiprocessors, splats)
-        self.blend_limit = max(_BLENDS_PER_MULTIPROCESSOR * multiprocessors, 4 * splats)
-
-        # The counters are zeroed together: the totals, then each counting pass's groups.
-        sort_groups = -(-grids.first_sort // layout.SPANS_PER_GROUP) * _DIGITS
-        bin_groups = -(-grids.binning // layout.SPANS_PER_GROUP) * layout.MAX_BINS
-        self._group_offsets = [
-            layout.TOTALS.size + 4 * sort_groups * n for n in range(SORT_PASSES + 1)
-        ]
-        sizes = {
-            "frame": layout.FRAME.size,
-            "counters": self._group_offsets[-1] + 4 * bin_groups,
-            "span_counts": 4 * max(grids.first_sort * _DIGITS, grids.binning * layout.MAX_BINS),
-            "ellipses": layout.ELLIPSE_BYTES * splats,
-            "depth_terms": 0,  # within the budget, but only taken once depth is asked for
-            "key_of_splat": 4 * splats,
-            "rect_of_splat": 4 * splats,
-            "items": 8 * splats,
-            "other_items": 8 * splats,
-            "bin_lists": 8 * layout.MAX_BINS,
-            "warp_slots": layout.WARP_SLOTS_BYTES * grids.binning * layout.MAX_BINS,
-            "jobs": layout.JOB_BYTES * layout.MAX_BINS,
-            "long_tiles": layout.LONG_TILE_BYTES * grids.long_tile_capacity,
-        }
-        fixed = (
-            sum(sizes.values()) + (packing.record_bytes(scene) + layout.DEPTH_TERMS_BYTES) * splats
-        )
-        fewest_chunks = splats // layout.BLOCK
-        least = fixed + fewest_chunks * _CHUNK_BYTES
-        if budget is not None and budget < least:
+        self._device, self._records, self._budget = device, records, budget
+        self._multiprocessors = multiprocessors
+        self._objects = records.objects()
+        if records.slots_per_view > MAX_SLOTS:
+            raise SplatError(
+                f"The GPU draws at most {MAX_SLOTS:,} splats at once, and each object counts as "
+                f"whole batches of {constants.PREPROCESS_SPLATS:,}. Join the small ones."
+            )
+        if budget is not None and budget < (least := self._least_bytes(1)):
             raise SplatError(
                 f"memory_budget is {budget:,} bytes, and this scene needs at least {least:,}. "
                 "Raise it, or load the scene with a lower sh_degree."
             )
-        # Pairs that would pass the blend limit anyway need no room.
-        useful_chunks = min(self.blend_limit // 2, max(_MOST_PAIRS, 2 * splats)) // layout.BLOCK
-        budgeted_chunks = useful_chunks if budget is None else (budget - fixed) // _CHUNK_BYTES
-        self._budgeted_chunks = min(budgeted_chunks, useful_chunks)
-        self._share_of_free = 0.5 if budget is None else 1
-
-        self.arrays: dict[str, DeviceArray] = {
-            **packing.upload(device, scene),
-            **{name: device.empty(size, np.uint8) for name, size in sizes.items()},
-        }
-        self.chunks = 0
-        self.grow_to(fewest_chunks + layout.MAX_BINS)
+        records.upload(device)
+        self.arrays: dict[str, DeviceArray] = {}
+        self.views = self.chunks = 0
+        self._allocate_slots(1)
 
     @property
     def nbytes(self) -> int:
-        return sum(array.nbytes for array in self.arrays.values())
-
-    @property
-    def max_chunks(self) -> int:
-        """What the lists may grow to now. Free memory comes and goes, so no reading is kept."""
-        held = max(self.chunks, self.splats // layout.BLOCK)
-        room = int(self._share_of_free * (self.chunks + self._device.free_memory() / _CHUNK_BYTES))
-        return min(room if room > _GROWTH * held else held, self._budgeted_chunks)
+        return self._records.nbytes + sum(array.nbytes for array in self.arrays.values())
 
     def address(self, name: str) -> int:
         return self._device.address(self.arrays[name])
 
-    def group_counts(self, counting_pass: int) -> int:
-        """The address of a pass's counts by group. Binning's pass follows the sort's."""
-        return self.address("counters") + self._group_offsets[counting_pass]
+    def grids(self, views: int) -> Grids:
+        return Grids.filling(self._multiprocessors, views * self._records.slots_per_view)
 
-    def make_room_for_depth(self) -> None:
-        if not self.arrays["depth_terms"].nbytes:
-            size = layout.DEPTH_TERMS_BYTES * self.splats
-            self.arrays["depth_terms"] = self._device.empty(size, np.uint8)
+    def views_that_fit(self, wanted: int) -> int:
+        """How many views one pass should draw. Half the room is left for their pairs."""
+        most_slots = min(MAX_SLOTS, _SLOTS_PER_MULTIPROCESSOR * self._multiprocessors)
+        views = max(1, min(wanted, most_slots // self._records.slots_per_view))
+        if views > self.views:
+            limit = self._limit(self.nbytes)
+            while (
+                views > self.views and 2 * self._least_bytes(views) - self._least_bytes(1) > limit
+            ):
+                views = max(views // 2, self.views)
+        return views
 
-    def grow_to(self, chunks: int) -> None:
-        """Makes room for that many chunks of pairs, or for as many as the budget and GPU allow."""
-        held = max(self.chunks, self.splats // layout.BLOCK)
+    def hold_views(self, views: int) -> None:
+        """Makes room for that many, or keeps what it has if the GPU refuses."""
+        held = max(1, self.views)
         try:
-            self._allocate_pairs(min(int(chunks * _GROWTH), self.max_chunks))
+            self._allocate_slots(views)
         except GpuFullError:
-            self._allocate_pairs(held)
+            self._allocate_slots(held)
+
+    def hold_depth(self) -> None:
+        if not self.arrays["depth_terms"].nbytes:
+            self.arrays["depth_terms"] = self._device.empty(self._depth_bytes(self.views), np.uint8)
+
+    @property
+    def max_chunks(self) -> int:
+        """What the pair lists may grow to now. Free memory changes, so no reading is kept."""
+        slots = self.views * self._records.slots_per_view
+        held = max(self.chunks, slots // BLOCK)
+        # Pairs that would pass the blend limit anyway need no room.
+        useful = min(self.blend_limit // 2, max(_MOST_PAIRS, 2 * slots)) // BLOCK
+        fixed = self._least_bytes(self.views) - slots // BLOCK * _CHUNK_BYTES
+        room = (self._limit(fixed) - fixed) // _CHUNK_BYTES
+        return max(held, min(room, useful)) if room > _GROWTH * held else held
+
+    def hold_chunks(self, chunks: int) -> None:
+        """Makes room for that many chunks of pairs, or for as many as the budget and GPU allow."""
+        held = max(self.chunks, self.views * self._records.slots_per_view // BLOCK)
+        with suppress(GpuFullError):
+            return self._allocate_pairs(min(int(chunks * _GROWTH), self.max_chunks))
+        self._allocate_pairs(held)
+
+    def _limit(self, fixed: int) -> int:
+        """The most bytes to hold. With no budget: `fixed`, and half of what else could be had."""
+        available = self.nbytes + self._device.free_memory()
+        return (fixed + available) // 2 if self._budget is None else min(self._budget, available)
+
+    def _sizes(self, views: int) -> dict[str, int]:
+        slots, grids = views * self._records.slots_per_view, self.grids(views)
+        return {
+            "frame": structs.FRAME.size,
+            "draws": structs.DRAW.size * views * len(self._records.first_slots),
+            "counters": grids.counter_bytes,
+            "span_counts": 4 * max(grids.first_sort * _DIGITS, grids.binning * MAX_BINS),
+            "ellipses": structs.ELLIPSE.size * slots,
+            "depth_terms": 0,  # within the budget, but only taken once depth is asked for
+            "key_of_slot": 4 * slots,
+            "rect_of_slot": 4 * slots,
+            "items": 8 * slots,
+            "other_items": 8 * slots,
+            "bin_lists": structs.BIN_LISTS.size,
+            "warp_starts": structs.WARP_STARTS.size * grids.binning * MAX_BINS,
+            "jobs": structs.JOB.size * MAX_BINS,
+            "long_tiles": constants.LONG_TILE_BYTES * grids.long_tile_capacity,
+        }
+
+    def _depth_bytes(self, views: int) -> int:
+        return structs.DEPTH_TERMS.size * views * self._records.slots_per_view
+
+    def _least_bytes(self, views: int) -> int:
+        """With room for one pair a slot."""
+        records = self._records
+        tables = self._objects.nbytes + views * records.object_of_batch.nbytes
+        pairs = views * records.slots_per_view // BLOCK * _CHUNK_BYTES
+        slots = sum(self._sizes(views).values()) + self._depth_bytes(views)
+        return records.nbytes + tables + slots + pairs
+
+    def _allocate_slots(self, views: int) -> None:
+        device, records = self._device, self._records
+        # The old buffers go first, so that both are never held.
+        self.views = self.chunks = 0
+        self.arrays.clear()
+        device.release_unused_memory()
+        for name, size in self._sizes(views).items():
+            self.arrays[name] = device.empty(size, np.uint8)
+        self.arrays["objects"] = device.upload(self._objects)
+        self.arrays["object_of_batch"] = device.upload(np.tile(records.object_of_batch, views))
+        slots = views * records.slots_per_view
+        self.blend_limit = max(_BLENDS_PER_MULTIPROCESSOR * self._multiprocessors, 4 * slots)
+        self.views = views
+        self.hold_chunks(slots // BLOCK + MAX_BINS)
 
     def _allocate_pairs(self, chunks: int) -> None:
-        # The old lists go first, so that both are never held.
         self.chunks = 0
-        self.arrays["splat_of_pair"] = self.arrays["masks"] = self._device.empty(0, np.uint8)
+        self.arrays["slot_of_pair"] = self.arrays["masks"] = self._device.empty(0, np.uint8)
         self._device.release_unused_memory()
-        self.arrays["splat_of_pair"] = self._device.empty(chunks * layout.BLOCK, np.uint32)
-        self.arrays["masks"] = self._device.empty(chunks * layout.CHUNK_MASK_BYTES, np.uint8)
+        self.arrays["slot_of_pair"] = self._device.empty(chunks * BLOCK, np.uint32)
+        self.arrays["masks"] = self._device.empty(chunks * structs.CHUNK_MASKS.size, np.uint8)
         self.chunks = chunks

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from ... import spec
-from . import layout
+from . import constants, precision, structs
+from .structs import SplatKind
 
 OPTIONS = ("--std=c++14",)
 
@@ -15,89 +19,129 @@ _PACKAGE = Path(__file__).parents[2]
 # Inside the package in a wheel, and beside it in a checkout.
 _KERNELS = _PACKAGE / "kernels" if (_PACKAGE / "kernels").is_dir() else _PACKAGE.parent / "kernels"
 
-_SPLAT_FILES = ("vector.cuh", "sh.cuh", "motion.cuh", "projection.cuh")
-_TILE_FILES = ("bins.cuh", "ray_depth.cuh", "blend.cuh", "tile.cuh")
+_SPLATS = """common/vector.cuh common/sh.cuh common/motion.cuh common/draw.cuh lenses/{lens}.cuh
+    common/ewa.cuh"""
+_TILES = "common/precision.cuh common/ray_depth.cuh common/blend.cuh common/tile.cuh"
 _FILES_OF_MODULE = {
-    "preprocess": (*_SPLAT_FILES, "pack.cu", "start_panel.cu", "preprocess.cu"),
-    "sort": (
-        *("counting.cuh", "depth_sort.cu"),
-        *("bins.cuh", "binning.cu", "tile_masks.cu", "multiprocessors.cu"),
-    ),
-    "rasterize": (*_TILE_FILES, "output.cuh", "rasterize.cu"),
-    "rasterize_long_tiles": (*_TILE_FILES, "output.cuh", "long_tiles.cu"),
-    "loss": ("loss.cu",),
-    "rasterize_backward": (*_TILE_FILES, "rasterize_backward.cu"),
-    "update": (*_SPLAT_FILES, "preprocess_backward.cuh", "update.cu"),
+    "preprocess": f"""{_SPLATS} common/precision.cuh forward/pack.cu forward/start_frame.cu
+        forward/depth_shape.cuh forward/preprocess.cu""",
+    "sort": """forward/counting.cuh forward/depth_sort.cu forward/binning.cu forward/tile_masks.cu
+        forward/multiprocessors.cu""",
+    "rasterize": f"{_TILES} forward/output.cuh forward/rasterize.cu",
+    "rasterize_long_tiles": f"{_TILES} forward/output.cuh forward/long_tiles.cu",
+    "loss": "backward/loss.cu",
+    "rasterize_backward": f"{_TILES} backward/rasterize_backward.cu",
+    "optimize": f"""{_SPLATS} backward/preprocess_backward.cuh backward/regularisers.cuh
+        backward/adam.cuh backward/optimize.cu backward/split.cu""",
 }
-
-# A mode is the kind of depth to draw, or this: unclamped floats, which the gradients can retrace.
-TRAINING = "training"
-_DEPTH_OF_MODE = {"median": layout.MEDIAN_DEPTH, "expected": layout.EXPECTED_DEPTH}
+_DEPTHS = {
+    None: constants.NO_DEPTH,
+    "median": constants.MEDIAN_DEPTH,
+    "expected": constants.EXPECTED_DEPTH,
+}
 
 
 class Variant(NamedTuple):
     """A module, and the choices made for it at compile time."""
 
     module: str
-    defines: tuple[tuple[str, int], ...] = ()
-    warps: int = layout.BLOCK // 32  # in a block of its kernels
+    warps: int = constants.BLOCK // 32  # in a block of its kernels
+    kind: SplatKind | None = None
+    lens: str = "pinhole"
+    depth: str | None = None
+    fp16: bool = False
+    for_backward: bool = False  # colours are not clamped, and the background is always added
 
     @property
     def block_size(self) -> int:
         return 32 * self.warps
+
+    def __str__(self) -> str:
+        chosen = [f"{k}={v}" for k, v in self._asdict().items() if v != self._field_defaults.get(k)]
+        return " ".join(chosen)
 
 
 SORT = Variant("sort")
 LOSS = Variant("loss")
 
 
-def preprocess_variant(sh_degree: int, dynamic: bool, with_depth: bool = False) -> Variant:
-    defines = ("SH_DEGREE", sh_degree), ("DYNAMIC", int(dynamic)), ("WITH_DEPTH", int(with_depth))
-    return Variant("preprocess", defines)
+def preprocess_variant(kind: SplatKind, lens: str = "pinhole", depth: str | None = None) -> Variant:
+    """Both kinds of depth need the same of preprocess."""
+    return Variant("preprocess", kind=kind, lens=lens, depth=depth and "median")
 
 
-def update_variant(sh_degree: int) -> Variant:
-    return Variant(
-        "update", preprocess_variant(sh_degree, False).defines, layout.UPDATE_BLOCK // 32
-    )
-
-
-def rasterize_variant(module: str, mode: str | None, halves: bool, warps: int) -> Variant:
-    halves = halves and mode != TRAINING
-    depth = _DEPTH_OF_MODE.get(mode or "", layout.NO_DEPTH)
-    defines = (
-        ("DEPTH", depth),
-        ("HAS_FAST_HALVES", int(halves)),
-        ("TRAINING", int(mode == TRAINING)),
-    )
-    return Variant(module, defines, warps)
+def optimize_variant(sh_degree: int) -> Variant:
+    return Variant("optimize", constants.OPTIMIZE_BLOCK // 32, SplatKind(sh_degree, False))
 
 
 def all_variants() -> list[Variant]:
-    degrees = range(spec.MAX_SH_DEGREE + 1)
-    drawing = list(product((None, *_DEPTH_OF_MODE), (True, False)))
+    degrees, either = range(spec.MAX_SH_DEGREE + 1), (False, True)
+    kinds = [SplatKind(*kind) for kind in product(degrees, either)]
+    rasterizers = (
+        ("rasterize", 1),
+        ("rasterize", 2),
+        ("rasterize_long_tiles", constants.LONG_TILE_WARPS),
+    )
     return [
-        *(preprocess_variant(*choice) for choice in product(degrees, *[(False, True)] * 2)),
+        *(preprocess_variant(kind, depth=depth) for kind in kinds for depth in (None, "median")),
         SORT,
-        *(rasterize_variant("rasterize", *how, warps) for how in drawing for warps in (1, 2)),
         *(
-            rasterize_variant("rasterize_long_tiles", *how, layout.LONG_TILE_WARPS)
-            for how in drawing
+            Variant(module, warps, depth=depth, fp16=fp16)
+            for (module, warps), depth, fp16 in product(rasterizers, _DEPTHS, (True, False))
         ),
         LOSS,
         *(
-            rasterize_variant(module, TRAINING, False, warps)
+            Variant(module, warps, for_backward=True)
             for module, warps in product(("rasterize", "rasterize_backward"), (1, 2))
         ),
-        *map(update_variant, degrees),
+        *map(optimize_variant, degrees),
     ]
 
 
 def source(variant: Variant) -> str:
     """One text, because CuPy's cache would not notice a change in an included file."""
-    defines = [*variant.defines, ("WARPS", variant.warps)]
-    parts = [f"#define {name} {value}" for name, value in defines] + [layout.header()]
-    for name in ("intrinsics.cuh", "common.cuh", *_FILES_OF_MODULE[variant.module]):
-        parts += [f'#line 1 "{name}"', (_KERNELS / name).read_text(encoding="utf-8")]
+    choices = {
+        "WARPS": variant.warps,
+        "DEPTH": _DEPTHS[variant.depth],
+        "FP16": variant.fp16,
+        "FOR_BACKWARD": variant.for_backward,
+    }
+    records = []
+    if variant.kind:
+        choices.update(SH_DEGREE=variant.kind.sh_degree, DYNAMIC=variant.kind.dynamic)
+        records = [struct.source() for struct in structs.record_structs(variant.kind).values()]
+    files = "common/warp.cuh common/slots.cuh common/bins.cuh " + _FILES_OF_MODULE[variant.module]
+    parts = [
+        *(f"#define {name} {int(value)}" for name, value in choices.items()),
+        _file("common/intrinsics.cuh"),
+        _shared_declarations(),
+        *records,
+        *map(_file, files.format(lens=variant.lens).split()),
+    ]
     # CuPy writes the text to a file in the locale's encoding. Only comments go beyond ASCII.
     return "\n".join(parts).encode("ascii", "replace").decode()
+
+
+def _file(name: str) -> str:
+    return f'#line 1 "{name}"\n' + (_KERNELS / name).read_text(encoding="utf-8")
+
+
+@lru_cache(maxsize=None)
+def _shared_declarations() -> str:
+    numbers = {**vars(spec), **vars(constants), **vars(precision), **vars(structs)}
+    # Each is a pair of equal fp16 values, as its bits.
+    pairs = np.repeat(constants.EXP_COEFFICIENT, 2).astype(np.float16).view(np.uint32).tolist()
+    for name, values in ("EXP_COEFFICIENT", pairs), ("SH_C2", spec.SH_C2), ("SH_C3", spec.SH_C3):
+        numbers.update({f"{name}_{index}": value for index, value in enumerate(values)})
+    return "\n".join(
+        [
+            "typedef unsigned int uint;",
+            "typedef unsigned long long uint64;",
+            *(
+                f"#define {name} {value!r}{'f' * isinstance(value, float)}"
+                for name, value in numbers.items()
+                if type(value) in (int, float) and not name.startswith("_")
+            ),
+            *(struct.source() for struct in structs.SHARED),
+        ]
+    )

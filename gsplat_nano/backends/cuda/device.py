@@ -1,4 +1,4 @@
-"""The GPU, as far as the renderer needs it. This is the only module that imports CuPy."""
+"""The GPU, as far as the renderer needs it. No other module calls CuPy."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ...arrays import Array
 from ...errors import CudaUnavailableError, GpuFullError, SplatError
 from ...memory import free_bytes
 from .compile import OPTIONS, Variant, source
-from .driver import starting_driver
+from .startup import start_cuda
 
 DeviceArray = Any  # a cupy.ndarray
 Work = Callable[[], None]  # queues launches on the stream
@@ -24,14 +24,20 @@ _HOST_ALLOC_MAPPED = 2
 _LOCK_OF_STREAM: dict[tuple[int, int], threading.RLock] = defaultdict(threading.RLock)
 
 
+def on_host(values: Any) -> Any:
+    """A copy of a GPU array of CuPy, PyTorch, JAX or the like. Anything else is left as it is."""
+    if not hasattr(values, "__cuda_array_interface__"):
+        return values
+    cupy = start_cuda()
+    return cupy.asnumpy(cupy.asarray(values))
+
+
 class Device:
     """The current GPU, and one stream on it. Use it only inside `with device:`, which locks it."""
 
     def __init__(self, stream: Any = None) -> None:
         try:
-            with starting_driver():
-                import cupy
-
+            cupy = start_cuda()
             self._gpu = cupy.cuda.Device()
             properties = cupy.cuda.runtime.getDeviceProperties(self._gpu.id)
             self._side_stream = cupy.cuda.Stream(non_blocking=True)
@@ -105,10 +111,12 @@ class Device:
     def fill_zero(self, array: DeviceArray) -> None:
         array.data.memset_async(0, array.nbytes, self._stream)
 
-    def download(self, array: DeviceArray, overtake: bool = False) -> Array:
+    def download(
+        self, array: DeviceArray, overtake: bool = False, out: Array | None = None
+    ) -> Array:
         """Waits for the work queued so far, unless the array is finished and may `overtake` it."""
         stream = self._side_stream if overtake else self._stream
-        on_host = array.get(stream, out=np.empty(array.shape, array.dtype))
+        on_host = array.get(stream, out=np.empty(array.shape, array.dtype) if out is None else out)
         stream.synchronize()  # CuPy 12 does not
         return on_host
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from time import perf_counter
-from typing import Iterable, Iterator, NamedTuple
+from typing import Iterable, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
 from ...arrays import Array
 from ...errors import SplatError
-from ...scene import Scene
+from ..draws import SceneObject, draws_of
 from ..request import FrameStats, Request, corner_grid_shape
 from ..settings import Settings
 from .preprocess import preprocess
@@ -33,20 +33,33 @@ class ReferenceBackend:
     device_name: str | None = None
     gpu_bytes = 0
 
-    def __init__(self, scene: Scene, settings: Settings) -> None:
-        self._scene, self._settings = scene, settings
+    def __init__(self, objects: Sequence[SceneObject], settings: Settings) -> None:
+        self._objects, self._settings = objects, settings
         self._last: _Frame | None = None
 
     def draw(self, request: Request, on_gpu: bool) -> list[Array]:
         if on_gpu:
             raise SplatError("on_gpu=True needs the CUDA back end, and this Renderer uses numpy.")
+        if request.batch is not None:
+            results: list[Array] = [np.empty(shape, dtype) for _, shape, dtype in request.outputs()]
+            for index in range(len(request.batch.times)):
+                for result, array in zip(results, self.draw(request.view(index), on_gpu)):
+                    result[index] = array
+            return results
         canvas, self._last = self._paint(request)
-        image = canvas.over(self._settings.background)
-        arrays = [np.rint(image * 255).astype(np.uint8) if request.color is np.uint8 else image]
+        arrays = []
+        if request.color:
+            image = canvas.over(self._settings.background)
+            is_bytes = request.color is np.uint8
+            arrays.append(np.rint(image * 255).astype(np.uint8) if is_bytes else image)
         if request.depth:
             arrays.append(canvas.finished_depth())
         if request.alpha:
             arrays.append(canvas.alpha())
+        if request.ids:
+            end_slots = np.cumsum([len(each.scene) for each in self._objects])
+            objects = np.searchsorted(np.append(0, end_slots), canvas.median_slots(), "right") - 1
+            arrays.append(objects.astype(np.int32))
         return arrays
 
     def draw_many(self, requests: Iterable[Request]) -> Iterator[list[Array]]:
@@ -59,7 +72,7 @@ class ReferenceBackend:
         return FrameStats(frame.visible, frame.pairs, 1 - float(uncovered.mean(dtype=np.float64)))
 
     def box_corners(self, request: Request) -> Array:
-        boxes = preprocess(self._scene.at(request.time), request.camera, self._settings).box
+        boxes = preprocess(draws_of(self._objects, request), self._settings).box
         left, top, across, down = tile_rectangles(boxes, TILE_SIZE)
         rows, columns = corner_grid_shape(request.camera)
 
@@ -73,19 +86,18 @@ class ReferenceBackend:
     def profile(self, request: Request) -> dict[str, float]:
         return self._paint(request)[1].milliseconds
 
-    def splats_near(self, request: Request, x: int, y: int) -> Array:
-        return np.arange(len(self._scene))
+    def splats_near(self, request: Request, x: int, y: int) -> list[Array | None]:
+        return [None] * len(self._objects)
 
     def close(self) -> None:
         self._last = None
 
     def _paint(self, request: Request) -> tuple[Canvas, _Frame]:
         camera, started = request.camera, perf_counter()
-        ellipses = preprocess(
-            self._scene.at(request.time), camera, self._settings, bool(request.depth)
-        )
+        draws = draws_of(self._objects, request)
+        ellipses = preprocess(draws, self._settings, bool(request.traced_depth))
         projected = perf_counter()
-        canvas = Canvas(camera.width, camera.height, request.depth)
+        canvas = Canvas(camera.width, camera.height, request.traced_depth)
         pairs, blending = 0, 0.0
         at_once = max(_FEWEST_PAIRS, _PAIRS_PER_TILE * len(canvas.corners))
         for slab in depth_slabs(ellipses, TILE_SIZE, at_once):
@@ -100,4 +112,4 @@ class ReferenceBackend:
         sorting = perf_counter() - projected - blending
         seconds = {"preprocess": projected - started, "sort": sorting, "rasterize": blending}
         times = {stage: 1e3 * each for stage, each in seconds.items()}
-        return canvas, _Frame(request, canvas.transmittance, len(ellipses.splat), pairs, times)
+        return canvas, _Frame(request, canvas.transmittance, len(ellipses.slot), pairs, times)

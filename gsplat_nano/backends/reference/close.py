@@ -9,6 +9,7 @@ import numpy as np
 
 from ... import spec
 from ...arrays import Array
+from ...lenses import Lens
 from .ray_depth import DepthTerms
 
 
@@ -23,17 +24,19 @@ def drawn_extent(terms: DepthTerms) -> Array:
     return (1 + terms.extent) ** 2 - 1
 
 
-def guarded_slope(
-    slope: Array, axes: Array, terms: DepthTerms, centre: Array, size: Array
-) -> Array:
-    """The slopes at which to take the Jacobian, for scaled [axis, xyz, splat] axes.
+def depth_cut(terms: DepthTerms, centre: Array, lens: Lens) -> Array:
+    """The share of each splat's extent in depth that is not drawn.
 
     A splat that reaches the camera's plane would be drawn past its own horizon: a floor would cover
     the sky. Where the picture shows that horizon, the splat is drawn as if it ended at the plane.
-    That is the same as moving the slope towards the splat's vanishing point.
     """
     tilt = np.stack([terms.tilt_x, terms.tilt_y])
-    least_w = 1 + np.minimum(-centre * tilt, (size - centre) * tilt).sum(0)
-    cut = np.clip(1 - least_w / spec.HORIZON_RAMP, 0, 1) * np.fmax(1 - 1 / terms.extent, 0)
-    away = (axes * axes[:, 2:]).sum(0)
-    return slope + np.nan_to_num(cut * (away[:2] / away[2] - slope))
+    least_w = 1 + np.minimum(-centre * tilt, (lens.size - centre) * tilt).sum(0)
+    return np.clip(1 - least_w / spec.HORIZON_RAMP, 0, 1) * np.fmax(1 - 1 / terms.extent, 0)
+
+
+def shortened(jacobian: Array, axes: Array, outward: Array, cut: Array) -> Array:
+    """The Jacobian that draws the scaled [axis, xyz, splat] axes with that cut."""
+    away = (axes * (axes * outward).sum(1, keepdims=True)).sum(0)
+    per_depth = np.nan_to_num(cut / (away * outward).sum(0))
+    return jacobian - per_depth * (jacobian * away).sum(1, keepdims=True) * outward

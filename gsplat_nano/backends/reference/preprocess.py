@@ -1,32 +1,32 @@
-"""Stage 1: projects each splat to an ellipse on the screen."""
+"""Stage 1: projects each splat of each draw to an ellipse (EWA splatting, Zwicker et al. 2001)."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, Sequence
 
 import numpy as np
 
 from ... import spec
 from ...arrays import Array, row_slices
-from ...camera import Camera
 from ...rotations import rotation_matrices
 from ...scene import Scene
 from ...sh import colors_seen_along
-from ..settings import Settings, local_pose
+from ..draws import Draw
+from ..settings import Settings
 from . import close
 from .ray_depth import DepthTerms
 
 
 class Ellipses(NamedTuple):
-    """The visible splats, in the scene's order.
+    """The visible splats, in the order of their slots.
 
     At offset (dx, dy) from the centre, alpha = opacity × exp(-(a dx + b dy)² - (c dy)²).
     """
 
-    splat: Array  # index in the scene
+    slot: Array
     sort_depth: Array  # float32
     centre: Array  # (N, 2), in pixels
-    falloff: Array  # (N, 3): a, b, c
+    falloff: Array  # (N, 3): a, b, c, the Cholesky factor of half the conic
     opacity: Array
     color: Array  # (N, 3)
     depth_terms: Array  # (N, 5), the fields of DepthTerms; (N, 0) unless they were asked for
@@ -37,90 +37,77 @@ class Ellipses(NamedTuple):
 
     def depths_at(self, x: Array, y: Array, dtype: type = np.float64) -> Array:
         """Where the rays of (..., pixels) points of the picture meet the (...) splats."""
-        centre, (a, b, c), terms = (
+        fields: list[Array] = [
             np.moveaxis(field, -1, 0).astype(dtype)[..., None]
             for field in (self.centre, self.falloff, self.depth_terms)
-        )
+        ]
+        centre, (a, b, c), terms = fields
         dx, dy = x.astype(dtype) - centre[0], y.astype(dtype) - centre[1]
         return DepthTerms(*terms).depth_at(dx, dy, 2 * ((a * dx + b * dy) ** 2 + (c * dy) ** 2))
 
 
-def preprocess(
-    scene: Scene, camera: Camera, settings: Settings, with_depth: bool = False
-) -> Ellipses:
-    pose = local_pose(camera, scene.origin)
-    with np.errstate(all="ignore"):  # a splat that degenerates fails the visibility test
-        depth = _depths(scene.local_means, pose)
+@np.errstate(all="ignore")  # a splat that degenerates fails the visibility test
+def preprocess(draws: Sequence[Draw], settings: Settings, with_depth: bool = False) -> Ellipses:
+    batches = []
+    for draw in draws:
+        depth = _sort_depths(draw)
         in_front = (depth > np.float32(settings.near)) & np.isfinite(depth)
-        splats = np.flatnonzero(in_front & (scene.opacities >= np.float32(spec.MIN_ALPHA)))
-        batches = [
-            _project(scene, splats[rows], depth[splats[rows]], camera, pose, settings, with_depth)
+        splats = np.flatnonzero(in_front & (draw.scene.opacities >= np.float32(spec.MIN_ALPHA)))
+        batches += [
+            _project(draw, splats[rows], depth[splats[rows]], settings, with_depth)
             for rows in row_slices(len(splats) or 1)  # no splats give one empty batch
         ]
     return Ellipses(*(np.concatenate(field) for field in zip(*batches)))
 
 
-def _depths(means: Array, pose: Array) -> Array:
+def _sort_depths(draw: Draw) -> Array:
     """Rounded step by step as the kernels round it, so that both sort alike."""
-    w = pose[2].astype(np.float32)
-    return w[0] * means[:, 0] + w[1] * means[:, 1] + w[2] * means[:, 2] + w[3]
+    x, y, z = draw.scene.local_means.T
+    w = draw.model_to_camera[2].astype(np.float32)
+    return w[0] * x + w[1] * y + w[2] * z + w[3]
 
 
 def _project(
-    scene: Scene,
-    splats: Array,
-    depth: Array,
-    camera: Camera,
-    pose: Array,
-    settings: Settings,
-    with_depth: bool,
+    draw: Draw, splats: Array, depth: Array, settings: Settings, with_depth: bool
 ) -> Ellipses:
     """Vectors are columns here, so that each coordinate is a contiguous row."""
-    size, focal, principal = np.array(
-        [[camera.width, camera.height], [camera.fx, camera.fy], [camera.cx, camera.cy]]
-    )[:, :, None]
-    rotation = pose[:, :3]
-    position = rotation @ scene.local_means.take(splats, axis=0).T + pose[:, 3:]
-    z = position[2]
-    centre = focal * position[:2] / z + principal
-
-    margin = spec.FRUSTUM_MARGIN * size
-    slope = (np.clip(centre, -margin, size + margin) - principal) / focal
+    scene, lens, linear = draw.scene, draw.lens, draw.model_to_camera[:, :3]
+    position = linear @ scene.local_means.take(splats, axis=0).T + draw.model_to_camera[:, 3:]
+    centre, jacobian = lens.project(position), lens.jacobian(position)
     turns = rotation_matrices(scene.quats.take(splats, axis=0)).transpose(2, 1, 0)
     scales, opacity = scene.scales.take(splats, axis=0).T, scene.opacities[splats]
-    axes = rotation @ (turns * scales[:, None])  # [axis, xyz, splat]
+    axes = linear @ (turns * scales[:, None])  # [axis, xyz, splat]
 
     def depth_terms(rows: Array) -> DepthTerms:
-        return DepthTerms.of(position[:, rows], rotation @ turns[..., rows], scales[:, rows], focal)
+        return DepthTerms.of(position[:, rows], linear @ turns[..., rows], scales[:, rows], lens)
 
     is_close = depth <= np.float32(settings.close)
     if len(rows := np.flatnonzero(is_close)):
-        terms = depth_terms(rows)
+        terms, outward = depth_terms(rows), lens.outward(position[:, rows])
         opacity[rows] *= close.opacity_share(terms)
-        slope[:, rows] = close.guarded_slope(
-            slope[:, rows], axes[..., rows], terms, centre[:, rows], size
-        )
-    along_x, along_y = (focal / z * (axes[:, :2] - slope * axes[:, 2:])).swapaxes(0, 1)
+        cut = close.depth_cut(terms, centre[:, rows], lens)
+        jacobian[..., rows] = close.shortened(jacobian[..., rows], axes[..., rows], outward, cut)
 
+    along_x, along_y = np.einsum("pin,ain->pan", jacobian, axes)
     xx, xy, yy = (along_x**2).sum(0), (along_x * along_y).sum(0), (along_y**2).sum(0)
     # xx yy - xy² would cancel for long thin splats.
     sharp_det = sum(
         (along_x[i] * along_y[i - 1] - along_y[i] * along_x[i - 1]) ** 2 for i in range(3)
     )
-    det = sharp_det + settings.dilation * (xx + yy + settings.dilation)
-    xx, yy = xx + settings.dilation, yy + settings.dilation
-    opacity = opacity * (np.sqrt(sharp_det / det) if settings.antialiased else 1.0)
+    det = sharp_det + draw.dilation * (xx + yy + draw.dilation)
+    xx, yy = xx + draw.dilation, yy + draw.dilation
+    opacity = opacity * (np.sqrt(sharp_det / det) if draw.antialiased else 1.0)
     a = np.sqrt(yy / (2 * det))
     falloff = np.stack([a, -a * xy / yy, np.sqrt(1 / (2 * yy))])
 
     log_headroom = np.maximum(0, np.log(opacity / spec.MIN_ALPHA))
     reach = np.sqrt(2 * log_headroom * np.stack([xx, yy]))
     first = np.maximum(np.ceil(centre - reach - 0.5), 0)
-    last = np.minimum(np.floor(centre + reach - 0.5), size - 1)
+    last = np.minimum(np.floor(centre + reach - 0.5), lens.size - 1)
     is_visible = (first <= last).all(0) & np.isfinite(falloff).all(0) & (opacity >= spec.MIN_ALPHA)
 
     box, visible = np.vstack([first, last]).astype(np.int32), np.flatnonzero(is_visible)
-    color = _colors(scene, splats[visible], rotation.T @ position.take(visible, axis=1))
+    color = _colors(scene, splats[visible], linear.T @ position.take(visible, axis=1))
     terms_by_row = np.empty((len(visible), 0))
     if with_depth:
         terms = depth_terms(visible)
@@ -129,7 +116,8 @@ def _project(
     # Close depths are squeezed into one doubling, which keeps the kernels' sort keys short.
     depth = np.maximum(depth, np.float32(0.5) * (depth + np.float32(settings.close)))
     *geometry, box = (
-        field.T.take(visible, axis=0) for field in (splats, depth, centre, falloff, opacity, box)
+        field.T.take(visible, axis=0)
+        for field in (draw.first_slot + splats, depth, centre, falloff, opacity, box)
     )
     return Ellipses._make([*geometry, color, terms_by_row, box])
 

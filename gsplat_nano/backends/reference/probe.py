@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, Sequence
 
 import numpy as np
 
 from ... import spec
 from ...arrays import Array
-from ...camera import Camera
-from ...scene import Scene
+from ..draws import SceneObject, draws_of
+from ..request import Request
 from ..settings import Settings
 from .preprocess import preprocess
 from .rasterize import alphas, blend
@@ -17,7 +17,7 @@ from .sort import depth_order
 
 
 class ProbedSplat(NamedTuple):
-    index: int  # type: ignore[assignment]  # in the scene; it hides tuple.index
+    index: int  # type: ignore[assignment]  # among all the objects' splats; it hides tuple.index
     depth: float  # where the pixel's ray meets it
     alpha: float
     contribution: float  # its share of the pixel
@@ -33,10 +33,20 @@ class Probe(NamedTuple):
 
 
 def probe(
-    scene: Scene, indices: Array, camera: Camera, settings: Settings, x: int, y: int
+    objects: Sequence[SceneObject],
+    rows: Sequence[Array | None],
+    request: Request,
+    settings: Settings,
+    x: int,
+    y: int,
 ) -> Probe:
-    """`scene` holds the splats to consider, and `indices` says what to call them."""
-    ellipses = preprocess(scene, camera, settings, with_depth=True)
+    """`rows` holds the splats of each object that need to be considered, or None for all."""
+    nearby, indices, first = [], [], 0
+    for each, own in zip(objects, rows):
+        nearby.append(each if own is None else each._replace(scene=each.scene[own]))
+        indices.append(first + (np.arange(len(each.scene)) if own is None else own))
+        first += len(each.scene)
+    ellipses = preprocess(draws_of(nearby, request), settings, with_depth=True)
     x0, y0, x1, y1 = ellipses.box.T
     ellipses = ellipses.take(np.flatnonzero((x0 <= x) & (x <= x1) & (y0 <= y) & (y <= y1)))
     pixel = np.array([x + 0.5]), np.array([y + 0.5])
@@ -52,6 +62,11 @@ def probe(
     )
 
     rgb = np.clip(weight @ seen.color + left * np.array(settings.background), 0, 1)
-    columns = indices[seen.splat], seen.depths_at(*pixel)[:, 0], alpha[order[:reached], 0], weight
-    rows = zip(*(column.tolist() for column in columns), map(tuple, seen.color.tolist()))
-    return Probe([*map(ProbedSplat._make, rows)], float(left), tuple(rgb.tolist()))
+    columns = (
+        np.concatenate(indices)[seen.slot],
+        seen.depths_at(*pixel)[:, 0],
+        alpha[order[:reached], 0],
+        weight,
+    )
+    splats = zip(*(column.tolist() for column in columns), map(tuple, seen.color.tolist()))
+    return Probe([*map(ProbedSplat._make, splats)], float(left), tuple(rgb.tolist()))

@@ -23,7 +23,7 @@ _INVISIBLE = 1e-30  # an opacity with a finite logarithm
 
 
 class Canvas:
-    """An unfinished image, tile by tile: the colour so far, and the light still let through."""
+    """An unfinished image, tile by tile: the colour so far, and the transmittance."""
 
     def __init__(self, width: int, height: int, depth_mode: str | None = None) -> None:
         self.size = width, height
@@ -34,6 +34,7 @@ class Canvas:
         self.transmittance = np.ones((tile_count, TILE * TILE), np.float32)
         self.depth_mode = depth_mode
         self.depth = np.zeros_like(self.transmittance) if depth_mode else np.empty(0)
+        self._median_slot = np.full(self.depth.shape, -1, np.int32)
 
     def is_open(self, tiles: Array | slice = slice(None)) -> Array:
         return self.transmittance[tiles].max(axis=1) >= spec.REFERENCE_MIN_TRANSMITTANCE
@@ -45,6 +46,10 @@ class Canvas:
 
     def alpha(self) -> Array:
         return 1 - untiled(self.transmittance, *self.size)
+
+    def median_slots(self) -> Array:
+        """-1 where a pixel has none."""
+        return untiled(self._median_slot, *self.size)
 
     def finished_depth(self) -> Array:
         depth = untiled(self.depth, *self.size)
@@ -63,6 +68,7 @@ class Canvas:
             median = Ellipses(*(field[layer, tile] for field in batch))
             depth = median.depths_at(_PIXEL_X[pixel, None], _PIXEL_Y[pixel, None])
             self.depth[tiles[tile], pixel] = depth[:, 0]
+            self._median_slot[tiles[tile], pixel] = median.slot
         elif self.depth_mode == "expected":
             depth = batch.depths_at(_PIXEL_X, _PIXEL_Y, np.float32)
             self.depth[tiles] += np.einsum("ltp,ltp->tp", weight, depth)

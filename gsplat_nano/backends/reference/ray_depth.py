@@ -8,6 +8,7 @@ import numpy as np
 
 from ... import spec
 from ...arrays import Array
+from ...lenses import Lens
 
 
 class DepthTerms(NamedTuple):
@@ -26,15 +27,19 @@ class DepthTerms(NamedTuple):
     extent: Array  # along the camera's axis, as a share of z
 
     @classmethod
-    def of(cls, position: Array, axes: Array, scales: Array, focal: Array) -> DepthTerms:
-        """In camera axes: `position` is [xyz, splat], and the unit `axes` [axis, xyz, splat]."""
-        z = position[2]
-        sigma_z = np.sqrt(((scales * axes[:, 2]) ** 2).sum(0))
+    def of(cls, position: Array, axes: Array, scales: Array, lens: Lens) -> DepthTerms:
+        """In camera axes: `position` is [xyz, splat], and `axes` [axis, xyz, splat].
+
+        The axes leave out the splats' own scales, but not their object's.
+        """
+        z = lens.depth(position)
+        sigma_z = np.sqrt(((scales * (axes * lens.outward(position)).sum(1)) ** 2).sum(0))
         scales = np.maximum(scales, spec.THINNEST_AXIS * scales.max(0), dtype=np.float64)
-        whitened = (axes * position).sum(1) / scales
+        whitening = axes / (scales * (axes**2).sum(1))[:, None]
+        whitened = (whitening * position).sum(1)
         curvature = 1 / (whitened**2).sum(0)
-        normal = (axes[:, :2] * (whitened / scales)[:, None]).sum(0)
-        tilt_x, tilt_y = normal * curvature * z / focal
+        normal = (whitening * whitened[:, None]).sum(0) * (curvature * z)
+        tilt_x, tilt_y = normal[:2] / lens.focal
         return cls(z, tilt_x, tilt_y, curvature, spec.EXTENT_SIGMAS * sigma_z / z)
 
     @np.errstate(all="ignore")  # fmin and fmax drop the NaN of a splat that has no size

@@ -85,8 +85,11 @@ class CpuDevice:
     def fill_zero(self, array):
         array.fill(0)
 
-    def download(self, array, overtake=False):
-        return array.get()
+    def download(self, array, overtake=False, out=None):
+        if out is None:
+            return array.get()
+        out[...] = array
+        return out
 
     def mailbox(self, size):
         memory = np.full(size, _POISON, np.uint8)

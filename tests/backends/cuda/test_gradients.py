@@ -10,10 +10,10 @@ from scipy.special import expit, logit
 
 import gsplat_nano as gn
 from gsplat_nano import metrics
-from gsplat_nano.backends.cuda.backward import Fitter
-from gsplat_nano.backends.cuda.layout import Step
+from gsplat_nano.backends.cuda.backward import blend_weights
+from gsplat_nano.backends.cuda.optimizer import Optimizer
+from gsplat_nano.backends.cuda.structs import Step
 from gsplat_nano.spec import SH_C0
-from gsplat_nano.training.loop import blend_weights
 from tests.backends.oracle import oracle
 from tests.backends.scenes import camera, random_scene
 
@@ -98,10 +98,10 @@ def test_every_gradient(cuda, sh_degree, weights):
         errors = l1 * np.abs(image - wanted) + squared * (image - wanted) ** 2
         return (errors.sum() + ssim * (1 - ssim_map(image, wanted)).sum()) / 3
 
-    fitter = Fitter(scene, [CAMERA], [photo])
-    fitter.step(0, Step(l1, squared, ssim, largest_scale=10, sh_terms=16))
-    with fitter._device:
-        found = fitter._download("moments")[0].T / (1 - 0.9)  # Adam's first mean
+    optimizer = Optimizer(scene, [CAMERA], [photo])
+    optimizer.step(0, Step(l1, squared, ssim, largest_scale=10, sh_terms=16))
+    with optimizer._device:
+        found = optimizer._passes.download("moments")[0].T / (1 - 0.9)  # Adam's first mean
 
     nudges = 1e-7 * np.eye(found.size).reshape(-1, *found.shape)
     wanted = np.reshape([(loss(nudge) - loss(-nudge)) / 2e-7 for nudge in nudges], found.shape)

@@ -5,18 +5,12 @@ import pytest
 
 import gsplat_nano as gn
 from gsplat_nano.backends.cuda import buffers, device
-from gsplat_nano.backends.cuda.panels import panels
+from gsplat_nano.backends.cuda.passes import passes
 from gsplat_nano.errors import GpuFullError
 from tests.agreement import assert_same_picture
-from tests.backends.scenes import camera, draw, overlapping, panel_count, random_scene
+from tests.backends.scenes import camera, draw, least_budget, overlapping, panel_count, random_scene
 
 WIDE = camera(640, 384)
-
-
-def least_budget(scene):
-    with pytest.raises(gn.SplatError, match="needs at least") as refusal:
-        gn.Renderer(scene, "cuda", memory_budget=1)
-    return int(str(refusal.value).split("at least ")[1].split(".")[0].replace(",", ""))
 
 
 def test_the_lists_grow_to_fit(any_size_gpu):
@@ -109,7 +103,8 @@ def test_100_000_splats_that_each_fill_1080p(cupy):
 @pytest.mark.parametrize("halvings", [0, 1, 5, 9])
 def test_panels_cover_each_pixel_once(size, halvings):
     covered = np.zeros(size, np.uint8)
-    for x, y, width, height in panels(*size, halvings):
+    for *_, panel, _ in passes(*size, 1, 1, halvings):
+        x, y, width, height = panel.x, panel.y, panel.width, panel.height
         assert max(width, height) <= 2048
         assert x % 8 == y % 8 == 0
         covered[x : x + width, y : y + height] += 1

@@ -7,20 +7,21 @@ import pytest
 
 import gsplat_nano as gn
 from gsplat_nano import spec
-from gsplat_nano.backends.cuda import layout
-from gsplat_nano.backends.cuda.pipeline import Pipeline
+from gsplat_nano.backends.cuda import constants, structs
+from gsplat_nano.backends.cuda.stages import Plan
+from gsplat_nano.backends.draws import SceneObject, draws_of
 from gsplat_nano.backends.reference.preprocess import preprocess
 from gsplat_nano.backends.reference.rasterize import alphas
 from gsplat_nano.backends.reference.sort import depth_order, list_by_tile
+from gsplat_nano.backends.request import Request
 from gsplat_nano.backends.settings import Settings
 from tests.backends.scenes import camera, random_fields, random_scene
 
 CAMERA = camera(300, 170)
 GRID = (5, 3)
-ELLIPSE = np.dtype([("centre", "2f4"), ("falloff", "3f4"), ("faintness", "f4"), ("paint", "4f2")])
 
 
-def drawn(scene, near=0.2, is_deep=False):
+def drawn(scene, near=0.2):
     """The GPU's buffers after a frame, and the reference's ellipses for the same one."""
     renderer = gn.Renderer(scene, "cuda", near=near)
     renderer.render(CAMERA)
@@ -30,19 +31,21 @@ def drawn(scene, near=0.2, is_deep=False):
         with backend._device:
             return backend._device.download(backend._pipeline.buffers.arrays[name]).view(dtype)
 
-    keys = buffer("key_of_splat")
+    keys = buffer("key_of_slot")
     visible = np.flatnonzero(keys != 0xFFFFFFFF)
-    order = buffer(Pipeline.sorted_items(is_deep))[: 2 * len(visible) : 2] % (
-        1 << layout.INDEX_BITS
+    is_deep = keys[visible].max(initial=0) >> 3 * constants.DIGIT_BITS > 0
+    order = buffer(Plan(sorts_top_digit=is_deep).sorted_items)[: 2 * len(visible) : 2] % (
+        1 << constants.SLOT_BITS
     )
-    twin = preprocess(scene, CAMERA, Settings.for_scene(scene, near=near))
+    draws = draws_of([SceneObject.of(scene)], Request(CAMERA, 0))
+    twin = preprocess(draws, Settings.for_scenes([scene], near=near))
     return SimpleNamespace(buffer=buffer, keys=keys, visible=visible, order=order, twin=twin)
 
 
 def pairs_of_bin(frame):
     first_chunk, length = frame.buffer("bin_lists").reshape(2, 32, 32)[:, : GRID[1], : GRID[0]]
     return [
-        int(chunk) * layout.BLOCK + np.arange(count)
+        int(chunk) * constants.BLOCK + np.arange(count)
         for chunk, count in zip(first_chunk.flat, length.flat)
     ]
 
@@ -50,22 +53,30 @@ def pairs_of_bin(frame):
 def test_preprocess(cuda):
     frame = drawn(random_scene(5000, sh_degree=3))
     twin = frame.twin
-    np.testing.assert_array_equal(frame.visible, twin.splat)
+    np.testing.assert_array_equal(frame.visible, twin.slot)
     np.testing.assert_array_equal(
-        frame.keys[twin.splat], twin.sort_depth.view(np.uint32) - np.float32(0.2).view(np.uint32)
+        frame.keys[twin.slot], twin.sort_depth.view(np.uint32) - np.float32(0.2).view(np.uint32)
     )
 
-    ellipses = frame.buffer("ellipses", ELLIPSE)[twin.splat]
-    np.testing.assert_allclose(ellipses["centre"], twin.centre, rtol=1e-5, atol=1e-3)
-    falloff = ellipses["falloff"] / np.sqrt(layout.FAINTNESS_PER_LOG)
+    ellipses = frame.buffer("ellipses", structs.ELLIPSE.dtype)[twin.slot]
+
+    def fields(*names):
+        return np.column_stack([ellipses[name] for name in names])
+
+    np.testing.assert_allclose(fields("x", "y"), twin.centre, rtol=1e-5, atol=1e-3)
+    falloff = fields("a", "b", "c") / np.sqrt(constants.EXPONENT_PER_LOG)
     falloff[:, 2] = np.abs(falloff[:, 2])
     np.testing.assert_allclose(falloff, twin.falloff, rtol=1e-4, atol=1e-5)
-    opacity = spec.MAX_ALPHA * np.exp(-ellipses["faintness"] / layout.FAINTNESS_PER_LOG)
+    opacity = spec.MAX_ALPHA * np.exp(-ellipses["exponent"] / constants.EXPONENT_PER_LOG)
     np.testing.assert_allclose(opacity, twin.opacity, rtol=1e-5)
-    np.testing.assert_allclose(ellipses["paint"][:, 1:].astype(float) + 0.5, twin.color, atol=1e-3)
-    rects = frame.buffer("rect_of_splat")[twin.splat, None] >> np.array([0, 5, 10, 15]) & 31
+    np.testing.assert_allclose(
+        fields("a_red", "green_blue").view(np.float16)[:, 1:].astype(float) + 0.5,
+        twin.color,
+        atol=1e-3,
+    )
+    rects = frame.buffer("rect_of_slot")[twin.slot, None] >> np.array([0, 5, 10, 15]) & 31
     rects[:, 2:] += rects[:, :2]
-    np.testing.assert_array_equal(rects, twin.box // layout.BIN)
+    np.testing.assert_array_equal(rects, twin.box // constants.BIN)
 
 
 @pytest.mark.parametrize("count", [1, 33, 1024, 3073, 70_000])
@@ -79,7 +90,7 @@ def test_the_depth_sort_is_numpys_stable_sort(any_size_gpu, count, depths):
     }[depths][:, None]
     fields = random_fields(count, size=0.002)
     means = depth * np.column_stack([rng.uniform(-0.6, 0.6, (count, 2)), np.ones(count)])
-    frame = drawn(gn.Scene(**{**fields, "means": means}), is_deep=depths == "vast")
+    frame = drawn(gn.Scene(**{**fields, "means": means}))
     assert len(frame.visible) >= count // 4
     by_depth = np.argsort(depth[frame.visible, 0].astype(np.float32), kind="stable")
     np.testing.assert_array_equal(frame.order, frame.visible[by_depth])
@@ -88,18 +99,18 @@ def test_the_depth_sort_is_numpys_stable_sort(any_size_gpu, count, depths):
 def test_binning(any_size_gpu):
     frame = drawn(random_scene(20_000, size=0.03))
     nearest = frame.twin.take(depth_order(frame.twin))
-    twin = list_by_tile(nearest.box, (layout.BIN, layout.BIN), GRID)
+    twin = list_by_tile(nearest.box, (constants.BIN, constants.BIN), GRID)
     for pairs, wanted in zip(pairs_of_bin(frame), np.split(twin.ellipse, twin.start[1:-1])):
-        np.testing.assert_array_equal(frame.buffer("splat_of_pair")[pairs], nearest.splat[wanted])
+        np.testing.assert_array_equal(frame.buffer("slot_of_pair")[pairs], nearest.slot[wanted])
 
 
 def test_tile_masks_miss_no_pixel_and_add_few_tiles(cuda):
     frame = drawn(random_scene(2000))
-    words, splat_of_pair = frame.buffer("masks").reshape(-1, 64, 8), frame.buffer("splat_of_pair")
+    words, slot_of_pair = frame.buffer("masks").reshape(-1, 64, 8), frame.buffer("slot_of_pair")
     marked = needed = 0
     for index, pairs in enumerate(pairs_of_bin(frame)):
         masks = words[pairs // 256, :, pairs % 256 // 32] >> (pairs % 32)[:, None] & 1
-        ellipses = frame.twin.take(np.searchsorted(frame.twin.splat, splat_of_pair[pairs]))
+        ellipses = frame.twin.take(np.searchsorted(frame.twin.slot, slot_of_pair[pairs]))
         row, column = divmod(index, GRID[0])
         alpha = alphas(ellipses, 64 * column + np.arange(64) + 0.5, 64 * row + np.arange(64) + 0.5)
         is_touched = alpha.reshape(-1, 8, 8, 8, 8).any(axis=(2, 4))

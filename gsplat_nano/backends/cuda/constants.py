@@ -1,0 +1,47 @@
+"""The numbers that the host and the kernels share. Each becomes a #define of the same name."""
+
+from __future__ import annotations
+
+import math
+
+from ... import metrics, spec
+
+BLOCK = 256  # threads; also the pairs in a chunk
+RASTER_WARPS_PER_SM = 32
+LONG_TILE_WARPS = 8
+PREPROCESS_SPLATS = 1024  # a batch, which one block culls at once
+
+BIN = 64  # pixels a side
+TILES_PER_BIN = (BIN // spec.TILE) ** 2
+GRID_BINS = 32  # a side
+MAX_PANEL = GRID_BINS * BIN  # a larger image is drawn in panels
+MAX_BINS = GRID_BINS**2
+
+SLOT_BITS = 26
+DIGIT_BITS = 9
+SORT_ROUNDS = 12  # items that a thread holds at once
+SORT_BLOCKS_PER_SM = 3
+SHORTEST_SORT_SPAN = 512
+SPANS_PER_GROUP = 16
+LEAST_TILE_BUDGET = 512
+MAX_BINNING_SPAN = 255 * BLOCK  # positions within a span have 16 bits
+LONG_TILE_BYTES = 32 * 48 + 16  # at most; the kernels check it
+
+NO_DEPTH, MEDIAN_DEPTH, EXPECTED_DEPTH = range(3)
+
+# The kernels work with a splat's "exponent" at a pixel: its negative log alpha, shifted and scaled
+# so that MAX_ALPHA is 0 and MIN_ALPHA is CUTOFF_EXPONENT.
+# fp16 has no exp, so a polynomial stands in for it: a cubic, highest power first, then the term
+# added between two squarings. A search among fp16 values found the least error, rounding included.
+EXP_COEFFICIENT = (0.238037109, -0.539550781, 0.655273438, -0.345703125, 0.0046043396)
+CUTOFF_EXPONENT = 0.752685547  # where the polynomial's result turns to zero
+EXPONENT_PER_LOG = CUTOFF_EXPONENT / math.log(spec.MAX_ALPHA / spec.MIN_ALPHA)
+
+MID_GREY = 0.5  # fp16 is finest near zero, so colours are held as offsets from this
+LARGEST_FP16 = 65504.0
+
+SHAPE_PARAMETERS = 10  # before the colours: centre, log scale, rotation, and opacity's logit
+OPTIMIZE_BLOCK = 128  # its threads need many registers
+LOSS_TILE = 16
+SSIM_WINDOW, SSIM_SIGMA = metrics.SSIM_WINDOW, metrics.SSIM_SIGMA
+SSIM_C1, SSIM_C2 = metrics.SSIM_C1, metrics.SSIM_C2

@@ -1,0 +1,78 @@
+"""A request on its way through the GPU: its arrays, and the passes that fill them."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ...arrays import Array
+from ..request import Request
+from .device import Device, DeviceArray
+from .passes import Pass, passes, views_in_grid
+from .pipeline import Pipeline
+from .structs import POSE, VIEW
+
+
+class Job:
+    def __init__(self, device: Device, pipeline: Pipeline, request: Request) -> None:
+        self._device, self.request = device, request
+        camera, batch = request.camera, request.batch
+        self._frame = pipeline.frame_of(camera, request.time)
+        self.blends = 0
+        self.outputs: list[DeviceArray] = []
+        self._inputs: list[DeviceArray] = []
+        # The Frame's pointers, each with its address and its bytes for one view.
+        self._pointers: list[tuple[str, int, int]] = []
+
+        self._views = self._at_once = 1
+        if batch is not None:
+            self._views = len(batch.times)
+            views = np.zeros(self._views, VIEW.dtype)
+            views["world_to_camera"]["matrix"] = _rows(batch.world_to_camera)
+            views["time"] = batch.times
+            self._add_input("views", views, VIEW.size)
+        if (poses := request.poses) is not None:
+            self._frame.poses_per_view = per_view = poses.shape[1] if poses.ndim == 4 else 0
+            self._add_input("object_poses", _rows(poses), per_view * POSE.size)
+        for name, shape, dtype in request.outputs():
+            field = name if name != "rgb" else "rgb8" if dtype is np.uint8 else "rgb32"
+            self.add_output(field, device.empty(shape, dtype))
+
+        if batch is not None or not pipeline.buffers.views:
+            wanted = min(self._views, views_in_grid(camera.width, camera.height))
+            self._at_once = pipeline.hold_views(wanted)
+        # Every frame starts whole, so that no picture depends on the frames before it.
+        self._halvings = 0
+        self.passes = passes(camera.width, camera.height, self._views, self._at_once, 0)
+
+    def add_output(self, field: str, array: DeviceArray) -> None:
+        self.outputs.append(array)
+        self._pointers.append(
+            (field, self._device.address(array), array.nbytes // max(1, self._views))
+        )
+
+    def frame_for(self, one: Pass) -> Any:
+        frame = self._frame
+        frame.panel, frame.viewports = one.panel, one.viewports
+        for field, address, bytes_per_view in self._pointers:
+            setattr(frame, field, address + one.first_view * bytes_per_view)
+        return frame
+
+    def cut_up(self, excess: float) -> None:
+        """Into smaller passes, since one asked for `excess` times too much."""
+        self._halvings += math.ceil(math.log2(excess))
+        camera = self.request.camera
+        self.passes = passes(
+            camera.width, camera.height, self._views, self._at_once, self._halvings
+        )
+
+    def _add_input(self, field: str, values: Array, bytes_per_view: int) -> None:
+        self._inputs.append(self._device.upload(values.view(np.uint8)))
+        self._pointers.append((field, self._device.address(self._inputs[-1]), bytes_per_view))
+
+
+def _rows(poses: Array) -> Array:
+    """(..., 4, 4) matrices as the kernels' Pose holds them."""
+    return np.ascontiguousarray(poses[..., :3, :]).reshape(-1, 12)

@@ -1,0 +1,148 @@
+"""The kernel launches of one pass, stage by stage."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple, Sequence
+
+import numpy as np
+
+from . import constants, structs
+from .buffers import SORT_PASSES, Buffers
+from .compile import SORT, Variant, preprocess_variant
+from .cstruct import Struct
+from .device import Device, Work
+from .records import Records
+
+
+class Plan(NamedTuple):
+    """All that a pass's launches depend on. The rest is in its Frame."""
+
+    views: int = 1
+    lens: str = "pinhole"
+    depth: str | None = None
+    sorts_top_digit: bool = False
+    for_backward: bool = False
+
+    @property
+    def sorted_items(self) -> str:
+        """The buffer that the sort ends in."""
+        return "other_items" if self.sorts_top_digit else "items"
+
+
+class Stages:
+    def __init__(self, device: Device, records: Records, buffers: Buffers, fp16: bool) -> None:
+        self._device, self._records, self._buffers, self._fp16 = device, records, buffers, fp16
+
+    def of(self, plan: Plan, posted: int) -> dict[str, Work]:
+        """`posted` is the address of the Frame, in the host's memory."""
+        if plan.depth:
+            self._buffers.hold_depth()
+        return {
+            "preprocess": in_turn(self._preprocess(plan, posted)),
+            "depth sort": in_turn(self._depth_sort(plan)),
+            "binning": in_turn(self._binning(plan)),
+            "masks": self._masks(plan),
+            "rasterize": in_turn(self._rasterize(plan)),
+        }
+
+    def call(self, name: str, blocks: int, *arguments: Any, variant: Variant = SORT) -> Work:
+        """A launch for later. A string among the arguments names a buffer; an int is a uint."""
+        kernel, values = self._device.kernel(variant, name), [*map(self._argument, arguments)]
+        return lambda: kernel(blocks, *values)
+
+    def call_for_tiles(self, name: str, plan: Plan, *arguments: Any) -> Work:
+        """A launch in which each warp takes a tile at a time."""
+        # Blocks of one warp take fewer instructions, but GPUs such as Orin hold too few of them.
+        warps = 1 if self._device.resident_blocks >= constants.RASTER_WARPS_PER_SM else 2
+        blocks = self._buffers.grids(plan.views).rasterize // warps
+        variant, buffers = (
+            self._rasterizer(name, warps, plan),
+            self.addresses(structs.RASTER_BUFFERS),
+        )
+        return self.call(name, blocks, buffers, *arguments, variant=variant)
+
+    def addresses(self, struct: Struct, kind: structs.SplatKind | None = None) -> Any:
+        """A struct whose fields are named after buffers, or after the records of a kind."""
+        arrays = {**self._buffers.arrays, **(self._records.arrays[kind] if kind else {})}
+        return struct.argument(
+            **{name: self._device.address(arrays[name]) for name in struct.fields}
+        )
+
+    def _argument(self, given: Any) -> Any:
+        if isinstance(given, str):
+            return np.uint64(self._buffers.address(given))
+        return np.uint32(given) if isinstance(given, int) else given
+
+    def _preprocess(self, plan: Plan, posted: int) -> list[Work]:
+        records = self._records
+        variants = {
+            kind: preprocess_variant(kind, plan.lens, plan.depth) for kind in records.shares
+        }
+        objects, words = (
+            len(records.first_slots),
+            self._buffers.grids(plan.views).counter_bytes // 4,
+        )
+        draws = plan.views * objects
+        start = np.uint64(posted), "frame", "objects", objects, "draws", draws, "counters", words
+        blocks = -(-max(words, draws) // constants.BLOCK)
+        launches = [self.call("start_frame", blocks, *start, variant=next(iter(variants.values())))]
+        for kind, variant in variants.items():
+            shares = len(records.shares[kind])
+            arguments = self.addresses(structs.PREPROCESS_BUFFERS, kind), shares, objects
+            launches.append(
+                self.call("preprocess", plan.views * shares, *arguments, variant=variant)
+            )
+        return launches
+
+    def _depth_sort(self, plan: Plan) -> list[Work]:
+        grids, slots = self._buffers.grids(plan.views), plan.views * self._records.slots_per_view
+        counts = self._counts(plan, 0)
+        sorting = "key_of_slot", "rect_of_slot", slots, *counts, "items", "counters"
+        launches = [
+            self.call("count_low_digit", grids.first_sort, "key_of_slot", slots, *counts),
+            self.call("sort_low_digit", grids.first_sort, *sorting),
+        ]
+        source, target = "items", "other_items"
+        for digit in range(1, SORT_PASSES if plan.sorts_top_digit else SORT_PASSES - 1):
+            kind, where = ("top", "key_of_slot") if digit == 3 else ("middle", digit)
+            arguments = (source, where, "counters", *self._counts(plan, digit))
+            launches.append(self.call(f"count_{kind}_digit", grids.sort, *arguments))
+            launches.append(self.call(f"sort_{kind}_digit", grids.sort, *arguments, target))
+            source, target = target, source
+        return launches
+
+    def _binning(self, plan: Plan) -> list[Work]:
+        blocks, counts = self._buffers.grids(plan.views).binning, self._counts(plan, SORT_PASSES)
+        arguments = (plan.sorted_items, "frame", "counters", *counts, "warp_starts")
+        return [
+            self.call("count_bins", blocks, *arguments),
+            self.call("fill_bins", blocks, *arguments, "bin_lists", "slot_of_pair"),
+        ]
+
+    def _masks(self, plan: Plan) -> Work:
+        arguments = ("frame", "bin_lists", "slot_of_pair", "ellipses", "counters", "masks", "jobs")
+        return self.call("mask_tiles", 1 + self._buffers.grids(plan.views).masks, *arguments)
+
+    def _rasterize(self, plan: Plan) -> list[Work]:
+        grids, launches = self._buffers.grids(plan.views), [self.call_for_tiles("rasterize", plan)]
+        if grids.long_tile_capacity and not plan.for_backward:
+            name, buffers = "rasterize_long_tiles", self.addresses(structs.RASTER_BUFFERS)
+            variant = self._rasterizer(name, constants.LONG_TILE_WARPS, plan)
+            launches.append(self.call(name, grids.long_tiles, buffers, variant=variant))
+        return launches
+
+    def _rasterizer(self, module: str, warps: int, plan: Plan) -> Variant:
+        fp16 = self._fp16 and not plan.for_backward
+        return Variant(module, warps, depth=plan.depth, fp16=fp16, for_backward=plan.for_backward)
+
+    def _counts(self, plan: Plan, counting_pass: int) -> tuple[str, np.uint64]:
+        offset = self._buffers.grids(plan.views).counter_offset(counting_pass)
+        return "span_counts", np.uint64(self._buffers.address("counters") + offset)
+
+
+def in_turn(steps: Sequence[Work]) -> Work:
+    def run() -> None:
+        for step in steps:
+            step()
+
+    return run

@@ -1,0 +1,257 @@
+"""Every struct that the host and the kernels share. Their C declarations are made from these."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from ...sh import coefficient_count
+from .constants import BLOCK, MAX_BINS, TILES_PER_BIN
+from .cstruct import Struct
+
+# ---- A scene on the GPU: three records for each splat, which pack.cu makes.
+
+QUAT = Struct("Quat", "float w", "float3 xyz", align=4)
+
+
+class SplatKind(NamedTuple):
+    """What the layout of a scene's records depends on."""
+
+    sh_degree: int
+    dynamic: bool
+
+
+@lru_cache(maxsize=None)
+def record_structs(kind: SplatKind) -> dict[str, Struct]:
+    """By the name of their buffer."""
+    # Beyond `radius` from the centre, and beyond `lifetime` from its peak, a splat is invisible.
+    bound = ["float3 centre", "float radius"]
+    body = ["Quat rotation", "float3 scale", "float opacity"]
+    if kind.dynamic:
+        bound += ["float3 linear", "float peak_time", "float3 quadratic", "float lifetime"]
+        bound += ["float3 cubic"]
+        body += ["Quat spin", "float peak_time, duration"]
+    # The base colour less MID_GREY, then bands 1 and up, term by term with RGB innermost.
+    # They are fp16 because a board's memory is too slow to read fp32 in every frame.
+    pairs = -(-3 * coefficient_count(kind.sh_degree) // 8) * 4 if kind.sh_degree else 2
+    return {
+        "bounds": Struct("Bound", *bound),
+        "bodies": Struct("Body", *body),
+        "colors": Struct("Colors", f"Half2 pairs[{pairs}]", align=min(16, 4 * pairs)),
+    }
+
+
+# One entry of the renderer's list of scenes.
+OBJECT = Struct(
+    "Object",
+    "double origin[3]",
+    "uint first_splat",  # among the records of its kind
+    "uint first_slot",  # within a view
+    "float dilation",
+    "float dilation_reach",  # how far dilation alone can carry a splat, in pixels
+    "uint antialiased",
+)
+
+# One block's part of an object's splats: a batch at `first_splat`, and one at each stride after it.
+SHARE = Struct("Share", "uint object, first_splat, end_splat, stride")
+
+# ---- What the host asks for.
+
+POSE = Struct("Pose", "double matrix[12]", align=8)  # 3x4, row by row
+VIEW = Struct("View", "Pose world_to_camera", "float time", align=8)
+
+LENS = Struct(
+    "Lens",
+    "uint width, height",
+    "float fx, fy, cx, cy",
+    "float2 least_slope, most_slope",
+    "float largest_stretch",  # pixels that a unit can span at depth 1
+    align=8,
+)
+
+# The rectangle of the picture that is drawn.
+PANEL = Struct("Panel", "uint x, y, width, height", align=4)
+
+# How the views lie side by side in the grid of bins: see bins.cuh.
+VIEWPORTS = Struct(
+    "Viewports",
+    "uint count, across",  # views in all, and in a row
+    "uint bins_across, bins_down",  # of each
+    "uint used_columns, used_rows",  # of the grid
+    align=4,
+)
+
+# What the passes of a frame needed, summed or at its worst. The host reads it afterwards.
+DEMAND = Struct("Demand", "uint64 blends, most_blends", "uint most_chunks, needs_top_digit")
+
+# All that crosses the bus for one pass: one panel of one or more views.
+FRAME = Struct(
+    "Frame",
+    # Outputs, from the pass's first view on; null where not wanted.
+    "unsigned char* rgb8",
+    "float* rgb32, depth, alpha",
+    "int* ids, box_corners",
+    "Demand* demand",
+    # What is seen.
+    "View only_view",
+    "const View* views",  # null for `only_view`
+    "const Pose* object_poses",  # null where no object is moved
+    "uint poses_per_view",  # zero if all views share them
+    "uint slots_per_view",
+    "Lens lens",
+    "Panel panel",
+    "Viewports viewports",
+    # Limits.
+    "uint64 blend_limit",
+    "uint chunk_capacity, long_tile_capacity, sorts_top_digit",
+    # The renderer's settings.
+    "float3 background",
+    "float near, close",
+)
+
+# ---- What the stages hand to one another.
+
+# For culling, in model axes. Each lens gives the fields their exact meaning.
+FRUSTUM = Struct(
+    "Frustum",
+    "float3 across, down, forward, eye, at_eye",
+    "float half_width, half_height, stretch, near",
+)
+
+# One object in one view. start_frame makes the draws, and only preprocess reads them.
+DRAW = Struct(
+    "Draw",
+    "Frustum frustum",
+    "uint first_splat, first_slot",
+    "float time, scale",
+    # The pose from model axes to camera axes, as rows and a translation.
+    "float3 right, down, forward, translation",
+    "float3 eye, residual",  # the camera in model axes, and what fp32 loses of it in camera axes
+    "Lens lens",
+    # The viewport: this panel of the picture goes to the bins from `first_bin` on.
+    "Panel panel",
+    "uint first_bin",
+    "float near, close, dilation, dilation_reach",
+    "uint antialiased",
+    "int* box_corners",
+)
+
+# A splat on the screen. (a, b; 0, c) is the Cholesky factor of its conic, the inverse covariance.
+# At offset (dx, dy) from its centre, its exponent is  exponent + (a dx + b dy)² + (c dy)².
+ELLIPSE = Struct(
+    "Ellipse",
+    "float x, y, a, b",
+    "float c",  # negative for a splat that needs fp32
+    "float exponent",
+    "Half2 a_red, green_blue",  # the colour less MID_GREY
+)
+
+# The reference's DepthTerms says what they mean.
+DEPTH_TERMS = Struct("DepthTerms", "float2 tilt", "float z", "Half2 curvature_extent")
+
+# What one pass's stages tell one another. A blend is one splat in one tile.
+TOTALS = Struct(
+    "Totals",
+    "uint64 blends",
+    "uint visible, needs_top_digit, chunks, jobs, long_tiles, tiles_taken, tiles_taken_backward",
+)
+
+# For one bin and one span of the depth order: where each warp's pairs begin.
+WARP_STARTS = Struct("WarpStarts", f"unsigned short of_warp[{BLOCK // 32}]")
+
+# Where each bin's (bin, slot) pairs lie. A bin that is not used has an empty list.
+BIN_LISTS = Struct("BinLists", f"uint first_chunk[{MAX_BINS}], length[{MAX_BINS}]")
+
+# For each tile of a bin, one bit for each pair of a chunk: does the splat touch the tile?
+CHUNK_MASKS = Struct("ChunkMasks", f"uint of_tile[{TILES_PER_BIN}][{BLOCK // 32}]")
+
+# One bin, as rasterize takes it.
+JOB = Struct(
+    "Job",
+    "uint first_chunk, end_chunk",
+    "uint corner",  # a Point of its view's picture
+    "uint first_pixel",  # of its view, in the outputs
+)
+
+# ---- Training.
+
+
+class Step(NamedTuple):
+    """One step of training. The loss is a sum over the pixels of RGB means. lr is learning rate."""
+
+    l1_weight: float = 0
+    squared_weight: float = 0
+    ssim_weight: float = 0
+    area_penalty: float = 0
+    opacity_penalty: float = 0
+    centre_pixel_lr: float = 0  # a centre's learning rate is this many pixels,
+    centre_size_lr: float = 0  # plus this share of the splat's own size
+    rotation_lr: float = 0
+    scale_lr: float = 0
+    opacity_lr: float = 0
+    color_lr: float = 0
+    sh_lr: float = 0
+    largest_scale: float = 0
+    floater_depth: float = 0  # what is nearer than this fades
+    floater_fade: float = 0
+    least_weight: float = 0  # a splat that shows in fewer pixels than this is left alone
+    sh_terms: float = 0  # how many are being learned so far
+
+
+STEP = Struct("Step", "const unsigned char* photo", "float " + ", ".join(Step._fields))
+
+# Sums over a splat's pixels. h is the loss's derivative by the logarithm of alpha there, and
+# u = a dx + b dy and v = c dy. In those axes the sums stay precise for the thinnest splat.
+SCREEN_GRADIENT = Struct(
+    "ScreenGradient",
+    "float h, hu, hv, huu, huv, hvv",
+    "float3 color",
+    "float weight",  # not a gradient: the splat's share of the pixels
+    "float abs_gradient",  # of its centre, as in AbsGS: high where detail is lacking
+)
+SCREEN_SUMS = SCREEN_GRADIENT.offset("abs_gradient") // 4 + 1
+
+# ---- Kernels' arguments. Each field is the buffer of the same name.
+
+PREPROCESS_BUFFERS = Struct(
+    "PreprocessBuffers",
+    "const struct Bound* bounds",
+    "const struct Body* bodies",
+    "const struct Colors* colors",
+    "const Share* shares",
+    "const Draw* draws",
+    "Ellipse* ellipses",
+    "DepthTerms* depth_terms",
+    "uint* key_of_slot, rect_of_slot",
+    "Totals* counters",
+)
+
+RASTER_BUFFERS = Struct(
+    "RasterBuffers",
+    "const Frame* frame",
+    "Totals* counters",
+    "const Job* jobs",
+    "const ChunkMasks* masks",
+    "const uint* slot_of_pair",
+    "const Ellipse* ellipses",
+    "const DepthTerms* depth_terms",
+    "const int* object_of_batch",
+    "struct LongTile* long_tiles",
+)
+
+TRAINING_BUFFERS = Struct(
+    "TrainingBuffers",
+    "const Frame* frame",
+    "const Draw* draws",
+    "const Totals* counters",
+    "const Step* step",
+    "const Ellipse* ellipses",
+    "const uint* key_of_slot",
+    "struct Bound* bounds",
+    "struct Body* bodies",
+    "struct Colors* colors",
+    "ScreenGradient* screen_gradients",
+    "float* exact_colors, moments, step_counts, abs_gradients",
+)
+
+SHARED = [value for value in list(globals().values()) if isinstance(value, Struct)]

@@ -1,0 +1,90 @@
+// Stage 6, on large GPUs: a block finishes each tile that rasterize set aside.
+
+#if DEPTH == MEDIAN_DEPTH
+// A part's own transmittance at which the whole pixel's falls to a half. Rounded as blending rounds
+// it.
+__device__ inline float2 median_transmittance_behind(const Pixels& front) {
+  const auto behind = [](float transmittance) {
+    return fminf(__fdividef(FULL_TRANSMITTANCE / 2 * FULL_TRANSMITTANCE, transmittance),
+                 FULL_TRANSMITTANCE * (1 - 0.5f / 1024));
+  };
+  return to_float2(to_half2(behind(front.transmittance.x), behind(front.transmittance.y)));
+}
+#endif
+
+// Lays a part that was blended on its own behind `front`.
+__device__ inline void lay_behind(Pixels& front, const Pixels& part) {
+  float2 share = front.transmittance * twice(1 / FULL_TRANSMITTANCE);
+#if DEPTH == EXPECTED_DEPTH
+  front.depth = mad(share, part.depth, front.depth);
+  front.weight = mad(share, part.weight, front.weight);
+#elif DEPTH == MEDIAN_DEPTH
+  // Only the part's warp can find the median within it, so it is marked as theirs.
+  float2 median_transmittance = median_transmittance_behind(front);
+  if (front.median.x == NO_MEDIAN && part.transmittance.x <= median_transmittance.x)
+    front.median.x = ANOTHERS_MEDIAN;
+  if (front.median.y == NO_MEDIAN && part.transmittance.y <= median_transmittance.y)
+    front.median.y = ANOTHERS_MEDIAN;
+#endif
+  front.red = mad(share, part.red, front.red);
+  front.green = mad(share, part.green, front.green);
+  front.blue = mad(share, part.blue, front.blue);
+  front.transmittance = share * part.transmittance;
+}
+
+// The block's warps blend a part of the list each, from `first` on, behind `pixels`.
+// Every warp ends with the whole result.
+__device__ inline void walk_together(const Walker& walker, const Workspace* spaces,
+                                     const Output& output, uint first, Pixels& pixels) {
+  uint chunks = walker.tile.job.end_chunk - first;
+  uint begin = first + chunks * warp_id() / WARPS, end = first + chunks * (warp_id() + 1) / WARPS;
+  Pixels part = blank_pixels(), front;
+  walker.walk(begin, end, NO_BUDGET, part);
+  __syncwarp();
+  walker.space.pixels[lane_id()] = part;
+  __syncthreads();
+#pragma unroll 1
+  for (uint warp = 0; warp < WARPS; warp++) {
+    if (warp == warp_id()) front = pixels;
+    lay_behind(pixels, spaces[warp].pixels[lane_id()]);
+  }
+  __syncthreads();
+
+#if DEPTH == MEDIAN_DEPTH
+  // Now that the transmittance reaching the part is known, walk it again for the medians that lie
+  // in it.
+  Pixels again = blank_pixels();
+  again.median_transmittance = median_transmittance_behind(front);
+  if (front.median.x != NO_MEDIAN || part.transmittance.x > again.median_transmittance.x)
+    again.median.x = ANOTHERS_MEDIAN;
+  if (front.median.y != NO_MEDIAN || part.transmittance.y > again.median_transmittance.y)
+    again.median.y = ANOTHERS_MEDIAN;
+  const auto is_seeking = [&] {
+    return __any_sync(ALL_LANES, again.median.x == NO_MEDIAN || again.median.y == NO_MEDIAN);
+  };
+  if (!is_seeking()) return;
+  walker.walk(begin, end, NO_BUDGET, again, is_seeking);
+  write_median_depth(walker.buffers, walker.tile, output, again.median);
+#endif
+}
+
+extern "C" __global__ void __launch_bounds__(32 * WARPS, 2)
+    rasterize_long_tiles(const RasterBuffers buffers) {
+  __shared__ Workspace spaces[WARPS];
+  const Lane lane = {};
+  for (uint position = blockIdx.x; position < buffers.counters->long_tiles; position += gridDim.x) {
+    const LongTile& aside = buffers.long_tiles[position];
+    const Output output = Output::of(*buffers.frame);
+    const Tile tile(buffers.jobs, aside.index);
+    Pixels pixels = aside.pixels[lane_id()];
+    walk_together({buffers, lane, tile, spaces[warp_id()], false}, spaces, output, aside.next_chunk,
+                  pixels);
+    if (warp_id() == 0) write_color(tile, output, pixels);
+    if (must_blend_again(pixels)) {
+      pixels = blank_pixels();
+      walk_together({buffers, lane, tile, spaces[warp_id()], true}, spaces, output,
+                    tile.job.first_chunk, pixels);
+    }
+    if (warp_id() == 0) write_depth_and_alpha(buffers, tile, output, pixels);
+  }
+}

@@ -1,0 +1,122 @@
+// Turns a tile's finished sums into the images that the host asked for.
+
+// What writing needs of the frame, gathered once so that a tile reads it in few loads.
+struct alignas(16) Output {
+  float3 behind;  // what a unit of transmittance adds to each channel
+  uint width;
+  unsigned short* byte_pairs;  // the 8-bit image, if its rows are whole lanes
+  float* alpha;
+  const Frame* frame;
+  Point last;  // of the panel
+
+  __device__ static Output of(const Frame& frame) {
+    const auto behind = [](float background) {
+      return (background - MID_GREY) * (1 / FULL_TRANSMITTANCE);
+    };
+    return {{behind(frame.background.x), behind(frame.background.y), behind(frame.background.z)},
+            frame.lens.width,
+            frame.lens.width % 2 ? nullptr : (unsigned short*)frame.rgb8,
+            frame.alpha,
+            &frame,
+            last_pixel(frame.panel)};
+  }
+  __device__ bool has(Point pixel) const { return is_within(pixel, last); }
+  __device__ uint index(const Tile& tile, Point pixel) const {
+    return tile.job.first_pixel + y_of(pixel) * width + x_of(pixel);
+  }
+};
+
+__device__ inline void write_color(const Tile& tile, const Output& output, const Pixels& pixels) {
+  // What a tile stopped short of is unknown, and likelier to be grey than the background.
+  const float2 transmittance = FOR_BACKWARD || __any_sync(ALL_LANES, is_open(pixels.transmittance))
+                                   ? pixels.transmittance
+                                   : twice(0);
+  const auto finished = [](float sum, float transmittance, float behind) {
+    if (FOR_BACKWARD)
+      return sum * (ALPHA_UNIT / FULL_TRANSMITTANCE) + (transmittance * behind + MID_GREY);
+    return mad_clamped(sum, ALPHA_UNIT / FULL_TRANSMITTANCE, transmittance * behind + MID_GREY);
+  };
+  const float values[6] = {finished(pixels.red.x, transmittance.x, output.behind.x),
+                           finished(pixels.green.x, transmittance.x, output.behind.y),
+                           finished(pixels.blue.x, transmittance.x, output.behind.z),
+                           finished(pixels.red.y, transmittance.y, output.behind.x),
+                           finished(pixels.green.y, transmittance.y, output.behind.y),
+                           finished(pixels.blue.y, transmittance.y, output.behind.z)};
+  // Adding 2^23 leaves the nearest integer in the low byte.
+  const auto level = [&](int i) {
+    return __float_as_uint(__fadd_rn(__fmul_rn(values[i], 255), 1 << 23));
+  };
+
+  const Point pixel = tile.lane_pixel();
+  const uint first = 3 * output.index(tile, pixel);
+  if (output.byte_pairs) {
+    unsigned short* pairs = output.byte_pairs + first / 2;
+#pragma unroll
+    for (int i = 0; i < 3; i++)
+      if (output.has(pixel)) pairs[i] = level(2 * i) + (level(2 * i + 1) << 8);
+    return;
+  }
+  unsigned char* bytes = output.frame->rgb8;
+  float* floats = output.frame->rgb32;
+#pragma unroll
+  for (int i = 0; i < 6; i++) {
+    if (bytes && output.has(pixel + i / 3)) (bytes + first)[i] = level(i);
+    if (floats && output.has(pixel + i / 3)) (floats + first)[i] = values[i];
+  }
+}
+
+// A negative value is left for another warp to write.
+__device__ inline void write_channel(float* image, const Tile& tile, const Output& output,
+                                     float2 values) {
+  const Point pixel = tile.lane_pixel();
+  image += output.index(tile, pixel);
+  if (output.has(pixel) && values.x >= 0) image[0] = values.x;
+  if (output.has(pixel + 1) && values.y >= 0) image[1] = values.y;
+}
+
+#if DEPTH == MEDIAN_DEPTH
+// In place of a median splat: another warp knows it, and writes the pixel.
+constexpr int ANOTHERS_MEDIAN = -2;
+
+__device__ inline void write_median_depth(const RasterBuffers& buffers, const Tile& tile,
+                                          const Output& output, int2 median) {
+  const auto depth = [&](int slot, Point pixel) {
+    if (slot < 0) return slot == NO_MEDIAN ? 0.0f : -1.0f;
+    Ellipse e = read_only(buffers.ellipses[slot]);
+    e.x -= x_of(pixel) + 0.5f, e.y -= y_of(pixel) + 0.5f, e.exponent = 0;
+    const float u = e.a * e.x + e.b * e.y, v = e.c * e.y;
+    return RayDepth::of(read_only(buffers.depth_terms[slot]), e).at(0, 0, u * u + v * v);
+  };
+  const Point pixel = tile.lane_pixel();
+  if (output.frame->depth)
+    write_channel(output.frame->depth, tile, output,
+                  {depth(median.x, pixel), depth(median.y, pixel + 1)});
+  if (int* ids = output.frame->ids) {
+    const auto write_id = [&](int slot, Point pixel) {
+      if (slot != ANOTHERS_MEDIAN && output.has(pixel))
+        ids[output.index(tile, pixel)] =
+            slot == NO_MEDIAN ? -1 : __ldg(&buffers.object_of_batch[slot / PREPROCESS_SPLATS]);
+    };
+    write_id(median.x, pixel), write_id(median.y, pixel + 1);
+  }
+}
+#endif
+
+__device__ inline void write_depth_and_alpha(const RasterBuffers& buffers, const Tile& tile,
+                                             const Output& output, const Pixels& pixels) {
+  if (output.alpha)
+    write_channel(output.alpha, tile, output,
+                  mad(pixels.transmittance, twice(-1 / FULL_TRANSMITTANCE), twice(1)));
+#if DEPTH == EXPECTED_DEPTH
+  float2 inverse_weight = {fast_reciprocal(fmaxf(pixels.weight.x, 1e-9f)),
+                           fast_reciprocal(fmaxf(pixels.weight.y, 1e-9f))};
+  write_channel(output.frame->depth, tile, output, pixels.depth * inverse_weight);
+#elif DEPTH == MEDIAN_DEPTH
+  write_median_depth(buffers, tile, output, pixels.median);
+#endif
+}
+
+__device__ inline bool must_blend_again(const Pixels& pixels) {
+  return DEPTH == EXPECTED_DEPTH && FP16 &&
+         expected_depth_needs_fp32(pixels.transmittance, FULL_TRANSMITTANCE);
+}

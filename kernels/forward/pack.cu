@@ -1,0 +1,44 @@
+// Turns a Scene's arrays into the records that preprocess reads. numpy would take longer over
+// this than over loading the file.
+
+// The threads from `splats` on pad the bounds with ones that are never visible.
+extern "C" __global__ void __launch_bounds__(BLOCK)
+    pack_shapes(const float3* means, const float3* scales, const Quat* quats,
+                const float* opacities,
+#if DYNAMIC
+                const float* peak_times, const float* durations, const float3* paths,
+                const Quat* spins,
+#endif
+                Bound* bounds, Body* bodies, uint splats) {
+  const uint splat = blockIdx.x * BLOCK + threadIdx.x;
+  Bound bound = {{0, 0, 0}, NEVER_VISIBLE};
+  if (splat < splats) {
+    Body body = {quats[splat], scales[splat], opacities[splat]};
+    bound = bound_of(means[splat], body);
+#if DYNAMIC
+    bound.linear = paths[3 * splat], bound.quadratic = paths[3 * splat + 1];
+    bound.cubic = paths[3 * splat + 2];
+    bound.peak_time = body.peak_time = peak_times[splat];
+    body.spin = spins[splat], body.duration = durations[splat];
+    bound.lifetime = body.duration * reach_in_sigmas(body.opacity) * sqrtf(0.5f);
+#endif
+    bodies[splat] = body;
+  }
+  bounds[splat] = bound;
+}
+
+// `appearance` holds RGB colours, or else SH coefficients. A thread makes two fp16 values.
+extern "C" __global__ void __launch_bounds__(BLOCK)
+    pack_colors(const float* appearance, Colors* colors, uint splats, uint has_sh) {
+  constexpr uint PAIRS = sizeof(Colors) / sizeof(Half2);
+  const uint thread = blockIdx.x * BLOCK + threadIdx.x;
+  const uint splat = thread / PAIRS, pair = thread % PAIRS;
+  if (splat >= splats) return;
+  const auto value = [&](uint i) {
+    float given = i < COLOR_VALUES ? appearance[splat * COLOR_VALUES + i] : 0;
+    if (i < 3) given = has_sh ? SH_C0 * given : given - MID_GREY;
+    // Where there are higher bands, it is their sum that stops at black.
+    return clamp(given, has_sh && SH_DEGREE == 0 ? -MID_GREY : -LARGEST_FP16, LARGEST_FP16);
+  };
+  colors[splat].pairs[pair] = to_half2(value(2 * pair), value(2 * pair + 1));
+}

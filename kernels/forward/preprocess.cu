@@ -1,0 +1,142 @@
+// Stage 1: projects each splat of each draw to an ellipse, a depth key and a rectangle of bins.
+// It is the only stage that reads draws.
+
+// Close depths are squeezed into one doubling, which keeps the keys short. Positive floats order
+// as their bits do.
+__device__ inline uint sort_bits(float depth, const Draw& draw) {
+  return __float_as_uint(fmaxf(depth, 0.5f * (depth + draw.close)));
+}
+
+__device__ inline void paint(Ellipse& ellipse, float3 color, const Draw& draw) {
+  if (splat_needs_fp32(ellipse, color, draw.dilation)) ellipse.c = -ellipse.c;
+  ellipse.a_red = to_half2(ellipse.a, color.x);
+  ellipse.green_blue = to_half2(color.y, color.z);
+}
+
+// The plainest scenes wait on memory, so they gain from more blocks. A Nano holds only two.
+constexpr int PREPROCESS_BLOCKS_PER_SM =
+    SH_DEGREE == 0 && !DYNAMIC && __CUDA_ARCH__ >= 800 ? (DEPTH == NO_DEPTH ? 6 : 5) : 2;
+constexpr int CULL_ROUNDS = PREPROCESS_SPLATS / BLOCK;
+
+struct alignas(16) Survivor {
+  float3 centre;
+  uint slot;
+};
+
+// Queues those of the block's splats whose bounds may be in view, and marks the rest culled.
+__device__ inline void cull(const Bound (&bounds)[CULL_ROUNDS], uint first_slot,
+                            const Frustum frustum, float time, Survivor* survivors, uint* count,
+                            uint* key_of_slot) {
+  float3 centres[CULL_ROUNDS];
+  uint passed[CULL_ROUNDS], passed_count = 0;
+#pragma unroll
+  for (int i = 0; i < CULL_ROUNDS; i++) {
+    const Bound bound = at_time(bounds[i], time);
+    centres[i] = bound.centre;
+    passed[i] = __ballot_sync(ALL_LANES, may_hold(frustum, bound));
+    passed_count += __popc(passed[i]);
+  }
+  uint next = __shfl_sync(ALL_LANES, lane_id() == 0 ? atomicAdd(count, passed_count) : 0, 0);
+#pragma unroll
+  for (int i = 0; i < CULL_ROUNDS; i++) {
+    if (passed[i] >> lane_id() & 1)
+      survivors[next + __popc(passed[i] & lanes_before())] = {centres[i], first_slot + i * BLOCK};
+    else
+      (key_of_slot + first_slot)[i * BLOCK] = CULLED;
+    next += __popc(passed[i]);
+  }
+}
+
+// Two lanes write each record, so that each memory sector is written whole.
+__device__ inline void store_together(Ellipse* ellipses, uint slot, const Ellipse& ellipse) {
+  __shared__ uint4 staged[BLOCK / 32][2][32 + 4];  // padded against bank conflicts
+  uint4 parts[2];
+  memcpy(parts, &ellipse, sizeof ellipse);
+  __syncwarp();
+  staged[warp_id()][0][lane_id()] = parts[0], staged[warp_id()][1][lane_id()] = parts[1];
+  __syncwarp();
+#pragma unroll
+  for (uint first = 0; first < 32; first += 16) {
+    uint owner = first + lane_id() / 2, part = lane_id() % 2;
+    ((uint4*)&ellipses[__shfl_sync(ALL_LANES, slot, owner)])[part] = staged[warp_id()][part][owner];
+  }
+}
+
+// Marks the corners of a box of pixels in a grid of tiles, whose running sums then count the
+// boxes on each tile. The word after the grid counts the boxes.
+__device__ inline void count_box(const Draw& draw, uint left, uint top, uint right, uint bottom) {
+  uint stride = ceil_div(draw.lens.width, TILE) + 1;
+  int *above = &draw.box_corners[top / TILE * stride],
+      *below = &draw.box_corners[(bottom / TILE + 1) * stride];
+  atomicAdd(&above[left / TILE], 1), atomicAdd(&above[right / TILE + 1], -1);
+  atomicAdd(&below[left / TILE], -1), atomicAdd(&below[right / TILE + 1], 1);
+  atomicAdd(&draw.box_corners[(ceil_div(draw.lens.height, TILE) + 1) * stride], 1);
+}
+
+// The whole warp must call it. Spare lanes repeat another's splat.
+__device__ inline void finish(const Survivor& survivor, bool is_spare, const Draw& draw,
+                              const PreprocessBuffers& buffers) {
+  const uint slot = survivor.slot, splat = slot + (draw.first_splat - draw.first_slot);
+  Body body = at_time(read_only(buffers.bodies[splat]), draw.time);
+  const Colors colors = read_only(buffers.colors[splat]);
+  const float3 p = in_camera_axes(survivor.centre, draw);
+  const float depth = sort_depth(survivor.centre, draw);
+  const bool is_close = depth <= draw.close;
+  Projection seen = project(p, draw);
+  if (DEPTH != NO_DEPTH) buffers.depth_terms[slot] = depth_terms(p, seen, is_close, body, draw);
+  if (is_close) guard_close(p, draw, seen, body);
+  Splatted flat = splatted(seen, body, draw);
+  paint(flat.ellipse, color_seen(colors, in_model_axes(p, draw)), draw);
+  store_together(buffers.ellipses, slot, flat.ellipse);
+
+  const Panel& panel = draw.panel;
+  float left = fmaxf(flat.first.x - panel.x, 0), top = fmaxf(flat.first.y - panel.y, 0);
+  float right = fminf(flat.last.x - panel.x, panel.width - 1);
+  float bottom = fminf(flat.last.y - panel.y, panel.height - 1);
+  // A degenerate splat's NaN fails one of the first two tests.
+  bool is_visible = (flat.ellipse.a + fabsf(flat.ellipse.b) + fabsf(flat.ellipse.c) < 1e15f) &
+                    (flat.first.x <= flat.last.x) & (left <= right) & (top <= bottom) &
+                    (depth > draw.near);
+
+  const uint key = is_visible ? sort_bits(depth, draw) - sort_bits(draw.near, draw) : CULLED;
+  buffers.key_of_slot[slot] = key;
+  if (int(key) >= 1 << 3 * DIGIT_BITS) buffers.counters->needs_top_digit = 1;
+  uint column = uint(left) / BIN, row = uint(top) / BIN;
+  buffers.rect_of_slot[slot] = draw.first_bin + column + row * 32 +
+                               (uint(right) / BIN - column) * 1024 +
+                               (uint(bottom) / BIN - row) * 32768;
+  if (draw.box_corners && is_visible && !is_spare) count_box(draw, left, top, right, bottom);
+}
+
+// A block takes one share of one draw, a batch at a time. It culls the batch by the splats' bounds,
+// then projects the survivors with full warps. The host pads each scene to whole batches with
+// splats that are never visible.
+extern "C" __global__ void __launch_bounds__(BLOCK, PREPROCESS_BLOCKS_PER_SM)
+    preprocess(const PreprocessBuffers buffers, uint shares_per_view, uint draws_per_view) {
+  __shared__ Survivor survivors[PREPROCESS_SPLATS];
+  __shared__ uint queued;  // in all batches so far
+  __shared__ Draw draw;
+  const uint view = blockIdx.x / shares_per_view;
+  const Share share = read_only(buffers.shares[blockIdx.x - view * shares_per_view]);
+  if (threadIdx.x == 0) queued = 0;
+  if (threadIdx.x < sizeof(Draw) / 16)
+    ((uint4*)&draw)[threadIdx.x] =
+        __ldg((const uint4*)&buffers.draws[view * draws_per_view + share.object] + threadIdx.x);
+  uint finished = 0;
+  for (uint batch = share.first_splat; batch < share.end_splat; batch += share.stride) {
+    Bound bounds[CULL_ROUNDS];
+#pragma unroll
+    for (int i = 0; i < CULL_ROUNDS; i++)
+      bounds[i] = read_only((buffers.bounds + batch + threadIdx.x)[i * BLOCK]);
+    __syncthreads();
+    cull(bounds, batch + threadIdx.x + (draw.first_slot - draw.first_splat), draw.frustum,
+         draw.time, survivors - finished, &queued, buffers.key_of_slot);
+    __syncthreads();
+    const uint count = queued - finished;
+    for (uint first = 32 * warp_id(); first < count; first += BLOCK) {
+      const Survivor survivor = survivors[min(first + lane_id(), count - 1)];
+      finish(survivor, first + lane_id() >= count, draw, buffers);
+    }
+    finished += count;
+  }
+}

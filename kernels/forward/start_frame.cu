@@ -1,0 +1,87 @@
+// Stage 0: fetches the frame's description from the host's memory, makes its draws, and zeroes the
+// counters. Every kernel's arguments then stay the same, so a frame is one graph launch.
+
+struct Double3 {
+  double x, y, z;
+
+  __device__ double dot(Double3 other) const { return x * other.x + y * other.y + z * other.z; }
+  __device__ float3 rounded() const { return {float(x), float(y), float(z)}; }
+};
+
+// A Pose, as three rows and a translation.
+struct Affine {
+  Double3 rows[3], translation;
+
+  __device__ static Affine of(const Pose& pose) {
+    const double* m = pose.matrix;
+    return {{{m[0], m[1], m[2]}, {m[4], m[5], m[6]}, {m[8], m[9], m[10]}}, {m[3], m[7], m[11]}};
+  }
+  __device__ Double3 moved(Double3 p) const {
+    return {rows[0].dot(p) + translation.x, rows[1].dot(p) + translation.y,
+            rows[2].dot(p) + translation.z};
+  }
+  __device__ Double3 transposed_times(Double3 v) const {
+    return {v.dot({rows[0].x, rows[1].x, rows[2].x}), v.dot({rows[0].y, rows[1].y, rows[2].y}),
+            v.dot({rows[0].z, rows[1].z, rows[2].z})};
+  }
+  __device__ Affine after(const Affine& first) const {
+    return {{first.transposed_times(rows[0]), first.transposed_times(rows[1]),
+             first.transposed_times(rows[2])},
+            moved(first.translation)};
+  }
+};
+
+// Poses are joined in double precision, so that surveyed coordinates keep their detail.
+__device__ inline Draw draw_of(const Frame& frame, uint view_index, const Object& object,
+                               const Pose* object_to_world) {
+  const View view = frame.views ? frame.views[view_index] : frame.only_view;
+  Affine pose = Affine::of(view.world_to_camera);
+  float squared_scale = 1;
+  if (object_to_world) {
+    const Affine placed = Affine::of(*object_to_world);
+    pose = pose.after(placed), squared_scale = placed.rows[0].dot(placed.rows[0]);
+  }
+  pose.translation = pose.moved({object.origin[0], object.origin[1], object.origin[2]});
+
+  Draw draw;
+  draw.right = pose.rows[0].rounded(), draw.down = pose.rows[1].rounded();
+  draw.forward = pose.rows[2].rounded(), draw.translation = pose.translation.rounded();
+  draw.eye = -1 / squared_scale * pose.transposed_times(pose.translation).rounded();
+  draw.residual = pose.moved({draw.eye.x, draw.eye.y, draw.eye.z}).rounded();
+  draw.scale = sqrtf(squared_scale), draw.time = view.time;
+  draw.lens = frame.lens, draw.panel = frame.panel;
+  draw.first_bin = first_bin_of_view(view_index, frame);
+  draw.first_splat = object.first_splat;
+  draw.first_slot = view_index * frame.slots_per_view + object.first_slot;
+  draw.near = frame.near, draw.close = frame.close;
+  draw.dilation = object.dilation, draw.dilation_reach = object.dilation_reach;
+  draw.antialiased = object.antialiased;
+  draw.box_corners = frame.box_corners;
+  draw.frustum = frustum_of(draw);
+  return draw;
+}
+
+// There is a draw for each object in each view.
+extern "C" __global__ void __launch_bounds__(BLOCK)
+    start_frame(const volatile uint* posted, uint* frame_words, const Object* objects,
+                uint object_count, Draw* draws, uint draw_count, uint* counters,
+                uint counter_words) {
+  static_assert(sizeof(Frame) <= 4 * BLOCK, "one block copies it");
+  __shared__ Frame frame;
+  const uint thread = blockIdx.x * BLOCK + threadIdx.x;
+  if (thread < counter_words) counters[thread] = 0;
+  if (blockIdx.x * BLOCK >= draw_count) return;
+
+  const uint view = thread / object_count, index = thread % object_count;
+  const Object object = read_only(objects[index]);
+  if (threadIdx.x < sizeof(Frame) / 4) {
+    const uint word = posted[threadIdx.x];
+    ((uint*)&frame)[threadIdx.x] = word;
+    if (blockIdx.x == 0) frame_words[threadIdx.x] = word;
+  }
+  __syncthreads();
+  const Pose* poses = frame.object_poses;
+  if (thread < draw_count)
+    draws[thread] =
+        draw_of(frame, view, object, poses ? &poses[view * frame.poses_per_view + index] : nullptr);
+}
