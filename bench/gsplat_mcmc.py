@@ -9,7 +9,7 @@ import torch
 from scipy.spatial import cKDTree
 
 import gsplat_nano as gn
-from gsplat_nano.sh import dc_of_color
+from gsplat_nano.geometry.sh import dc_of_color
 
 RATES = {
     "means": 1.6e-4,

@@ -12,7 +12,8 @@ import threading
 import time
 from pathlib import Path
 
-from gsplat_nano import cli, memory
+from gsplat_nano import cli
+from gsplat_nano.support import memory
 
 FREE_BYTES = 1_500_000_000  # without a desktop
 CORES = 4

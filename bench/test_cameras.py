@@ -9,7 +9,7 @@ import pytest
 import gsplat_nano as gn
 from gsplat_nano.cli.pictures import write_pictures
 from tests.data import data_scene, golden_case
-from tests.formats.cameras import files
+from tests.io.cameras import files
 from tests.views.shapes import with_dome
 
 CAMERA_COUNT = 10_000

@@ -11,7 +11,7 @@ import pytest
 import gsplat_nano as gn
 from bench.frames import NEAR, frame_ms, on_gpu, scene_named, views
 from bench.gpu_slice import slice_stream
-from gsplat_nano.metrics import psnr
+from gsplat_nano.quality.metrics import psnr
 from tests.data import data_path, data_scene
 
 COUNT = 50_000

@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 import gsplat_nano as gn
-from gsplat_nano.metrics import psnr, ssim
+from gsplat_nano.io.datasets import Dataset
+from gsplat_nano.quality.metrics import psnr, ssim
 from gsplat_nano.shrink.pruning import SCORES
-from gsplat_nano.training.dataset import Dataset
 from tests.data import data_path, data_scene, golden_case
 
 COUNT = 50_000

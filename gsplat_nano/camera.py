@@ -11,7 +11,10 @@ from typing import Any, Iterable
 import numpy as np
 
 from . import spec
-from .arrays import (
+from .errors import SplatError
+from .lenses import Lens, Pinhole
+from .motion import checked_time
+from .support.arrays import (
     Array,
     ArrayLike,
     affine_matrix,
@@ -22,9 +25,6 @@ from .arrays import (
     read_only,
     refuse_any,
 )
-from .errors import SplatError
-from .lenses import Lens, Pinhole
-from .motion import checked_time
 
 # Poses in files are often rounded to a few digits.
 _ROTATION_TOLERANCE = 1e-2

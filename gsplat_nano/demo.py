@@ -9,10 +9,10 @@ from typing import Iterator, NamedTuple
 
 import numpy as np
 
-from .arrays import Array, ArrayLike, lengths, unit
 from .camera import Camera
 from .provenance import Provenance
 from .scene import Scene
+from .support.arrays import Array, ArrayLike, lengths, unit
 
 # To the axes that most captures have, where up is -y.
 _TO_SCENE_AXES = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])

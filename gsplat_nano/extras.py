@@ -7,8 +7,8 @@ from typing import Dict, Mapping
 
 import numpy as np
 
-from .arrays import Array, ArrayLike
 from .errors import SplatError
+from .support.arrays import Array, ArrayLike
 
 Extras = Dict[str, Array]
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Array, finite_array, finite_number
 from .errors import SplatError
-from .similarity import Similarity
+from .geometry.similarity import Similarity
+from .support.arrays import Array, finite_array, finite_number
 
 ROW_SHAPES = {"peak_time": (), "duration": (), "path": (3, 3), "spin": (4,), "quat_length": ()}
 _TIME_ROUNDING = 1e-6  # a sum of steps can end just past 1

@@ -13,7 +13,6 @@ from typing import Any, Iterable, Iterator, NamedTuple, NoReturn, Sequence
 
 import numpy as np
 
-from .arrays import Array, ArrayLike, positive_number
 from .backends.arguments import checked_batch, each_frame, object_poses, output_names
 from .backends.cuda import CudaBackend
 from .backends.draws import SceneObject
@@ -26,6 +25,7 @@ from .errors import CudaUnavailableError, SplatError, SplatWarning
 from .motion import checked_time
 from .scene import Scene, scene_list
 from .spec import TILE
+from .support.arrays import Array, ArrayLike, positive_number
 
 
 class _FixedSetting(SplatError, AttributeError):

@@ -10,15 +10,15 @@ from typing import Any, Iterable, Mapping
 import numpy as np
 
 from . import spec
-from .arrays import Array, ArrayLike, finite_array, finite_number, read_only, row_slices
 from .camera import Camera
 from .errors import SplatError
 from .extras import Extras, checked_extras, with_turned_normals
+from .geometry.rotations import normalised
+from .geometry.sh import coefficient_count, color_of_dc, dc_of_color, turned
+from .geometry.similarity import Similarity
 from .motion import Motion, checked_time
 from .provenance import Provenance
-from .rotations import normalised
-from .sh import coefficient_count, color_of_dc, dc_of_color, turned
-from .similarity import Similarity
+from .support.arrays import Array, ArrayLike, finite_array, finite_number, read_only, row_slices
 
 # A scene gets an origin of its own when it is this far from zero, in units and in radii.
 _FAR_DISTANCE = 1024

@@ -29,6 +29,12 @@ MAX_IMAGE_PIXELS = 8192 * 8192
 MAX_SPLATS = 64_000_000  # the kernels sort indices of 26 bits
 PHOTOGRAPH_SIDE = 1280  # by default, a dataset's are shrunk to this
 
+# SSIM (Wang et al. 2004), for scores and for the training loss.
+SSIM_WINDOW = 11
+SSIM_SIGMA = 1.5
+SSIM_C1 = 0.01**2
+SSIM_C2 = 0.03**2
+
 MAX_SH_DEGREE = 3
 SH_C0 = 0.28209479177387814
 SH_C1 = 0.4886025119029199

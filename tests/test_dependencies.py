@@ -41,7 +41,7 @@ def extras_for(path):
     """The extras that a file may count on."""
     name = path.relative_to(REPOSITORY).as_posix()
     starts = {
-        "gsplat_nano/backends/cuda/device.py": ["cuda12"],
+        "gsplat_nano/backends/cuda/startup.py": ["cuda12"],
         "gsplat_nano/cli/video.py": ["video"],
         "gsplat_nano/viewer/": ["view"],
         "tests/": ["cuda12", "test"],

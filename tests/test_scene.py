@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 import gsplat_nano as gn
-from gsplat_nano.sh import colors_seen_along
+from gsplat_nano.geometry.sh import colors_seen_along
 from tests.agreement import assert_same_picture
-from tests.formats.samples import CAMERA, assert_same_scene, covariances, picture, random_scene
+from tests.io.scenes.samples import CAMERA, assert_same_scene, covariances, picture, random_scene
 
 
 def similarity(seed, scale=1.0, mirrored=False):

@@ -7,11 +7,11 @@ from typing import Any, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from ..arrays import Array, ArrayLike, finite_array, refuse_any
 from ..camera import Camera, inverse_pose, rigid_pose
 from ..errors import SplatError
+from ..geometry.similarity import similarity_matrix
 from ..motion import checked_time
-from ..similarity import similarity_matrix
+from ..support.arrays import Array, ArrayLike, finite_array, refuse_any
 from .cuda.device import on_host
 from .request import Batch
 

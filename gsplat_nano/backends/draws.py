@@ -8,10 +8,10 @@ from __future__ import annotations
 
 from typing import NamedTuple, Sequence
 
-from ..arrays import Array, finite_number
 from ..errors import SplatError
 from ..lenses import Lens
 from ..scene import Scene
+from ..support.arrays import Array, finite_number
 from .request import Request
 
 

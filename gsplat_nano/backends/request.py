@@ -7,9 +7,9 @@ from typing import Iterable, Iterator, NamedTuple, Protocol
 
 import numpy as np
 
-from ..arrays import Array
 from ..camera import Camera, with_stored_pose
 from ..spec import TILE
+from ..support.arrays import Array
 
 CLOSED = "This Renderer is closed. Make a new one."
 

@@ -8,9 +8,9 @@ from typing import Sequence
 import numpy as np
 
 from .. import spec
-from ..arrays import ArrayLike, finite_array, positive_number
 from ..errors import SplatError
 from ..scene import Scene
+from ..support.arrays import ArrayLike, finite_array, positive_number
 
 
 @dataclass(frozen=True)

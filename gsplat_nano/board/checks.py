@@ -15,8 +15,8 @@ import numpy as np
 from .. import __version__
 from ..demo import demo_camera, demo_scene
 from ..errors import SplatError
-from ..memory import free_bytes
 from ..renderer import Renderer, has_nvidia_gpu
+from ..support.memory import free_bytes
 from .jetson import Jetson, find_jetson, gpu_is_forbidden, has_cuda
 from .kernels import kernel_usages
 

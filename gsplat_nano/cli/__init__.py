@@ -1,7 +1,4 @@
-"""The `gsplat-nano` command. Its subcommand NAME is the click command NAME in cli/NAME.py.
-
-`--help` imports every file here, so each imports the library inside its functions.
-"""
+"""The `gsplat-nano` command. Its subcommand NAME is the click command NAME in commands/NAME.py."""
 
 from __future__ import annotations
 
@@ -15,18 +12,18 @@ import click
 
 from .. import __version__
 from ..errors import SplatError, SplatWarning
+from . import commands
 from .messages import one_line
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for name in _file_names() if self.get_command(ctx, name)]
+        return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
-        if name not in _file_names():
+        if name not in self.list_commands(ctx):
             return None
-        command = getattr(import_module(f".{name}", __name__), name, None)
-        return command if isinstance(command, click.Command) else None
+        return getattr(import_module(f".{name}", commands.__name__), name)
 
     def invoke(self, ctx: click.Context) -> Any:
         with warnings.catch_warnings():
@@ -52,10 +49,6 @@ def main() -> None:
       gsplat-nano demo -o demo.png
       gsplat-nano render scene.ply -o out.png
     """
-
-
-def _file_names() -> list[str]:
-    return sorted(module.name for module in pkgutil.iter_modules(__path__))
 
 
 def _describe(error: Exception) -> str:

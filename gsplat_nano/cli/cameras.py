@@ -13,7 +13,7 @@ from .messages import one_line
 
 if TYPE_CHECKING:
     from ..camera import Camera
-    from ..formats.cameras.reading import CameraFile
+    from ..io.cameras.reading import CameraFile
     from ..scene import Scene
     from ..views import Viewpoints
 
@@ -31,7 +31,7 @@ class Saved(NamedTuple):
         """The same pictures, with the depths and distances that the dataset has."""
         import numpy as np
 
-        from ..formats.cameras.reading import moved
+        from ..io.cameras.reading import moved
 
         if abs(self.unit - 1) < 1e-6:
             return self.cameras, list(scenes)
@@ -45,9 +45,9 @@ def find_saved(
 ) -> Saved:
     """Those named, or else any that were saved with the scene. No source means the demo scene."""
     from ..demo import demo_camera
-    from ..formats.cameras import load_cameras
-    from ..formats.cameras.reading import read_cameras
-    from ..formats.cameras.search import cameras_of, dataparser_of
+    from ..io.cameras import load_cameras
+    from ..io.cameras.reading import read_cameras
+    from ..io.cameras.search import cameras_of, dataparser_of
 
     if source is None:
         if camera_source or dataparser:
@@ -79,8 +79,8 @@ def saved_cameras(
 
 def dataset_for(source: str, folder: str, dataparser: str | None) -> CameraFile:
     """The dataset's cameras, in the scene's frame: a nerfstudio export has one of its own."""
-    from ..formats.cameras.search import cameras_of, dataparser_of
-    from ..training.dataset import find_dataset
+    from ..io.cameras.search import cameras_of, dataparser_of
+    from ..io.datasets import find_dataset
 
     # A scene with cameras of its own is another trainer's, whatever lies beside it.
     beside = None if dataparser is not None or cameras_of(source) else dataparser_of(source)
@@ -118,9 +118,9 @@ def viewpoints(
 
 def frame_rate_of(camera_source: str | None) -> float | None:
     """None unless it is one of nerfstudio's camera paths, which hold a camera for every frame."""
-    from ..arrays import positive_number
-    from ..formats.cameras.entries import read_json
-    from ..formats.sources import Address, resolve
+    from ..io.cameras.entries import read_json
+    from ..io.sources import Address, resolve
+    from ..support.arrays import positive_number
 
     if not (camera_source and Address.parse(camera_source).file_name.lower().endswith(".json")):
         return None

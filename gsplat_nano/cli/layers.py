@@ -12,9 +12,9 @@ from .messages import warn
 from .pictures import PICTURE_SUFFIXES
 
 if TYPE_CHECKING:
-    from ..arrays import Array
     from ..camera import Camera
     from ..renderer import Renderer
+    from ..support.arrays import Array
 
 _EMPTY_SHARE = 0.01  # a picture with fewer pixels off the background shows almost nothing
 _SAMPLED_ROWS = 48  # enough to judge that by
@@ -31,7 +31,7 @@ class Depth:
     _farthest_lost: float = 0
 
     def __post_init__(self) -> None:
-        from ..arrays import positive_number
+        from ..support.arrays import positive_number
 
         if self.scale is not None:
             positive_number("--depth-scale", self.scale)
@@ -47,7 +47,7 @@ class Depth:
     def encode(self, depth: Array) -> Array:
         import numpy as np
 
-        from ..colormaps import depth_colors
+        from ..io.colormaps import depth_colors
 
         if self.is_colored:
             return depth_colors(depth)[0]

@@ -7,18 +7,18 @@ from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Iterable
 
 from ..errors import SplatError
-from ..files import check_replaceable
+from ..support.files import check_replaceable
 from .pictures import PICTURE_SUFFIXES, SIGNATURE
 
 if TYPE_CHECKING:
     from ..camera import Camera
-    from ..formats.sources import SourceLike
+    from ..io.sources import SourceLike
 
 _SIGNATURE_REACH = 1 << 20  # bytes; in a video it follows the index of the frames
 
 
 def check_scene_output(output: Path, *inputs: SourceLike | None) -> None:
-    from ..formats.writing import writer_for
+    from ..io.scenes.writing import writer_for
 
     writer_for(output)
     refuse_to_overwrite(output, *inputs)
@@ -38,7 +38,7 @@ def check_picture_output(output: str | None, cameras: list[Camera], *inputs: str
 
 def check_drawn_outputs(outputs: list[Path], cameras: list[Camera], *inputs: str | None) -> None:
     """Pictures, depth files and videos may replace earlier ones, but nothing of a dataset."""
-    from ..formats.cameras.contents import folder_of
+    from ..io.cameras.contents import folder_of
 
     if not (existing := _existing(outputs)):
         return
@@ -77,14 +77,14 @@ def _existing(outputs: list[Path]) -> list[Path]:
 
 
 def _local(inputs: Iterable[SourceLike | None]) -> list[Path]:
-    from ..formats.sources import Address
+    from ..io.sources import Address
 
     places = (Address.parse(source).location for source in inputs if source is not None)
     return [place for place in places if isinstance(place, Path) and place.exists()]
 
 
 def _refuse_inputs(outputs: list[Path], places: list[Path], others: Iterable[Path] = ()) -> None:
-    from ..formats.cameras.contents import listed_files
+    from ..io.cameras.contents import listed_files
 
     listed = (path for place in places for path in listed_files(place))
     identities = {_identity(path) for path in (*places, *listed, *others)}

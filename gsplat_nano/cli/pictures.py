@@ -11,12 +11,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Any, Iterable
 
-from ..files import atomic_write, tidy_termination
+from ..support.files import atomic_write, tidy_termination
 from .messages import progress
 
 if TYPE_CHECKING:
-    from ..arrays import Array
     from ..camera import Camera
+    from ..support.arrays import Array
 
 _JPEG = {"format": "JPEG", "quality": 95, "subsampling": 0}
 _ENCODINGS: dict[str, dict[str, Any]] = {

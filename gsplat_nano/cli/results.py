@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
 def save_result(scene: Scene, output: Path) -> Scene:
     """Returns the scene as the file holds it, with the format's rounding, for scoring."""
-    from ..formats import load, save
-    from ..formats.writing import check_writable
+    from ..io.scenes import load, save
+    from ..io.scenes.writing import check_writable
 
     try:
         check_writable(scene, output)

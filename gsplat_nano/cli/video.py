@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Iterator
 
 from ..errors import SplatError
-from ..files import atomic_write, descriptor_path
+from ..support.files import atomic_write, descriptor_path
 from .pictures import SIGNATURE
 
 if TYPE_CHECKING:
-    from ..arrays import Array
+    from ..support.arrays import Array
 
 FPS = 30
 _H264 = (

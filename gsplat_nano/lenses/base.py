@@ -8,7 +8,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..arrays import Array
+from ..support.arrays import Array
 
 
 @dataclass(frozen=True)

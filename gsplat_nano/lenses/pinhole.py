@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array
 from ..spec import FRUSTUM_MARGIN
+from ..support.arrays import Array
 from .base import Lens
 
 

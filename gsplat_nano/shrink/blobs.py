@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..arrays import Array
+from ..support.arrays import Array
 
 CENTRE, COVARIANCE, COLOR = slice(0, 3), slice(3, 9), slice(9, 12)
 WEIGHT = 12  # how much it matters

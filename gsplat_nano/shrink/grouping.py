@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..arrays import Array, row_slices
-from ..morton import morton_order
-from ..rotations import normalised, rotation_matrices
+from ..geometry.morton import morton_order
+from ..geometry.rotations import normalised, rotation_matrices
+from ..support.arrays import Array, row_slices
 from .blobs import AT_ONCE, CENTRE, WEIGHT, cost_of_joining, joined
 
 _NEIGHBOURS = 6  # on each side, along the curve

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from .. import spec
-from ..arrays import Array, ArrayLike, finite_array, row_slices
 from ..errors import SplatError, SplatWarning
 from ..extras import describe_extras
-from ..rotations import normalised, rotation_matrices
+from ..geometry.rotations import normalised, rotation_matrices
 from ..scene import Scene
+from ..support.arrays import Array, ArrayLike, finite_array, row_slices
 from .blobs import (
     AREA,
     AT_ONCE,

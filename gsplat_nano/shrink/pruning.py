@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..arrays import Array, whole_number
 from ..errors import SplatError
 from ..scene import Scene, check_scene
+from ..support.arrays import Array, whole_number
 
 SCORES = ("importance", "opacity", "stride")
 

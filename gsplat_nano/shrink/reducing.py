@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..arrays import Array
 from ..scene import Scene
+from ..support.arrays import Array
 from .merging import merge
 from .pruning import highest, importance
 

@@ -8,14 +8,14 @@ from typing import Generator, Iterable
 
 import numpy as np
 
-from ..arrays import Array, finite_number, spread
 from ..backends.cuda.backward import blend_weights
 from ..camera import Camera
-from ..comparison import MAX_PSNR
 from ..errors import CudaUnavailableError, SplatError, SplatWarning
-from ..metrics import psnr
+from ..quality.comparison import MAX_PSNR
+from ..quality.metrics import psnr
 from ..renderer import Renderer
 from ..scene import Scene
+from ..support.arrays import Array, evenly_spaced, finite_number
 from ..training.loop import Interrupted, Progress, fit
 from ..training.schedules import REFINING
 from .merging import merge
@@ -59,7 +59,7 @@ def simplify(
             message = f"The splats are only merged; a GPU would also fit them. {error}"
             warnings.warn(message, SplatWarning, stacklevel=2)
     return merged or reduced(
-        scene, count, estimated_weights(scene, spread(views.fitted, _WEIGHED_VIEWS))
+        scene, count, estimated_weights(scene, evenly_spaced(views.fitted, _WEIGHED_VIEWS))
     )
 
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import warnings
 from typing import Iterable, NamedTuple
 
-from ..arrays import ArrayLike, spread
 from ..backends.cuda import device
 from ..camera import Camera, camera_list
 from ..errors import CudaUnavailableError, SplatWarning
-from ..memory import free_bytes
+from ..io.photographs import shrunk
 from ..scene import Scene
-from ..training.photographs import shrunk
+from ..support.arrays import ArrayLike, evenly_spaced
+from ..support.memory import free_bytes
 from ..views import find_cameras
 from .visibility import estimated_weights
 
@@ -33,9 +33,9 @@ def choose_views(
     scene: Scene, cameras: Iterable[Camera] | None = None, up: ArrayLike = None
 ) -> ChosenViews:
     """From the user's cameras, or else from views found for the scene."""
-    given = [] if cameras is None else spread(camera_list(cameras), _MOST)
+    given = [] if cameras is None else evenly_spaced(camera_list(cameras), _MOST)
     given = [shrunk(camera, _LONGEST_SIDE) for camera in given]
-    if given and estimated_weights(scene, spread(given, _HELD_OUT)).sum() < _MIN_COVERAGE:
+    if given and estimated_weights(scene, evenly_spaced(given, _HELD_OUT)).sum() < _MIN_COVERAGE:
         message = "The cameras see almost nothing of this scene. Using views found for it instead."
         warnings.warn(message, SplatWarning, stacklevel=3)
         given = []
@@ -59,6 +59,6 @@ def _found_count() -> int:
 
 def _split(cameras: list[Camera]) -> ChosenViews:
     # An odd step, because found views alternate between wide and close.
-    held_out = spread(range(3, len(cameras), 7), _HELD_OUT)
+    held_out = evenly_spaced(range(3, len(cameras), 7), _HELD_OUT)
     fitted = [camera for index, camera in enumerate(cameras) if index not in held_out]
     return ChosenViews(fitted, [cameras[index] for index in held_out])

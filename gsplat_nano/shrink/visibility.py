@@ -10,14 +10,14 @@ from typing import Iterator, Sequence
 import numpy as np
 
 from .. import spec
-from ..arrays import Array, row_slices, spread
 from ..backends.draws import from_origin
 from ..backends.settings import trainer_near
 from ..camera import Camera
+from ..geometry.rotations import rotation_matrices
 from ..lenses import Lens
-from ..memory import free_bytes
-from ..rotations import rotation_matrices
 from ..scene import Scene
+from ..support.arrays import Array, evenly_spaced, row_slices
+from ..support.memory import free_bytes
 from ..views.splats import cross_sections
 
 _CELLS = 4000  # in a picture; a dot fills one
@@ -35,7 +35,7 @@ def estimated_weights(scene: Scene, cameras: Sequence[Camera]) -> Array:
     if scene.dynamic:
         for index, time in enumerate(np.linspace(0, 1, _INSTANTS)):
             turned = [*cameras[index % len(cameras) :], *cameras[: index % len(cameras)]]
-            weights += estimated_weights(scene.at(time), spread(turned, _VIEWS_PER_INSTANT))
+            weights += estimated_weights(scene.at(time), evenly_spaced(turned, _VIEWS_PER_INSTANT))
         return weights / _INSTANTS
     for seen, shares in _shares(scene, cameras):
         weights[seen] += shares

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from ..arrays import whole_number
 from ..backends.cuda import device
 from ..errors import CudaUnavailableError, SplatError
-from ..formats.sources import SourceLike
-from ..memory import free_bytes
+from ..io.datasets import Dataset, load_dataset
+from ..io.sources import SourceLike
 from ..scene import Scene
 from ..spec import MAX_SPLATS
-from .dataset import Dataset, load_dataset
+from ..support.arrays import whole_number
+from ..support.memory import free_bytes
 from .loop import Progress, fit
 from .schedules import FROM_POINTS
 from .start import first_splats

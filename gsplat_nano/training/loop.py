@@ -9,11 +9,11 @@ from typing import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from ..arrays import Array
 from ..backends.cuda.optimizer import Optimizer
 from ..camera import Camera
 from ..scene import Scene
 from ..spec import MIN_ALPHA
+from ..support.arrays import Array
 from .densification import densify
 from .schedules import Schedule
 from .start import depths_in_view

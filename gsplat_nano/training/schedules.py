@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ..backends.cuda.structs import Step
+from ..geometry.sh import coefficient_count
 from ..scene import Scene
-from ..sh import coefficient_count
 from ..spec import MAX_SH_DEGREE
 
 

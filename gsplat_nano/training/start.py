@@ -6,14 +6,14 @@ import warnings
 
 import numpy as np
 
-from ..arrays import Array
 from ..camera import Camera
 from ..errors import SplatWarning
+from ..geometry.sh import coefficient_count, dc_of_color
+from ..io.datasets import Dataset
 from ..provenance import Provenance
 from ..scene import Scene
-from ..sh import coefficient_count, dc_of_color
 from ..spec import MAX_SH_DEGREE
-from .dataset import Dataset
+from ..support.arrays import Array
 
 _OPACITY = 0.1
 _NEIGHBOURS = 3

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Callable, Sequence
 from ..errors import SplatError
 
 if TYPE_CHECKING:
-    from ..arrays import ArrayLike
     from ..scene import Scene
+    from ..support.arrays import ArrayLike
     from ..views import Viewpoints
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 from typing import Any, NamedTuple
 
-from ..arrays import finite_number
 from ..camera import Camera
 from ..errors import SplatError
+from ..support.arrays import finite_number
 
 MAX_PIXELS = 3840 * 2160
 MAX_MESSAGE_BYTES = 4096

@@ -14,16 +14,16 @@ from typing import Any, NamedTuple, Sequence
 import numpy as np
 from PIL import Image
 
-from ..arrays import Array, ArrayLike
 from ..backends.reference.probe import Probe
-from ..colormaps import STOPS, count_colors, depth_colors
 from ..errors import SplatError
-from ..formats.cameras import inria
-from ..formats.cameras.reading import moved
+from ..io.cameras import inria
+from ..io.cameras.reading import moved
+from ..io.colormaps import STOPS, count_colors, depth_colors
+from ..io.photographs import read_photograph
 from ..renderer import Renderer
 from ..scene import Scene
 from ..shrink.merging import merge
-from ..training.photographs import read_photograph
+from ..support.arrays import Array, ArrayLike
 from ..views import Viewpoints
 from ..views.backdrop import find_backdrop
 from ..views.paths import focus_distance

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, ArrayLike, finite_array, lengths, positive_number, unit
 from ..camera import Camera, focal_length
 from ..errors import SplatError
 from ..scene import Scene, check_scene
+from ..support.arrays import Array, ArrayLike, finite_array, lengths, positive_number, unit
 from .geometry import off_centre
 from .given import face_one_spot, is_one_sided, up_of
 from .photograph import nearby_views, photograph_camera

@@ -7,7 +7,7 @@ from typing import Iterator
 
 import numpy as np
 
-from ..arrays import Array
+from ..support.arrays import Array
 from .geometry import directions, pixel_rays
 from .volume import Volume
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, lengths
 from ..scene import Scene
+from ..support.arrays import Array, lengths
 from .splats import covered_areas, cross_sections, draw_rows
 
 _MOST_SPLATS = 150_000  # of a larger scene only every few are looked at

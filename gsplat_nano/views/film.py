@@ -6,10 +6,10 @@ from typing import Iterator, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
 from ..camera import Camera
 from ..errors import SplatError
 from ..scene import Scene
+from ..support.arrays import Array
 from . import Viewpoints, paths
 from .geometry import frame_with_up, off_centre, share_in_view
 from .outline import outline, splat_tips

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, unit
 from ..camera import Camera
+from ..support.arrays import Array, unit
 
 UP = np.array([0.0, 0, 1])
 

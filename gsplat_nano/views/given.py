@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..arrays import Array, lengths, spread, unit
 from ..camera import Camera
 from ..scene import Scene
+from ..support.arrays import Array, evenly_spaced, lengths, unit
 from .paths import focus_distances
 
 _ROLL_VARIANCE = 0.002  # radians², of a camera held by hand
@@ -29,7 +29,7 @@ def is_one_sided(cameras: list[Camera], up: Array) -> bool:
 
 def face_one_spot(scene: Scene, cameras: list[Camera], up: Array) -> bool:
     """Cameras round the walls of a room face inwards too, but each sees another wall."""
-    cameras = spread(cameras, _JUDGED)
+    cameras = evenly_spaced(cameras, _JUDGED)
     distances = focus_distances(scene, cameras, up)
     poses = np.array([camera.camera_to_world for camera in cameras])
     spots = poses[:, :3, 3] + distances[:, None] * poses[:, :3, 2]

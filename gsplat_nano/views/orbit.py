@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..arrays import Array, lengths, unit
+from ..support.arrays import Array, lengths, unit
 from .geometry import Views, camera_axes, directions, pixel_rays
 from .outline import outline, splat_tips
 from .samples import Samples

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..arrays import Array
+from ..support.arrays import Array
 from .geometry import UP, cap_directions
 from .samples import Samples
 from .splats import draw_rows

@@ -8,10 +8,10 @@ from typing import Callable, Sequence
 
 import numpy as np
 
-from ..arrays import Array, lengths
 from ..camera import Camera
 from ..errors import SplatError
 from ..scene import Scene
+from ..support.arrays import Array, lengths
 from .backdrop import find_backdrop
 from .geometry import frame_with_up, off_centre
 

@@ -9,9 +9,9 @@ from typing import Iterator
 
 import numpy as np
 
-from ..arrays import Array, lengths
 from ..camera import Camera
 from ..scene import Scene
+from ..support.arrays import Array, lengths
 from .geometry import share_in_view
 from .paths import focus_distance, shifted
 

@@ -6,11 +6,11 @@ from typing import Iterator, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, row_slices
 from ..errors import SplatError
-from ..rotations import rotation_matrices
+from ..geometry.rotations import rotation_matrices
+from ..geometry.sh import color_of_dc
 from ..scene import Scene
-from ..sh import color_of_dc
+from ..support.arrays import Array, row_slices
 from .backdrop import find_backdrop, free_distance
 from .splats import covered_areas, cross_sections, draw_rows
 

@@ -10,9 +10,9 @@ from typing import Iterator
 
 import numpy as np
 
-from ..arrays import Array, lengths
 from ..camera import Camera
 from ..scene import Scene
+from ..support.arrays import Array, lengths
 from .approach import with_close_ups
 from .geometry import camera_axes, frame_with_up
 from .orbit import Orbit, compact_subject

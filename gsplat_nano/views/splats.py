@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..arrays import Array
+from ..support.arrays import Array
 
 
 def cross_sections(scales: Array) -> Array:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..arrays import Array, row_slices
+from ..support.arrays import Array, row_slices
 from .geometry import UP, cap_directions, frame_with_up
 from .samples import Samples
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
+from ..support.arrays import Array
 from .samples import Sampler, Samples, Surface
 
 _CORE_CELLS = 600_000  # cubes, over the box that holds most splats

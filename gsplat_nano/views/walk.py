@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..arrays import Array
+from ..support.arrays import Array
 from .geometry import UP, Views, directions, pixel_rays
 from .samples import Samples
 from .volume import Volume

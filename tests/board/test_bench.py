@@ -10,6 +10,7 @@ import gsplat_nano as gn
 from gsplat_nano.backends.request import FrameStats
 from gsplat_nano.board import benchmark
 from gsplat_nano.cli import main
+from gsplat_nano.quality import timing
 from tests.board.tegrastats import NANO_THROTTLED
 
 WALL = gn.Scene([[0, 0, 2]], [[5, 5, 0.1]], [[1, 0, 0, 0]], [0.9], colors=[[1, 0.5, 0]])
@@ -51,7 +52,7 @@ def test_figures_leave_out_the_warm_up_and_empty_views(monkeypatch, board):
         render=render,
         profile=lambda camera: {"rasterize": 7 if camera is FACING else 0},
     )
-    monkeypatch.setattr(benchmark, "perf_counter", lambda: clock.now)
+    monkeypatch.setattr(timing, "perf_counter", lambda: clock.now)
     measured = benchmark.measure(renderer, [AWAY, FACING, AWAY], seconds=1.295)
     assert (measured.fps, measured.median_ms, measured.p95_ms) == pytest.approx((100, 10, 40))
     assert (measured.frames, measured.stages_ms, measured.gpu_mb) == (100, {"rasterize": 7}, 5)

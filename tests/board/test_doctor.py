@@ -68,7 +68,7 @@ def test_a_healthy_nano_runs_the_kernels(nano, cuda):
 @pytest.mark.parametrize(("options", "local_bytes"), [([], 0), (["--all-kernels"], 24)])
 def test_each_kernels_registers_and_local_memory(nano, cuda, monkeypatch, options, local_bytes):
     def usage(gpu, variant, name):
-        return len(name), 8 * dict(variant.defines).get("SH_DEGREE", 0)
+        return len(name), 8 * variant.kind.sh_degree if variant.kind else 0
 
     monkeypatch.setattr(device.Device, "kernel_usage", usage)
     table = " ".join(CliRunner().invoke(main, ["doctor", *options]).stdout.split())

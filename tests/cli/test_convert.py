@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 import gsplat_nano as gn
 from gsplat_nano.cli import main
-from tests.formats.samples import assert_same_scene, random_scene
+from tests.io.scenes.samples import assert_same_scene, random_scene
 
 SCENE = random_scene(antialiased=True)
 

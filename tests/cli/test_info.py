@@ -5,7 +5,7 @@ from click.testing import CliRunner
 
 import gsplat_nano as gn
 from gsplat_nano.cli import main
-from tests.formats.samples import (
+from tests.io.scenes.samples import (
     ply_bytes,
     random_columns,
     random_scene,

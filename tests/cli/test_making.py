@@ -11,9 +11,9 @@ from gsplat_nano import training
 from gsplat_nano.cli import main
 from gsplat_nano.shrink import simplifying
 from gsplat_nano.training.loop import Interrupted
-from tests.formats.cameras import files
-from tests.training import datasets
-from tests.training.datasets import SCENE
+from tests.io import datasets
+from tests.io.cameras import files
+from tests.io.datasets import SCENE
 
 
 @pytest.fixture(autouse=True)

@@ -8,7 +8,7 @@ import pytest
 
 import gsplat_nano as gn
 from tests.cli.test_making import run
-from tests.training import datasets
+from tests.io import datasets
 
 RENDER = "render scene.ply --backend numpy"
 

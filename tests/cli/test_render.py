@@ -12,8 +12,8 @@ import gsplat_nano as gn
 from gsplat_nano.cli import main
 from tests.agreement import assert_same_picture
 from tests.data import REPOSITORY, data_path
-from tests.formats.cameras import files
-from tests.formats.sources.server import serving
+from tests.io.cameras import files
+from tests.io.sources.server import serving
 from tests.views.shapes import cloud, drifting
 
 SCENE = cloud(300)

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 import gsplat_nano as gn
 from gsplat_nano.cli import main
 from gsplat_nano.shrink import simplifying
-from tests.formats.samples import CAMERA, random_scene
+from tests.io.scenes.samples import CAMERA, random_scene
 
 SCENE = random_scene()
 SURVEYED = random_scene(means=SCENE.means + np.array([5e5, 5.4e6, 300]))

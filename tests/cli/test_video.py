@@ -9,7 +9,7 @@ from gsplat_nano.cli.video import write_video
 from tests.agreement import psnr
 from tests.cli.test_render import run
 from tests.data import data_path
-from tests.formats.cameras import files
+from tests.io.cameras import files
 from tests.views.shapes import cloud, drifting
 
 SCENE = cloud(100)

@@ -12,7 +12,7 @@ from gsplat_nano.viewer.launch import _reached_as
 from tests.agreement import psnr
 from tests.cli.test_render import run
 from tests.data import REPOSITORY
-from tests.formats.cameras import files
+from tests.io.cameras import files
 from tests.viewer.client import PATIENCE, connected, pixels, view
 from tests.views.shapes import cloud
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import gsplat_nano as gn
-from gsplat_nano.rotations import rotation_matrices
+from gsplat_nano.geometry.rotations import rotation_matrices
 from gsplat_nano.shrink.merging import merge
 from gsplat_nano.shrink.visibility import coverages, estimated_weights
 from tests.backends.scenes import splats

@@ -7,7 +7,7 @@ import gsplat_nano as gn
 from gsplat_nano.backends.cuda.backward import blend_weights
 from gsplat_nano.backends.cuda.optimizer import Optimizer
 from gsplat_nano.backends.cuda.structs import Step
-from gsplat_nano.training.dataset import Dataset
+from gsplat_nano.io.datasets import Dataset
 from gsplat_nano.training.loop import Interrupted, fit
 from gsplat_nano.training.schedules import REFINING
 from tests.agreement import psnr

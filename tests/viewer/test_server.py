@@ -14,7 +14,7 @@ from gsplat_nano.viewer.pace import Pace
 from gsplat_nano.viewer.scenes import ServedScenes
 from gsplat_nano.viewer.session import Session
 from tests.agreement import psnr
-from tests.formats.cameras import files
+from tests.io.cameras import files
 from tests.viewer.client import PATIENCE, connected, pixels, view, viewer
 from tests.views.shapes import cloud, with_dome
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gsplat_nano.arrays import unit
+from gsplat_nano.support.arrays import unit
 from gsplat_nano.views import volume
 from gsplat_nano.views.samples import Sampler
 from tests.views import shapes

@@ -7,8 +7,8 @@ from typing import Any, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from ...arrays import Array, row_slices
 from ...errors import SplatError
+from ...support.arrays import Array, row_slices
 from ..draws import SceneObject
 from ..request import CLOSED, FrameStats, Request, corner_grid_shape
 from ..settings import Settings

@@ -8,10 +8,10 @@ from typing import Sequence
 
 import numpy as np
 
-from ...arrays import Array
 from ...camera import Camera
 from ...errors import SplatError, SplatWarning
 from ...scene import Scene
+from ...support.arrays import Array
 from ..draws import SceneObject
 from ..settings import Settings, trainer_near
 from . import device as device_layer

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from ... import metrics, spec
+from ... import spec
 
 BLOCK = 256  # threads; also the pairs in a chunk
 RASTER_WARPS_PER_SM = 32
@@ -43,5 +43,3 @@ LARGEST_FP16 = 65504.0
 SHAPE_PARAMETERS = 10  # before the colours: centre, log scale, rotation, and opacity's logit
 OPTIMIZE_BLOCK = 128  # its threads need many registers
 LOSS_TILE = 16
-SSIM_WINDOW, SSIM_SIGMA = metrics.SSIM_WINDOW, metrics.SSIM_SIGMA
-SSIM_C1, SSIM_C2 = metrics.SSIM_C1, metrics.SSIM_C2

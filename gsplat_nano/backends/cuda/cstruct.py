@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Array
+from ...support.arrays import Array
 
 _TYPES: dict[str, Any] = {
     "unsigned short": ctypes.c_uint16,

@@ -9,9 +9,9 @@ from typing import Any, Callable, Sequence
 
 import numpy as np
 
-from ...arrays import Array
 from ...errors import CudaUnavailableError, GpuFullError, SplatError
-from ...memory import free_bytes
+from ...support.arrays import Array
+from ...support.memory import free_bytes
 from .compile import OPTIONS, Variant, source
 from .startup import start_cuda
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Array
+from ...support.arrays import Array
 from ..request import Request
 from .device import Device, DeviceArray
 from .passes import Pass, passes, views_in_grid

@@ -6,11 +6,11 @@ from typing import Any, Iterable, Sequence
 
 import numpy as np
 
-from ...arrays import Array
 from ...camera import Camera
 from ...errors import SplatError
+from ...geometry.sh import coefficient_count, dc_of_color
 from ...scene import Scene
-from ...sh import coefficient_count, dc_of_color
+from ...support.arrays import Array
 from .backward import BackwardPass
 from .compile import LOSS, optimize_variant
 from .constants import LOSS_TILE, MID_GREY, OPTIMIZE_BLOCK, SHAPE_PARAMETERS

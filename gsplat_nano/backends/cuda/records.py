@@ -9,8 +9,8 @@ from typing import Sequence
 import numpy as np
 
 from ... import spec
-from ...arrays import Array, row_slices
 from ...scene import Scene
+from ...support.arrays import Array, row_slices
 from ..draws import SceneObject
 from .compile import preprocess_variant
 from .constants import BLOCK, PREPROCESS_SPLATS

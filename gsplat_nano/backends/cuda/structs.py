@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import NamedTuple
 
-from ...sh import coefficient_count
+from ...geometry.sh import coefficient_count
 from .constants import BLOCK, MAX_BINS, TILES_PER_BIN
 from .cstruct import Struct
 

@@ -7,8 +7,8 @@ from typing import Iterable, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
-from ...arrays import Array
 from ...errors import SplatError
+from ...support.arrays import Array
 from ..draws import SceneObject, draws_of
 from ..request import FrameStats, Request, corner_grid_shape
 from ..settings import Settings

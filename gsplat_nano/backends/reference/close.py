@@ -8,8 +8,8 @@ from __future__ import annotations
 import numpy as np
 
 from ... import spec
-from ...arrays import Array
 from ...lenses import Lens
+from ...support.arrays import Array
 from .ray_depth import DepthTerms
 
 

@@ -7,10 +7,10 @@ from typing import NamedTuple, Sequence
 import numpy as np
 
 from ... import spec
-from ...arrays import Array, row_slices
-from ...rotations import rotation_matrices
+from ...geometry.rotations import rotation_matrices
+from ...geometry.sh import colors_seen_along
 from ...scene import Scene
-from ...sh import colors_seen_along
+from ...support.arrays import Array, row_slices
 from ..draws import Draw
 from ..settings import Settings
 from . import close

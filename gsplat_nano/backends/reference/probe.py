@@ -7,7 +7,7 @@ from typing import NamedTuple, Sequence
 import numpy as np
 
 from ... import spec
-from ...arrays import Array
+from ...support.arrays import Array
 from ..draws import SceneObject, draws_of
 from ..request import Request
 from ..settings import Settings

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ... import spec
-from ...arrays import Array, row_slices
+from ...support.arrays import Array, row_slices
 from .preprocess import Ellipses
 from .sort import TileLists
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ... import spec
-from ...arrays import Array
 from ...lenses import Lens
+from ...support.arrays import Array
 
 
 class DepthTerms(NamedTuple):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Array
+from ...support.arrays import Array
 from .preprocess import Ellipses
 
 

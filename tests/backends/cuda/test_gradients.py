@@ -9,10 +9,10 @@ from scipy.spatial.transform import Rotation
 from scipy.special import expit, logit
 
 import gsplat_nano as gn
-from gsplat_nano import metrics
 from gsplat_nano.backends.cuda.backward import blend_weights
 from gsplat_nano.backends.cuda.optimizer import Optimizer
 from gsplat_nano.backends.cuda.structs import Step
+from gsplat_nano.quality import metrics
 from gsplat_nano.spec import SH_C0
 from tests.backends.oracle import oracle
 from tests.backends.scenes import camera, random_scene

@@ -1,0 +1,66 @@
+from __future__ import annotations
+
+import click
+
+from .. import options
+from ..cameras import find_saved, viewpoints
+
+
+@click.command()
+@click.argument("sources", metavar="[SCENE]...", nargs=-1)
+@options.cameras
+@options.dataparser
+@options.up
+@click.option("--port", type=click.IntRange(0, 65535), default=8080, help="8080; 0 picks one.")
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    help="Where to listen. Any but 127.0.0.1, the default, adds a token to the address.",
+)
+@options.background
+@options.near
+@options.backend
+def view(
+    sources: tuple[str, ...],
+    camera_source: str | None,
+    dataparser: str | None,
+    up: tuple[float, ...] | None,
+    port: int,
+    host: str,
+    background: tuple[float, ...],
+    near: float | None,
+    backend: str,
+) -> None:
+    """Shows scenes in any computer's or phone's browser.
+
+    Every frame is drawn on this machine. Give several scenes to switch between them at one pose, or
+    none for the demo scene.
+
+    \b
+    Examples:
+      gsplat-nano view scene.ply
+      gsplat-nano view scene.ply small.ply --port 9000
+      gsplat-nano view scene.ply --cameras dataset/
+    """
+    from ...backends.cuda.startup import starting_cuda
+    from ...demo import demo_scene
+    from ...io.scenes import load
+    from ...viewer.launch import require_websockets, run_viewer
+
+    require_websockets()
+    saved = find_saved(sources[0] if sources else None, camera_source, dataparser)
+    with starting_cuda(backend):
+        scenes = [load(source) for source in sources] or [demo_scene()]
+        cameras, scenes = saved.in_dataset_units(*scenes)
+        views = viewpoints(scenes[0], cameras, up)
+    run_viewer(
+        scenes,
+        views,
+        host=host,
+        port=port,
+        backend=backend,
+        background=background,
+        near=near,
+        unit=saved.unit,
+        announce=click.echo,
+    )

@@ -1,0 +1,1 @@
+"""Rotations, similarities, spherical harmonics and Morton order."""

@@ -1,0 +1,1 @@
+"""Reads and writes scenes, cameras, datasets, images and video."""

@@ -1,0 +1,187 @@
+"""Posed photographs, held in memory as 8-bit pinhole pictures."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from fnmatch import fnmatch
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from ..camera import Camera
+from ..errors import SplatError, SplatWarning
+from ..spec import PHOTOGRAPH_SIDE
+from ..support.arrays import Array, whole_number
+from ..support.memory import free_bytes
+from .cameras.entries import is_video
+from .cameras.points import read_points
+from .cameras.reading import CameraFile, read_cameras
+from .cameras.search import holds_dataset, is_colmap_file
+from .cameras.splits import Split, own_split
+from .photographs import read_photograph, shrunk
+from .sources import Address, Source, SourceLike, resolve
+
+MIN_VIEWS = 3
+_HELD_OUT_STRIDE = 8
+_EVERY_EIGHTH = "every eighth photograph, starting with the first"
+_MAX_DECODERS = 8  # each holds a photograph at full size
+
+
+class _Origin(NamedTuple):
+    found: CameraFile
+    longest_side: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    cameras: list[Camera]  # without distortion, and sized as the images
+    images: list[Array]  # (height, width, 3), uint8 RGB
+    points: Array | None = None  # (N, 3), float64
+    point_colors: Array | None = None  # (N, 3), float32 in 0..1
+    protocol: str | None = None  # for a part of a split: which photographs were held out
+    _origin: _Origin | None = None
+
+    def __post_init__(self) -> None:
+        if len(self.cameras) != len(self.images) or not self.cameras:
+            counts = f"{len(self.images)} for {len(self.cameras)}"
+            raise SplatError(f"A dataset needs an image for each camera, not {counts}.")
+
+    def __len__(self) -> int:
+        return len(self.cameras)
+
+    def __repr__(self) -> str:
+        points = 0 if self.points is None else len(self.points)
+        return f"<Dataset: {len(self):,} photographs, {points:,} points>"
+
+    def split(self) -> tuple[Dataset, Dataset]:
+        """The views to fit, and those to judge on: the dataset's own, or else every eighth."""
+        split = _split(self._origin.found if self._origin else None, self.cameras)
+        if not split.fitted:
+            raise SplatError(f"No photograph is left to fit. Held out: {split.protocol}.")
+        return self._part(split.fitted, split.protocol), self._part(split.held_out, split.protocol)
+
+    def _part(self, cameras: list[Camera], protocol: str) -> Dataset:
+        """A test split may have photographs of its own, which are read only now."""
+        images = dict(zip(self.cameras, self.images))
+        if self._origin and not all(camera in images for camera in cameras):
+            cameras, pictures = _read_views(cameras, self._origin.longest_side)
+        else:
+            pictures = [images[camera] for camera in cameras]
+        return replace(self, cameras=cameras, images=pictures, protocol=protocol, _origin=None)
+
+
+def load_dataset(
+    source: SourceLike,
+    longest_side: int = PHOTOGRAPH_SIDE,
+    dataparser: SourceLike | None = None,
+    *,
+    held_out: bool = False,
+) -> Dataset:
+    """Reads a COLMAP or nerfstudio folder, in the order of the images' names.
+
+    The photographs are undistorted, and shrunk if a side is over `longest_side` pixels.
+    `dataparser` moves the poses and points into a nerfstudio export's frame, as in `load_cameras`.
+    `held_out` reads only the photographs that `split` gives to judge on.
+    """
+    return read_dataset(find_dataset(source, dataparser), longest_side, held_out)
+
+
+def find_dataset(
+    source: SourceLike, dataparser: SourceLike | None = None, beside_scene: Source | None = None
+) -> CameraFile:
+    """A dataset's cameras, before any photograph is read."""
+    address = Address.parse(source)
+    if address.is_archive or address.member or not isinstance(address.location, Path):
+        raise SplatError(f"{address}: a dataset must be a folder on this machine. Unpack it first.")
+    if address.location.is_dir() and not holds_dataset(address):
+        raise SplatError(
+            f"{address} holds no COLMAP model (sparse/0) or transforms.json. Photographs need "
+            "their poses: find them with COLMAP or `ns-process-data`."
+        )
+    return read_cameras(address, dataparser, beside_scene=beside_scene, as_dataset=True)
+
+
+def read_dataset(found: CameraFile, longest_side: int, held_out: bool = False) -> Dataset:
+    longest_side = whole_number("longest_side", longest_side)
+    points = read_points(found.file)
+    points = points and points.moved(found.file_to_scene)
+    positions, colors = points or (None, None)
+    if held_out:
+        split = _split(found, None)
+        views = _read_views(split.held_out, longest_side)
+        return Dataset(*views, positions, colors, split.protocol)
+    views = _read_views(_present(found.cameras, found.file.name, MIN_VIEWS), longest_side)
+    file = resolve(found.file.path.absolute())  # `split` may be called in another directory
+    return Dataset(
+        *views, positions, colors, None, _Origin(found._replace(file=file), longest_side)
+    )
+
+
+def is_dataset(source: SourceLike) -> bool:
+    """Or meant as one, as a video is. As opposed to a scene, or a trainer's output folder."""
+    address = Address.parse(source)
+    place = address.location
+    if address.member is not None or not isinstance(place, Path):
+        return False
+    if place.is_dir():
+        return holds_dataset(address)
+    is_transforms = fnmatch(place.name.lower(), "transforms*.json")
+    return is_transforms or is_colmap_file(address) or is_video(place)
+
+
+def _split(found: CameraFile | None, loaded: list[Camera] | None) -> Split:
+    """Of the `loaded` cameras where it can be, so that their photographs are not read again."""
+    if found and (own := own_split(found)):
+        by_path = {camera.image_path: camera for camera in loaded or ()}
+        fitted = {camera.image_path for camera in own.fitted}
+        held_out = _present(own.held_out, f"The test split of {found.file.name}", 1)
+        if all(camera.image_path in by_path for camera in held_out):
+            held_out = [by_path[camera.image_path] for camera in held_out]
+        return Split(own.protocol, [c for c in loaded or () if c.image_path in fitted], held_out)
+    cameras = loaded or (_present(found.cameras, found.file.name, MIN_VIEWS) if found else [])
+    others = [camera for index, camera in enumerate(cameras) if index % _HELD_OUT_STRIDE]
+    return Split(_EVERY_EIGHTH, others, cameras[::_HELD_OUT_STRIDE])
+
+
+def _present(cameras: list[Camera], name: str, fewest: int) -> list[Camera]:
+    """Those that have their photographs, in the order of the photographs' names."""
+    present, missing = [], []
+    for camera in cameras:
+        if os.path.isfile(camera.image_path or ""):  # noqa: PTH113 (Path raises on long names)
+            present.append(camera)
+        else:
+            missing.append(str(camera.image_path or camera.name)[:200])
+    lack = f" lacks {len(missing)} of its {len(cameras)} photographs, such as " + "".join(
+        missing[:1]
+    )
+    if len(present) < fewest:
+        cause = (
+            f"{lack}. They belong in the dataset's folder"
+            if missing
+            else f" has {len(present)} views"
+        )
+        advice = f" At least {fewest} are needed, and dozens are usual." if fewest > 1 else ""
+        raise SplatError(f"{name}{cause}.{advice}")
+    if missing:
+        warnings.warn(f"{name}{lack}. Those views are skipped.", SplatWarning, stacklevel=4)
+    return sorted(present, key=lambda camera: str(camera.image_path))
+
+
+def _read_views(cameras: list[Camera], longest_side: int) -> tuple[list[Camera], list[Array]]:
+    _check_room(cameras, longest_side)
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_DECODERS)) as pool:
+        views = list(pool.map(partial(read_photograph, longest_side=longest_side), cameras))
+    return [camera for camera, _ in views], [image for _, image in views]
+
+
+def _check_room(cameras: list[Camera], longest_side: int) -> None:
+    views = (shrunk(camera, longest_side) for camera in cameras)
+    needed = sum(3 * view.width * view.height for view in views)
+    if needed > free_bytes():
+        raise SplatError(
+            f"The {len(cameras):,} photographs need {needed / 1e9:.1f} GB, more than is free. "
+            "Use a smaller longest_side (--longest-side)."
+        )

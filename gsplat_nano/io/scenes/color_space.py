@@ -1,0 +1,37 @@
+"""Brings colours that were stored as linear light to sRGB, in which pictures are drawn."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ...geometry.sh import color_of_dc, dc_of_color
+from ...support.arrays import Array
+
+LINEAR_RGB, ACESCG = "linear RGB", "ACEScg"
+
+_TO_LINEAR_RGB = {
+    LINEAR_RGB: np.eye(3),
+    ACESCG: np.array(
+        [
+            [1.70505, -0.62179, -0.08326],
+            [-0.13026, 1.14080, -0.01055],
+            [-0.02400, -0.12897, 1.15297],
+        ]
+    ),
+}
+_KNEE = 0.0031308  # below it, sRGB's curve is a straight line
+
+
+def to_srgb(appearance: Array, space: str) -> Array:
+    """The higher SH bands follow the curve's slope at the base colour."""
+    linear = (appearance @ _TO_LINEAR_RGB[space].T).astype(np.float32)
+    if linear.ndim == 2:
+        return _curve(linear)
+    base = color_of_dc(linear[:, 0])
+    linear[:, 1:] *= (1.055 / 2.4 * np.maximum(base, _KNEE) ** (1 / 2.4 - 1))[:, None]
+    linear[:, 0] = dc_of_color(_curve(base))
+    return linear
+
+
+def _curve(linear: Array) -> Array:
+    return np.where(linear <= _KNEE, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)

@@ -1,0 +1,193 @@
+"""Finds the one scene that a folder or an archive holds, and never guesses between several."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from contextlib import suppress
+from itertools import chain, islice
+from pathlib import Path
+from typing import Callable, Iterable, Iterator
+
+from ...errors import SplatError
+from ..sources import Address, Folder, Source, SourceLike, first_bytes, resolve
+from ..sources.cache import Refused, Unreachable
+from . import ply_container, zip_container
+
+_SUFFIX = r"\.(?:ply|compressed\.ply|splat|spz|sog)"
+_SCENE_FILE = re.compile(rf".*{_SUFFIX}|.*meta\.json", re.IGNORECASE)
+_UNREAD_FORMAT = re.compile(r".*\.(ksplat|lcc2?|splatv|glb|gltf|usdz)", re.IGNORECASE)
+_SKY = re.compile(r"(env|environment|sky|skybox|background)\..*", re.IGNORECASE)
+
+# Where trainers put each checkpoint: Inria and STG, gsplat, Brush.
+_CHECKPOINTS = (
+    ("point_cloud/", r"iteration_(\d+)"),
+    ("", r"iteration_(\d+)"),
+    ("ply/", rf"point_cloud_(\d+){_SUFFIX}"),
+    ("", rf"point_cloud_(\d+){_SUFFIX}"),
+    ("", rf"export_(\d+){_SUFFIX}"),
+)
+_USUAL_CHECKPOINT = re.compile(r"(point_cloud|point_cloud_\d+|export_\d+)\.ply", re.IGNORECASE)
+
+_ABSENT = (FileNotFoundError, Refused, Unreachable)
+_MAX_FOLDERS, _MAX_DEPTH = 2000, 50
+_MAX_SHOWN = 5
+_HEADER_BYTES = 1 << 16
+
+
+def find_scene_file(source: SourceLike) -> Source:
+    """`source` itself if it is a scene. In a folder or an archive, the scene that it holds."""
+    address = Address.parse(source)
+    if address.member is None and isinstance(address.location, Path):
+        found = resolve(address)
+    elif address.is_archive:
+        return _Search(address).only_scene()
+    elif address.member:
+        from ..sources.archive import IsAFolder
+
+        try:
+            return resolve(address)
+        except IsAFolder:
+            return _Search(address).only_scene()
+    else:
+        found = _on_a_server(address)
+    if found.path.is_dir():
+        return _Search(address).only_scene()
+    if zip_container.is_plain_archive(found.path):
+        return _Search(Address(address.location, "")).only_scene()
+    return found
+
+
+def _on_a_server(address: Address) -> Source:
+    """A server's folders cannot be listed, but those of a SOG have a file of a known name."""
+    try:
+        return resolve(address)
+    except _ABSENT:
+        if not _SCENE_FILE.fullmatch(address.file_name):
+            for name in ("lod-meta.json", "meta.json"):
+                with suppress(*_ABSENT):
+                    return resolve(address / name)
+        raise
+
+
+class _Search:
+    """Paths are relative to the folder that was named. Those of subfolders end in a slash."""
+
+    def __init__(self, address: Address) -> None:
+        self._folder = Folder(address)
+        self._searched: set[str] = set()
+
+    def only_scene(self) -> Source:
+        place = self._folder.address
+        # A file that cannot be read is found too, so that the refusal names its format.
+        kinds = (self._lone_scenes_in, self._unread_files_in, self._skies_in)
+        scenes = list(islice(_first_of(self._under("", kind) for kind in kinds), _MAX_SHOWN + 1))
+        if len(scenes) > 1:
+            shown = ", ".join(scenes[:_MAX_SHOWN]) + ", ..." * (len(scenes) > _MAX_SHOWN)
+            how = f", as in {place / scenes[0]}" if place.member is not None else ""
+            raise SplatError(f"{place} holds several scene files ({shown}). Name one of them{how}.")
+        if not scenes:
+            others = "".join(
+                f" ({path} is a point cloud or a mesh, not splats)"
+                for path in self._folder.glob("*.ply")[:1]
+                if first_bytes(place / path, 1)
+            )
+            raise SplatError(
+                f"{place} holds no scene{others}. A trainer writes its splats to "
+                "point_cloud/iteration_N/point_cloud.ply; name the folder above that, or a file."
+            )
+        return resolve(place / scenes[0])
+
+    def _under(self, folder: str, files_in: Callable[[str], Iterable[str]]) -> Iterator[str]:
+        """A trainer's or a streamed scene, or else each file of that kind, here and below."""
+        self._searched.add(folder)
+        if len(self._searched) > _MAX_FOLDERS or folder.count("/") > _MAX_DEPTH:
+            raise SplatError(
+                f"{self._folder.address} holds too many folders to search. Name the scene's own."
+            )
+        paths = self._paths_in(folder)
+        subfolders = filter(self._folder.is_folder, paths)
+        below = (found for path in subfolders for found in self._under(f"{path}/", files_in))
+        # Whoever names a folder means its own files. An archive is named for all that it holds.
+        is_named = not folder and self._folder.address.member != ""
+        files = _first_of([files_in(folder), below]) if is_named else chain(files_in(folder), below)
+        return _first_of(
+            [self._last_checkpoint(folder), self._streamed_scenes(folder, paths), files]
+        )
+
+    def _lone_scenes_in(self, folder: str) -> Iterator[str]:
+        paths = self._paths_in(folder)
+        scenes = [path for path in _named(_SCENE_FILE, paths) if not _named(_SKY, [path])]
+        arrays = [path for path in paths if path.lower().endswith(".npz")]
+        return _first_of([self._with_splats(scenes), self._with_splats(arrays)])
+
+    def _unread_files_in(self, folder: str) -> list[str]:
+        return _named(_UNREAD_FORMAT, self._paths_in(folder))[:1]
+
+    def _skies_in(self, folder: str) -> Iterator[str]:
+        """Such a file is the scene only where there is nothing for it to be the sky of."""
+        return self._with_splats(_named(_SCENE_FILE, _named(_SKY, self._paths_in(folder))))
+
+    def _last_checkpoint(self, folder: str) -> Iterator[str]:
+        for subfolder, pattern in _CHECKPOINTS:
+            by_step: dict[int, list[str]] = {}
+            for path in self._paths_in(folder, subfolder):
+                if match := re.fullmatch(pattern, posixpath.basename(path), re.IGNORECASE):
+                    by_step.setdefault(int(match[1]), []).append(path)
+            for step in sorted(by_step, reverse=True):  # the last may never have been written
+                if scenes := [s for path in by_step[step] for s in self._checkpoint_scenes(path)]:
+                    yield from _named(_USUAL_CHECKPOINT, scenes) or scenes
+                    return
+
+    def _checkpoint_scenes(self, path: str) -> Iterable[str]:
+        if not self._folder.is_folder(path):
+            return [path]
+        usual = _named(_USUAL_CHECKPOINT, self._paths_in(f"{path}/"))
+        return usual or self._under(f"{path}/", self._lone_scenes_in)
+
+    def _streamed_scenes(self, folder: str, paths: list[str]) -> Iterator[str]:
+        """All else in the folder of a streamed SOG is a part of it."""
+        indexes = [path for path in paths if path.lower().endswith("lod-meta.json")]
+        if not indexes and self._folder.glob("[0-9]_[0-9]*/meta.json", folder):
+            raise SplatError(
+                f"{self._folder.address / folder} holds chunks of a streamed SOG, and not its "
+                "lod-meta.json. Copy the whole folder."
+            )
+        yield from indexes
+
+    def _with_splats(self, paths: Iterable[str]) -> Iterator[str]:
+        for path in paths:
+            if not self._folder.is_folder(path) and _may_hold_splats(self._folder.address / path):
+                yield path
+
+    def _paths_in(self, folder: str, subfolder: str = "") -> list[str]:
+        return self._folder.glob(f"{subfolder}*", folder)
+
+
+def _first_of(groups: Iterable[Iterable[str]]) -> Iterator[str]:
+    """The first group that is not empty. Later ones are never started."""
+    for group in map(iter, groups):
+        if first := next(group, None):
+            yield first
+            yield from group
+            return
+
+
+def _named(pattern: re.Pattern[str], paths: list[str]) -> list[str]:
+    return [path for path in paths if pattern.fullmatch(posixpath.basename(path))]
+
+
+def _may_hold_splats(address: Address) -> bool:
+    """False for the point clouds, meshes and tables of a dataset. A damaged scene still counts."""
+    name = address.file_name.lower()
+    if not name.endswith((".ply", ".json", ".npz")):
+        return True
+    start = first_bytes(address, _HEADER_BYTES)
+    if start is None:
+        return False
+    if name.endswith(".json"):
+        return b'"means"' in start
+    if name.endswith(".npz"):
+        return bool(re.search(rb"(means|scales|quats|opacities|colors|sh)\.npy", start[:64]))
+    header, is_whole, _ = start.partition(b"end_header")
+    return not (ply_container.MAGIC.match(start) and is_whole) or b"scale_" in header

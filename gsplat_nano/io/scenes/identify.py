@@ -1,0 +1,73 @@
+"""Picks the reader for a file by its content."""
+
+from __future__ import annotations
+
+import io
+import re
+from typing import BinaryIO
+
+from ..sources import Source
+from . import compressed_ply, non_scenes, ply, ply_container, splat, spz, stg_ply, zip_container
+from .stored import Stored, Unreadable, check_count
+
+
+def open_scene(file: BinaryIO, source: Source, max_degree: int) -> Stored:
+    """`max_degree` is the SH that will be decoded, which decides how much detail fits."""
+    size = file.seek(0, io.SEEK_END)
+    stored = _read_header(file, size, source, max_degree)
+    if not stored.format.startswith("SOG"):  # which measures its own parts
+        check_count(stored.count, size)
+    return stored
+
+
+def _read_header(file: BinaryIO, size: int, source: Source, max_degree: int) -> Stored:
+    file.seek(0)
+    start = file.read(512)
+    file.seek(0)
+    name = source.address.file_name
+    if not start:
+        raise Unreadable("is empty. Download or export it again.")
+    if ply_container.MAGIC.match(start):
+        return _read_ply(ply_container.PlyFile(file))
+    if what_it_is := non_scenes.known_by_signature(start):
+        raise Unreadable(what_it_is)
+    if start.startswith(spz.GZIP_MAGIC):
+        return spz.read_gzip(file, size)
+    if start.startswith(spz.MAGIC):
+        return spz.read_zstd(file, size)
+    if start.startswith(zip_container.MAGIC) and (stored := _read_zip(file, source)):
+        return stored
+    if what_it_is := non_scenes.known_by_name(name):
+        raise Unreadable(what_it_is)
+    if start.startswith(zip_container.MAGIC):
+        raise Unreadable("is a zip archive inside another. Unpack the outer one first.")
+    if re.match(non_scenes.TEXT_START + rb'(?:\[\s*)?\{\s*"[ -~]{2}', start):
+        return _read_json(file, source, max_degree)
+    # The one format without a signature. Its rows are never plain text.
+    if name.lower().endswith(".splat") and not non_scenes.is_text(start):
+        return splat.read(file, size)
+    raise Unreadable(non_scenes.describe_unknown(start))
+
+
+def _read_ply(file: ply_container.PlyFile) -> Stored:
+    if compressed_ply.is_compressed(file):
+        return compressed_ply.read(file)
+    return stg_ply.read(file) if stg_ply.is_dynamic(file) else ply.read(file)
+
+
+def _read_json(file: BinaryIO, source: Source, max_degree: int) -> Stored:
+    from . import sog, streamed_sog
+
+    meta = sog.read_meta(file)
+    if streamed_sog.is_streamed(meta):
+        return streamed_sog.read(meta, source, max_degree)
+    return sog.read_loose(meta, source)
+
+
+def _read_zip(file: BinaryIO, source: Source) -> Stored | None:
+    from . import npz, sog
+
+    archive = zip_container.open_zip(file)
+    if zip_container.is_sog(archive):
+        return sog.read_file(file, source)
+    return npz.read(archive) if zip_container.is_npz(archive) else None

@@ -1,0 +1,167 @@
+"""How closely a scene matches another, or the photographs that it was trained on."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from dataclasses import dataclass, field
+from typing import Any, Callable, Iterable, Iterator, NamedTuple
+
+import numpy as np
+
+from ..camera import Camera, camera_list
+from ..errors import SplatError, SplatWarning
+from ..io.datasets import Dataset, is_dataset, load_dataset
+from ..io.sources import SourceLike
+from ..renderer import Renderer
+from ..scene import Scene
+from ..support.arrays import Array, ArrayLike, evenly_spaced
+from ..views import find_cameras
+from . import metrics
+
+FOUND_VIEWS = 16
+MIN_COVERAGE = 0.01  # two empty pictures agree perfectly, and prove nothing
+MAX_PSNR = 100.0  # what equal pictures score, so that means stay finite
+
+_SHEET_ROWS = 16
+_SHEET_PANEL = (640, 480)
+
+
+class ViewScore(NamedTuple):
+    name: str | None
+    psnr: float
+    mae: float  # of 255
+    ssim: float
+    coverage: float  # the mean alpha of whichever scene covers more; a photograph does not count
+    is_counted: bool  # in the means, which leave out empty views
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Means over the views, of each one's score on 8-bit pictures."""
+
+    psnr: float
+    mae: float
+    ssim: float
+    coverage: float
+    views: list[ViewScore] = field(repr=False)
+    _rows: list[Array] = field(repr=False, compare=False)
+    protocol: str | None = None  # which photographs were held out, if the dataset was split
+
+    def as_dict(self) -> dict[str, Any]:
+        means = {name: getattr(self, name) for name in ("psnr", "mae", "ssim", "coverage")}
+        return {
+            **means,
+            "protocol": self.protocol,
+            "views": [view._asdict() for view in self.views],
+        }
+
+    def __str__(self) -> str:
+        return (
+            f"PSNR {self.psnr:.2f} dB, SSIM {self.ssim:.4f}, mean error {self.mae:.2f} of 255, "
+            f"coverage {self.coverage:.0%}"
+        )
+
+    def sheet(self) -> Array:
+        """An RGB picture, with a row for each of up to 16 views: scene, reference, difference."""
+        width = max(row.shape[1] for row in self._rows)
+        margins = ([(0, 0), (0, width - row.shape[1]), (0, 0)] for row in self._rows)
+        return np.vstack([np.pad(row, margin) for row, margin in zip(self._rows, margins)])
+
+
+def compare(
+    scene: Scene,
+    reference: Scene | Dataset | SourceLike,
+    cameras: Iterable[Camera] | None = None,
+    *,
+    time: float | None = None,
+    near: float | None = None,
+    backend: str = "auto",
+    progress: Callable[[int], object] | None = None,
+) -> Comparison:
+    """Draws `scene` from each camera, and scores it against `reference`.
+
+    That is a Scene, for which views are found if none are given, or a dataset, which has its own.
+    Without `time`, each camera's own is used. `near` is the Renderer's.
+    `progress` is told how many more views are done.
+    """
+    if isinstance(reference, (str, os.PathLike)):
+        reference = _dataset_at(reference)
+    if isinstance(reference, Dataset):
+        if cameras is not None:
+            raise SplatError("A dataset has its own cameras. Leave `cameras` out.")
+        cameras = reference.cameras
+        targets: Iterable[tuple[Array, float | None]] = ((each, None) for each in reference.images)
+    elif isinstance(reference, Scene):
+        cameras = camera_list(found_views(reference) if cameras is None else cameras)
+        targets = _drawn(reference, cameras, time, near, backend)
+    else:
+        kind = type(reference).__name__
+        raise SplatError(f"reference must be a Scene or a dataset's folder, not a {kind}.")
+
+    views, rows = [], []
+    shown = set(evenly_spaced(range(len(cameras)), _SHEET_ROWS))
+    pictures = zip(_drawn(scene, cameras, time, near, backend), targets)
+    for index, ((image, coverage), (target, target_coverage)) in enumerate(pictures):
+        coverage = max(coverage, target_coverage or 0)
+        views.append(
+            ViewScore(
+                cameras[index].name,
+                min(metrics.psnr(image, target), MAX_PSNR),
+                metrics.mean_error(image, target),
+                metrics.ssim(image, target),
+                coverage,
+                is_counted=target_coverage is None or coverage >= MIN_COVERAGE,
+            )
+        )
+        if index in shown:
+            rows.append(_sheet_row(image, target))
+        if progress:
+            progress(1)
+    return _summary(views, rows, reference.protocol if isinstance(reference, Dataset) else None)
+
+
+def found_views(reference: Scene, up: ArrayLike = None) -> list[Camera]:
+    return find_cameras(reference, FOUND_VIEWS, up=up, close_ups=True)
+
+
+def _dataset_at(source: SourceLike) -> Dataset:
+    try:
+        return load_dataset(source)
+    except SplatError as error:
+        if is_dataset(source):
+            raise
+        raise SplatError(f"If the reference is a scene, `load` it. As a dataset: {error}") from None
+
+
+def _drawn(
+    scene: Scene, cameras: list[Camera], time: float | None, near: float | None, backend: str
+) -> Iterator[tuple[Array, float]]:
+    with Renderer(scene, backend, near=near) as renderer:
+        for camera in cameras:
+            frame = renderer.render_rgbd(camera, camera.time if time is None else time)
+            yield frame.rgb, float(frame.alpha.mean(dtype=np.float64))
+
+
+def _summary(views: list[ViewScore], rows: list[Array], protocol: str | None) -> Comparison:
+    counted = [view for view in views if view.is_counted]
+    if len(counted) < len(views):
+        fate = "They are left out of the means" if counted else "The scores mean nothing"
+        warnings.warn(
+            f"{len(views) - len(counted)} of {len(views)} views show almost nothing. {fate}. "
+            "Do the cameras belong to this scene?",
+            SplatWarning,
+            stacklevel=3,
+        )
+    psnr, mae, ssim = np.mean([(v.psnr, v.mae, v.ssim) for v in counted or views], axis=0).tolist()
+    coverage = float(np.mean([view.coverage for view in views]))
+    return Comparison(psnr, mae, ssim, coverage, views, rows, protocol)
+
+
+def _sheet_row(image: Array, target: Array) -> Array:
+    from PIL import Image
+
+    difference = np.maximum(image, target) - np.minimum(image, target)
+    row = Image.fromarray(np.hstack([image, target, difference]))
+    row.thumbnail((3 * _SHEET_PANEL[0], _SHEET_PANEL[1]), Image.Resampling.BOX)
+    return np.asarray(row)

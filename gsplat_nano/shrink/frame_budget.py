@@ -1,0 +1,63 @@
+"""Finds how many of a scene's splats this machine can draw at a given rate."""
+
+from __future__ import annotations
+
+import math
+
+from ..camera import Camera
+from ..errors import CudaUnavailableError, SplatError
+from ..quality.timing import view_times
+from ..renderer import Renderer
+from ..scene import Scene
+from .reducing import reduced
+from .visibility import coverages, estimated_weights
+
+CANDIDATE_VIEWS = 32
+_FEWEST = 1000
+_CLOSE_ENOUGH = 1.15  # the ratio of the smallest count that fails to the largest that holds
+_SECONDS = 0.5  # for each count tried
+
+
+def fullest(scene: Scene, cameras: list[Camera], count: int) -> list[Camera]:
+    """The views that the scene covers most. An emptier one would promise too much."""
+    ranked = sorted(zip(coverages(scene, cameras), cameras), key=lambda pair: -pair[0])
+    return [camera for _, camera in ranked[:count]]
+
+
+def largest_at_rate(
+    scene: Scene,
+    fps: float,
+    timed: list[Camera],
+    made_for: list[Camera],
+    backend: str,
+    near: float | None = None,
+) -> Scene:
+    """The scene, merged as `simplify` would, until the slowest `timed` view holds the rate."""
+
+    def rate(candidate: Scene) -> float:
+        with Renderer(candidate, backend, near=near) as renderer:
+            return 1000 / view_times(renderer, timed, _SECONDS).max()
+
+    def holds(candidate: Scene) -> bool:
+        try:
+            return rate(candidate) >= fps
+        except CudaUnavailableError:  # no room for it; the lack of a GPU shows with the fewest
+            return False
+
+    if holds(scene):
+        return scene
+    weights = estimated_weights(scene, made_for)
+    best = reduced(scene, _FEWEST, weights)
+    if (highest := rate(best)) < fps:
+        raise SplatError(
+            f"Even {len(best):,} splats draw at only {highest:.3g} FPS, not {fps:g}. "
+            "Try a smaller --height, and see `gsplat-nano doctor`."
+        )
+    low, high = _FEWEST, len(scene)
+    while high > _CLOSE_ENOUGH * low:
+        count = int(float(f"{math.sqrt(low * high):.2g}"))
+        if holds(candidate := reduced(scene, count, weights)):
+            low, best = count, candidate
+        else:
+            high = count
+    return best

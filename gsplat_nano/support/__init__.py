@@ -1,0 +1,1 @@
+"""Plumbing: argument checks, atomic files and free memory."""

@@ -1,0 +1,103 @@
+"""Turns what callers pass into checked numbers and arrays; and small helpers for arrays."""
+
+from __future__ import annotations
+
+import numbers
+from typing import Any, Iterator, Sequence, TypeVar, cast
+
+import numpy as np
+
+from ..errors import SplatError
+
+Array = np.ndarray
+ArrayLike = Any
+
+_LARGEST = float(np.finfo(np.float32).max)  # the kernels take float32
+
+_Array = TypeVar("_Array", bound=Array)
+_Item = TypeVar("_Item")
+
+
+def finite_array(
+    name: str, values: ArrayLike, shape: tuple[int | None, ...], dtype: type = np.float32
+) -> Array:
+    """A private copy of `values`, of the given shape (None is any length) and all finite."""
+    array = number_array(name, values, shape, dtype)
+    if not np.isfinite(array).all():
+        raise SplatError(f"{name} holds NaN or infinity. Remove or replace those values.")
+    return array
+
+
+def number_array(name: str, values: ArrayLike, shape: tuple[int | None, ...], dtype: type) -> Array:
+    """Like `finite_array`, but it may hold NaN and infinity."""
+    wanted = "(" + ", ".join("N" if side is None else str(side) for side in shape) + ")"
+    try:
+        with np.errstate(over="ignore"):  # what overflows becomes infinity
+            array: Array = np.array(values, dtype=dtype, order="C")
+    except (TypeError, ValueError, OverflowError) as error:
+        raise SplatError(f"{name} must be numbers of shape {wanted}: {error}") from None
+    if array.shape == (0,) and not shape[0]:
+        return array.reshape([0] + [side or 1 for side in shape[1:]])
+    if array.ndim != len(shape) or any(s not in (None, n) for s, n in zip(shape, array.shape)):
+        raise SplatError(f"{name} must have shape {wanted}, not {array.shape}.")
+    return array
+
+
+def affine_matrix(name: str, values: ArrayLike, stack: tuple[int | None, ...] = ()) -> Array:
+    """One 4x4 matrix, or an array of them whose first sides are `stack`."""
+    matrix = finite_array(name, values, (*stack, 4, 4), np.float64)
+    is_wrong = (np.abs(matrix[..., 3, :] - (0, 0, 0, 1)) > 1e-6).any(axis=-1)
+    refuse_any(name, is_wrong, "must end in the row (0, 0, 0, 1). Is it transposed?")
+    return matrix
+
+
+def refuse_any(name: str, is_wrong: Array, complaint: str) -> None:
+    """Names the first wrong item of an argument, such as poses[3, 1]."""
+    if is_wrong.any():
+        index = np.argwhere(is_wrong)[0].tolist() if is_wrong.ndim else ""
+        raise SplatError(f"{name}{index} {complaint}")
+
+
+def finite_number(name: str, value: object) -> float:
+    if not isinstance(value, numbers.Real) or not abs(cast(float, value)) <= _LARGEST:
+        raise SplatError(f"{name} must be a finite number, not {value!r}.")
+    return float(value)
+
+
+def positive_number(name: str, value: object) -> float:
+    number = finite_number(name, value)
+    if number <= 0:
+        raise SplatError(f"{name} must be above zero, not {value!r}.")
+    return number
+
+
+def whole_number(name: str, value: object) -> int:
+    """A count: 1 or more."""
+    number = finite_number(name, value)
+    if isinstance(value, bool) or not number.is_integer() or number < 1:
+        raise SplatError(f"{name} must be a whole number, 1 or more, not {value!r}.")
+    return int(number)
+
+
+def read_only(array: _Array) -> _Array:
+    array.setflags(write=False)
+    return array
+
+
+def lengths(vectors: Array) -> Array:
+    return np.linalg.norm(vectors, axis=-1)
+
+
+def unit(vectors: Array) -> Array:
+    return vectors / np.maximum(lengths(vectors), 1e-20)[..., None]
+
+
+def row_slices(count: int, size: int = 8192) -> Iterator[slice]:
+    """`count` rows in batches, whose temporaries are small and stay in the processor's cache."""
+    return (slice(start, min(start + size, count)) for start in range(0, count, size))
+
+
+def evenly_spaced(items: Sequence[_Item], count: int) -> list[_Item]:
+    """At most `count` of them, evenly spaced."""
+    count = min(count, len(items))
+    return [items[index * len(items) // count] for index in range(count)]
