@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...errors import SplatError, SplatWarning
-from ..sources import Address, Source, SourceLike, resolve
+from ..sources import Address, Source, SourceLike, one_visit, resolve
 from ..sources.cache import Unreachable
 from ..sources.folder import Folder
 from . import colmap
@@ -64,15 +64,38 @@ def dataset_folders(model_file: Source, named: Address) -> list[Path]:
     return [folder for folder in (model, *model.parents) if root in (folder, *folder.parents)]
 
 
+@one_visit()
 def cameras_of(scene_source: SourceLike) -> Source | None:
-    """The cameras that were saved with a scene: its trainer's, or NAME.cameras.json beside it."""
-    address = Address.parse(scene_source)
+    """The cameras that were saved with a scene: NAME.cameras.json beside it, or its trainer's."""
+    named = Address.parse(scene_source)
+    if found := _cameras_beside(named):
+        return found
+    if scene := _scene_inside(named):
+        return _cameras_beside(scene) or _neighbour(scene / "..", "cameras.json")
+    return None
+
+
+def _cameras_beside(scene: Address) -> Source | None:
+    own_name = f"{posixpath.splitext(scene.file_name)[0]}.cameras.json"
+    return _neighbour(scene / "..", own_name) or _neighbour(_trainer_folder(scene), "cameras.json")
+
+
+def _scene_inside(named: Address) -> Address | None:
+    """A folder or an archive may hold its scene several folders down."""
+    from ..scenes.folders import scene_in_folder
+
+    with suppress(SplatError):  # no scene, or several: `load` reports it
+        if Folder(named).is_folder():
+            return scene_in_folder(named)
+    return None
+
+
+def _trainer_folder(address: Address) -> Address:
+    """The folder above point_cloud/iteration_N/; for an address elsewhere, the address itself."""
     place = address.location
-    whole = address.member or (place.absolute().as_posix() if isinstance(place, Path) else "")
-    stem = posixpath.splitext(address.file_name)[0]
-    tail = _INSIDE_TRAINER_OUTPUT.search(whole)
-    trainer = address / ("../" * len(tail[0].strip("/").split("/"))) if tail else address
-    return _neighbour(address / "..", f"{stem}.cameras.json") or _neighbour(trainer, "cameras.json")
+    path = address.member or (place.absolute().as_posix() if isinstance(place, Path) else "")
+    tail = _INSIDE_TRAINER_OUTPUT.search(path)
+    return address / ("../" * len(tail[0].strip("/").split("/"))) if tail else address
 
 
 def dataparser_of(source: SourceLike) -> Source | None:

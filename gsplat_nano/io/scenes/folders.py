@@ -41,21 +41,26 @@ def find_scene_file(source: SourceLike) -> Source:
     if address.member is None and isinstance(address.location, Path):
         found = resolve(address)
     elif address.is_archive:
-        return _Search(address).only_scene()
+        return resolve(scene_in_folder(address))
     elif address.member:
         from ..sources.archive import IsAFolder
 
         try:
             return resolve(address)
         except IsAFolder:
-            return _Search(address).only_scene()
+            return resolve(scene_in_folder(address))
     else:
         found = _on_a_server(address)
     if found.path.is_dir():
-        return _Search(address).only_scene()
+        return resolve(scene_in_folder(address))
     if zip_container.is_plain_archive(found.path):
-        return _Search(Address(address.location, "")).only_scene()
+        return resolve(scene_in_folder(Address(address.location, "")))
     return found
+
+
+def scene_in_folder(folder: Address) -> Address:
+    """Where the one scene of a folder or an archive is. Nothing is unpacked."""
+    return _Search(folder).only_scene()
 
 
 def _on_a_server(address: Address) -> Source:
@@ -77,7 +82,7 @@ class _Search:
         self._folder = Folder(address)
         self._searched: set[str] = set()
 
-    def only_scene(self) -> Source:
+    def only_scene(self) -> Address:
         place = self._folder.address
         # A file that cannot be read is found too, so that the refusal names its format.
         kinds = (self._lone_scenes_in, self._unread_files_in, self._skies_in)
@@ -96,7 +101,7 @@ class _Search:
                 f"{place} holds no scene{others}. A trainer writes its splats to "
                 "point_cloud/iteration_N/point_cloud.ply; name the folder above that, or a file."
             )
-        return resolve(place / scenes[0])
+        return place / scenes[0]
 
     def _under(self, folder: str, files_in: Callable[[str], Iterable[str]]) -> Iterator[str]:
         """A trainer's or a streamed scene, or else each file of that kind, here and below."""

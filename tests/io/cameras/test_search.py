@@ -1,0 +1,33 @@
+import pytest
+
+from gsplat_nano.io.cameras.search import cameras_of
+from tests.io.scenes.samples import ply_bytes, random_columns, written, zip_bytes
+
+CHECKPOINT = "point_cloud/iteration_7/point_cloud.ply"
+
+
+@pytest.mark.parametrize(
+    ("scene", "cameras"),
+    [
+        (CHECKPOINT, "cameras.json"),
+        (f"run/{CHECKPOINT}", "run/cameras.json"),
+        (f"output/run/{CHECKPOINT}", "output/run/Cameras.json"),
+        ("run/desk.ply", "run/desk.cameras.json"),
+        ("run/desk.ply", "run/cameras.json"),
+        ("desk.ply", "desk.cameras.json"),
+    ],
+)
+def test_cameras_are_found_wherever_the_scene_lies(tmp_path, monkeypatch, scene, cameras):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    files = {scene: ply_bytes(random_columns(3)), cameras: b"[]", "other/cameras.json": b"[]"}
+    for name, data in files.items():
+        written(tmp_path, data, f"folder/{name}")
+    archive = written(tmp_path, zip_bytes(files), "run.zip")
+    assert cameras_of(tmp_path / "folder").name == f"{tmp_path}/folder/{cameras}"
+    assert cameras_of(archive).name == f"{archive}::{cameras}"
+
+
+def test_the_cameras_of_another_run_are_not_taken(tmp_path):
+    written(tmp_path, ply_bytes(random_columns(3)), f"run/{CHECKPOINT}")
+    written(tmp_path, b"[]", "other/cameras.json")
+    assert cameras_of(tmp_path) is None
