@@ -12,6 +12,7 @@ from ...scene import Scene
 from ...support.arrays import Array, row_slices, unit
 from . import comments, ply
 from . import omissions as losses
+from .activations import log
 from .chunking import CHUNK, PADDING, Shells, chunk_order, shells_of
 from .limits import Limits
 from .packing import drop_largest, largest_values, pack_bits, restore_largest, to_bytes, unpack_bits
@@ -148,7 +149,7 @@ def _pack(scene: Scene, rows: Array, shells: Shells) -> tuple[Array, Array]:
     filled = np.pad(rows, (0, -len(rows) % CHUNK), "edge")
     part = scene[filled]
     colors = _base_colors(part, shells.numbers[filled] > 0, shells.middle)
-    log_scales = np.clip(ply.log(part.scales), -_MAX_LOG_SCALE, _MAX_LOG_SCALE)
+    log_scales = np.clip(log(part.scales), -_MAX_LOG_SCALE, _MAX_LOG_SCALE)
     bounds, fractions = zip(*map(_within_chunks, (part.means, log_scales, colors)))
     largest, others = drop_largest(part.quats)
     words = [

@@ -12,6 +12,7 @@ from ...scene import Scene
 from ...support.arrays import Array, row_slices
 from . import comments, discs, ply_camera, ply_encoding
 from . import omissions as losses
+from .activations import log, logit, sigmoid
 from .color_space import LINEAR_RGB
 from .limits import Limits, Unwritable
 from .ply_container import PlyFile, take, write_header
@@ -53,7 +54,7 @@ def read(ply: PlyFile) -> Stored:
             if "opacity_linear" in columns:
                 opacities = records["opacity_linear"].astype(np.float32)
             else:
-                opacities = sigmoid(records["opacity"])
+                opacities = sigmoid(records["opacity"].astype(np.float32))
             if _FILTER in columns:
                 scales, opacities = _smoothed(scales, opacities, take(records, [_FILTER]))
             yield Batch(
@@ -134,21 +135,6 @@ def rest_names(stored_degree: int, degree: int) -> list[str]:
     return [f"f_rest_{channel * stored + k}" for k in range(wanted) for channel in range(3)]
 
 
-def sigmoid(logits: Array) -> Array:
-    return 1 / (1 + np.exp(-logits.astype(np.float32)))
-
-
-def logit(opacities: Array) -> Array:
-    """Finite, and within 1e-7 of the opacity once activated."""
-    clipped = np.clip(opacities.astype(np.float64), 1e-30, 1 - 1e-8)
-    return np.log(clipped / (1 - clipped))
-
-
-def log(scales: Array) -> Array:
-    """Finite even for a scale of zero."""
-    return np.log(np.maximum(scales, np.float32(1e-30)), dtype=np.float64)
-
-
 def _rgb(records: Array) -> Array:
     kind = records.dtype[_RGB[0]]
     return take(records, _RGB) / (1 if kind.kind == "f" else 65535 if kind.char == "H" else 255)
@@ -182,8 +168,7 @@ def write(scene: Scene, file: BinaryIO) -> list[str]:
 
     camera = ply_camera.elements(scene.camera, position_type)
     elements = {name: (records.dtype, len(records)) for name, records in camera.items()}
-    notes = [*comments.compose(scene), *ply_encoding.comments(scene)]
-    write_header(file, notes, {"vertex": (record, len(scene)), **elements})
+    write_header(file, comments.compose(scene), {"vertex": (record, len(scene)), **elements})
     for rows in row_slices(len(scene)):
         part = scene[rows]
         records = np.zeros(len(part), record)

@@ -18,6 +18,7 @@ from ...geometry.sh import coefficient_count
 from ...support.arrays import Array, row_slices
 from ..sources import Source
 from . import ply, zip_container
+from .activations import sigmoid
 from .packing import restore_largest
 from .stored import CUT_OFF, Batch, Stored, Unreadable, check_count, damaged_if
 
@@ -175,7 +176,7 @@ def _codebooks_v1(groups: dict[str, Any]) -> dict[str, Array]:
     with np.errstate(all="ignore"):
         color = steps("sh0", 4)
         codebooks = {"scales": steps("scales", 3), "sh0": color[:3]}
-        codebooks["opacity"] = 1 / (1 + np.exp(-color[3]))
+        codebooks["opacity"] = sigmoid(color[3])
         return {**codebooks, "shN": steps("shN")} if "shN" in groups else codebooks
 
 

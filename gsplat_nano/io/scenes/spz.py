@@ -16,6 +16,7 @@ from ...scene import Scene
 from ...support.arrays import Array, row_slices
 from . import omissions as losses
 from . import ply
+from .activations import log
 from .limits import Limits, Unwritable, nearer_to_zero
 from .packing import drop_largest, pack_bits, restore_largest, to_bytes, unpack_bits
 from .stored import CUT_OFF, Batch, Stored, Unreadable, check_count, damaged_if, read_records
@@ -196,7 +197,7 @@ def write(scene: Scene, file: BinaryIO) -> list[str]:
         lambda rows: _encode_positions(means[rows], bits),
         lambda rows: to_bytes(255 * scene.opacities[rows]),
         lambda rows: to_bytes(255 * (_DC_SCALE * sh[rows, 0] + 0.5)),
-        lambda rows: to_bytes(16 * (ply.log(scene.scales[rows]) + 10)),
+        lambda rows: to_bytes(16 * (log(scene.scales[rows]) + 10)),
         lambda rows: _encode_quats(scene.quats[rows]),
         lambda rows: to_bytes(128 * sh[rows, 1:] + 128),
     ]

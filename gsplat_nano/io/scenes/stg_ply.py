@@ -16,6 +16,7 @@ from ...scene import Scene
 from ...support.arrays import Array, row_slices
 from . import comments, ply
 from . import omissions as losses
+from .activations import log, logit, sigmoid
 from .limits import Limits
 from .ply_container import PlyFile, take, write_header
 from .stored import CUT_OFF, Batch, Stored, Unreadable, blank_rows
@@ -61,7 +62,7 @@ def read(file: PlyFile) -> Stored:
                 take(records, ply.POSITION),
                 np.exp(take(records, ply.SCALE)),
                 quats,
-                ply.sigmoid(records["opacity"]),
+                sigmoid(records["opacity"]),
                 take(records, ply.DC),
                 blank_rows(records),
                 Motion(
@@ -131,12 +132,12 @@ def write(scene: Scene, file: BinaryIO) -> list[str]:
         values = [
             part.means,
             peak_time,
-            ply.log(duration),
+            log(duration),
             np.zeros_like(part.scales),
             path.reshape(-1, len(_PATH)),
             part.colors,
-            ply.logit(part.opacities),
-            ply.log(part.scales),
+            logit(part.opacities),
+            log(part.scales),
             part.quats * quat_length[:, None],
             spin * quat_length[:, None],
         ]

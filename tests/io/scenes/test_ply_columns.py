@@ -188,6 +188,38 @@ def test_a_saved_scene_that_looks_activated_loads(saved):
     assert_same_scene(saved(scene), scene)
 
 
+@pytest.mark.parametrize("size", [1, 1.02, 2, 50, 1e6])
+def test_a_saved_fog_loads(saved, size):
+    assert saved(random_scene(scales=np.full((300, 3), size))).scales == pytest.approx(size)
+
+
+def test_activated_values_are_named_in_a_file_that_is_otherwise_like_ours(tmp_path):
+    scene = random_scene(scales=np.random.default_rng(0).lognormal(-4, 1, (300, 3)))
+    gn.save(scene, tmp_path / "right.ply")
+    for names, values, cause in (
+        (SCALES, scene.scales.T, "logarithm"),
+        (["opacity"], [scene.opacities], "logit"),
+    ):
+        ply = plyfile.PlyData.read(tmp_path / "right.ply", mmap=False)
+        for name, column in zip(names, values):
+            ply["vertex"][name] = column
+        ply.write(tmp_path / "wrong.ply")
+        assert_refused(tmp_path / "wrong.ply", f"without the {cause}")
+
+
+@pytest.mark.parametrize(("low", "high"), [(0, 0.4), (0.69, 0.7), (0.5, 1.5)])
+def test_large_splats_from_another_tool_load(load, low, high):
+    columns = random_columns(500)
+    columns.update({name: np.linspace(low, high, 500, dtype="f4") for name in SCALES})
+    assert load(columns).scales.max() == pytest.approx(np.exp(high))
+
+
+def test_a_comment_overrules_the_check(load):
+    columns = {**random_columns(500), "opacity": np.linspace(0, 1, 500, dtype="f4")}
+    scene = load(columns, comments=["scales are logarithms, and opacities are logits"])
+    assert scene.opacities.min() == 0.5
+
+
 def test_a_splat_file_with_logarithms_is_named(tmp_path):
     rows = np.full((10, 8), -3, "<f4")
     assert_refused(written(tmp_path, rows.tobytes(), "logs.splat"), "logarithms")
