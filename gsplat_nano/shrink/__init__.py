@@ -1,1 +1,5 @@
-"""Makes a scene small: instantly by selection, quickly by merging, and best by fitting."""
+"""Reduces the number of splats in a scene.
+
+`pruning` selects splats, and is instant. `merging` clusters them, in seconds. `simplifying` merges
+and then distils the full scene into the result on a GPU, which looks best.
+"""

@@ -1,4 +1,4 @@
-"""Selects splats, and changes none."""
+"""Pruning: keeps the splats with the highest scores, and does not change them."""
 
 from __future__ import annotations
 
@@ -28,13 +28,13 @@ def prune(scene: Scene, count: int, score: str = "importance") -> Scene:
 
 
 def importance(scene: Scene) -> Array:
-    """Opacity times characteristic size: high for the splats that own pixels."""
+    """Opacity times the geometric mean of the scales: high for splats that cover many pixels."""
     x, y, z = scene.scales.T
     return _opacity(scene) * np.cbrt(x.astype(np.float64) * y * z)
 
 
 def highest(scene: Scene, count: int, scores: Array) -> Scene:
-    """Of equal scores, the earlier splat wins."""
+    """The `count` splats with the highest scores. Of equal scores, the earlier splat is kept."""
     lowest = np.partition(scores, -count)[-count]
     is_kept = scores > lowest
     is_kept[np.flatnonzero(scores == lowest)[: count - np.count_nonzero(is_kept)]] = True

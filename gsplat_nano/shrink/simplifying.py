@@ -1,4 +1,7 @@
-"""The best small scene that this machine can make: a merge, which a GPU then fits."""
+"""`simplify`: merges splats, and then refines them by distillation if there is a GPU.
+
+In distillation the full scene is the teacher: its renders are the small scene's training images.
+"""
 
 from __future__ import annotations
 
@@ -26,8 +29,8 @@ from .visibility import estimated_weights
 
 STEPS = 10_000
 _WEIGHED_VIEWS = 121  # on the CPU, where more cost much time and add 0.1 dB
-# A price on screen area keeps the result quick to draw. It follows the merge's squared error, so
-# that a scene which merges well does not pay with most of its quality.
+# A regulariser on screen area keeps the result quick to draw. Its weight is proportional to the
+# merged scene's mean squared error, so that it does not dominate the loss when that error is small.
 _AREA_PENALTY_PER_ERROR = 0.09
 
 
@@ -71,18 +74,18 @@ def _distilled(
     seconds: float,
     progress: Progress | None,
 ) -> Scene:
-    """The fit, unless the merge is closer on the views that it was not given."""
+    """The fitted scene, unless `merged` has the higher PSNR on the held-out views."""
 
     def best_with(fitted: Scene) -> Scene:
-        if _closeness(fitted, views.held_out, answers) <= merged_psnr:
+        if _mean_psnr(fitted, views.held_out, targets) <= merged_psnr:
             return merged
         step = f"fitted to {len(views.fitted):,} views of the full scene"
         return fitted._derive(step, camera=full.camera)
 
     pictures = _pictures(full, views.held_out + views.fitted)
     try:
-        answers = list(islice(pictures, len(views.held_out)))
-        merged_psnr = _closeness(merged, views.held_out, answers)
+        targets = list(islice(pictures, len(views.held_out)))
+        merged_psnr = _mean_psnr(merged, views.held_out, targets)
         penalty = _AREA_PENALTY_PER_ERROR * 10 ** (-merged_psnr / 10)
         return best_with(
             fit(
@@ -104,12 +107,12 @@ def _distilled(
         pictures.close()
 
 
-def _closeness(scene: Scene, cameras: list[Camera], answers: list[Array]) -> float:
-    scores = list(map(psnr, _pictures(scene, cameras), answers))
+def _mean_psnr(scene: Scene, cameras: list[Camera], targets: list[Array]) -> float:
+    scores = list(map(psnr, _pictures(scene, cameras), targets))
     return float(np.minimum(scores, MAX_PSNR).mean())
 
 
 def _pictures(scene: Scene, cameras: list[Camera]) -> Generator[Array, None, None]:
-    """The scene leaves the GPU after the last."""
+    """Yields renders. The scene's GPU memory is freed after the last one."""
     with Renderer(scene, "cuda") as renderer:
         yield from renderer.render_many(cameras)

@@ -1,4 +1,4 @@
-"""The views that a small scene is made for, and others to judge it on."""
+"""Chooses the training views and the held-out views for `simplify`."""
 
 from __future__ import annotations
 
@@ -15,10 +15,11 @@ from ..support.memory import free_bytes
 from ..views import find_cameras
 from .visibility import estimated_weights
 
-_FEW_VIEWS, _MANY_VIEWS = 208, 624  # to find; more leave fewer blind spots
+# How many views to find. More views leave fewer parts of the scene unseen.
+_FEW_VIEWS, _MANY_VIEWS = 208, 624
 _ROOM_FOR_MANY = 4e9  # bytes; their pictures take 0.8 GB of the GPU
 _MOST, _HELD_OUT = 256, 8
-_FEWEST = 16  # a fit to fewer would look right from nowhere else
+_FEWEST = 16  # a scene overfits to fewer views, so found views are added
 _FOUND_BESIDE_FEW = 48
 _LONGEST_SIDE = 854
 _MIN_COVERAGE = 0.001
@@ -44,7 +45,7 @@ def choose_views(
     count = _FOUND_BESIDE_FEW if given else _found_count()
     cameras = find_cameras(scene, count, up=up, close_ups=True)
     found = _split([shrunk(camera, _LONGEST_SIDE) for camera in cameras])
-    repeats = len(found.fitted) // len(given) if given else 0  # for half of the attention
+    repeats = len(found.fitted) // len(given) if given else 0  # half of the steps use them
     return found._replace(fitted=given * repeats + found.fitted)
 
 

@@ -1,4 +1,8 @@
-"""Estimates blend weights without a GPU, by drawing each splat as a few random dots."""
+"""Estimates each splat's blend weight (alpha × transmittance, summed over pixels) without a GPU.
+
+It is a Monte Carlo estimate at low resolution. Each splat is drawn as a few points sampled from its
+projected Gaussian, and the points in each cell of the picture are alpha-blended front to back.
+"""
 
 from __future__ import annotations
 
@@ -20,12 +24,12 @@ from ..support.arrays import Array, evenly_spaced, row_slices
 from ..support.memory import free_bytes
 from ..views.splats import cross_sections
 
-_CELLS = 4000  # in a picture; a dot fills one
-_DOTS_PER_SPLAT, _DOTS_PER_VIEW = 400, 150_000  # at most, beside one for each splat
+_CELLS = 4000  # in a picture; a point fills one
+_POINTS_PER_SPLAT, _POINTS_PER_VIEW = 400, 150_000  # at most, beside one for each splat
 _MARGIN = 1.1  # how far from the middle a centre may lie, in half pictures
 _ROWS_AT_ONCE = 32_768
 _MAX_THREADS = 4
-_ROOM_PER_THREAD = 250  # bytes a splat; a thread takes about a quarter of that
+_THREAD_BYTES_PER_SPLAT = 250  # needed to start a thread, which uses about a quarter of it
 _INSTANTS, _VIEWS_PER_INSTANT = 25, 8
 
 
@@ -34,8 +38,8 @@ def estimated_weights(scene: Scene, cameras: Sequence[Camera]) -> Array:
     weights = np.zeros(len(scene))
     if scene.dynamic:
         for index, time in enumerate(np.linspace(0, 1, _INSTANTS)):
-            turned = [*cameras[index % len(cameras) :], *cameras[: index % len(cameras)]]
-            weights += estimated_weights(scene.at(time), evenly_spaced(turned, _VIEWS_PER_INSTANT))
+            shifted = [*cameras[index % len(cameras) :], *cameras[: index % len(cameras)]]
+            weights += estimated_weights(scene.at(time), evenly_spaced(shifted, _VIEWS_PER_INSTANT))
         return weights / _INSTANTS
     for seen, shares in _shares(scene, cameras):
         weights[seen] += shares
@@ -48,12 +52,12 @@ def coverages(scene: Scene, cameras: Sequence[Camera]) -> list[float]:
 
 
 def _shares(scene: Scene, cameras: Sequence[Camera]) -> Iterator[tuple[Array, Array]]:
-    room = free_bytes() / (_ROOM_PER_THREAD * len(scene) + 1)
+    room = free_bytes() / (_THREAD_BYTES_PER_SPLAT * len(scene) + 1)
     with ThreadPoolExecutor(int(min(os.cpu_count() or 1, _MAX_THREADS, 1 + room))) as pool:
-        yield from pool.map(_Dots(scene).shares, cameras, range(len(cameras)))
+        yield from pool.map(_PointRenderer(scene).shares, cameras, range(len(cameras)))
 
 
-class _Dots:
+class _PointRenderer:
     def __init__(self, scene: Scene) -> None:
         self._scene, self._near = scene, trainer_near(scene)
         self._means = np.ascontiguousarray(scene.local_means.T)
@@ -68,11 +72,11 @@ class _Dots:
             seen, alpha, owner, keys = self._scattered(grid, seed)
         owner = owner[np.argsort(keys)]
         counts = np.bincount(keys >> 32)
-        weights = _blended(counts, alpha[owner]) / (grid.width * grid.height)
+        weights = _blend_weights(counts, alpha[owner]) / (grid.width * grid.height)
         return seen, np.bincount(owner, weights, len(seen))
 
     def _scattered(self, grid: Camera, seed: int) -> tuple[Array, Array, Array, Array]:
-        """The splats in view and their dots' alpha; each dot's owner, and its cell and depth."""
+        """The splats in view and their points' alpha; each point's splat, and its sort key."""
         lens, pose = grid.projection, from_origin(grid.world_to_camera, self._scene.origin)
         pose = pose.astype(np.float32)
         # Not `@`, whose own threads would spin while ours work.
@@ -80,17 +84,18 @@ class _Dots:
         seen = self._in_view(centres, lens)
         centres = centres.take(seen, axis=1)
         depth = lens.depth(centres)
-        dots, alpha = self._dots(seen, centres, lens)
-        owner = np.arange(len(seen), dtype=np.int32).repeat(dots)
+        points, alpha = self._point_counts(seen, centres, lens)
+        owner = np.arange(len(seen), dtype=np.int32).repeat(points)
         pixels = lens.project(centres).astype(np.float32).take(owner, axis=1)
 
-        is_wide = dots > 1
+        is_wide = points > 1
         wide, splats = np.flatnonzero(is_wide.take(owner)), seen[is_wide]
-        turns = rotation_matrices(self._scene.quats.take(splats, axis=0))
-        axes = pose[:, :3] @ (turns * self._scene.scales.take(splats, axis=0)[:, None])
+        rotations = rotation_matrices(self._scene.quats.take(splats, axis=0))
+        axes = pose[:, :3] @ (rotations * self._scene.scales.take(splats, axis=0)[:, None])
         footprints = lens.jacobian(centres[:, is_wide]).transpose(2, 0, 1).astype(np.float32) @ axes
         noise = np.random.default_rng(seed).standard_normal((len(wide), 3), np.float32)
-        pixels[:, wide] += np.einsum("nij,nj->in", footprints.repeat(dots[is_wide], axis=0), noise)
+        footprints = footprints.repeat(points[is_wide], axis=0)
+        pixels[:, wide] += np.einsum("nij,nj->in", footprints, noise)
 
         x, y = pixels
         is_inside = (x >= 0) & (x < grid.width) & (y >= 0) & (y < grid.height)
@@ -104,18 +109,18 @@ class _Dots:
             is_seen[rows] &= lens.off_centre(centres[:, rows]) < _MARGIN
         return np.flatnonzero(is_seen)
 
-    def _dots(self, seen: Array, centres: Array, lens: Lens) -> tuple[Array, Array]:
-        """How many each splat gets, and their alpha."""
+    def _point_counts(self, seen: Array, centres: Array, lens: Lens) -> tuple[Array, Array]:
+        """How many points each splat gets, and the alpha of those points."""
         cells = self._areas[seen] * lens.pixels_per_area(centres)
-        dots = np.minimum(cells, _DOTS_PER_SPLAT)
-        dots = (dots * min(1, _DOTS_PER_VIEW / (dots.sum() + 1))).astype(np.int32) + 1
-        return dots, np.minimum(self._scene.opacities[seen] * cells / dots, spec.MAX_ALPHA)
+        points = np.minimum(cells, _POINTS_PER_SPLAT)
+        points = (points * min(1, _POINTS_PER_VIEW / (points.sum() + 1))).astype(np.int32) + 1
+        return points, np.minimum(self._scene.opacities[seen] * cells / points, spec.MAX_ALPHA)
 
 
-def _blended(counts: Array, alpha: Array) -> Array:
-    """Each dot's share of its cell. The dots come cell by cell, and nearest first."""
-    passed = np.log1p(-alpha)
-    before = np.cumsum(passed)
-    before -= passed
-    before -= before[np.cumsum(counts) - counts].repeat(counts)
-    return alpha * np.exp(before, out=before)
+def _blend_weights(counts: Array, alpha: Array) -> Array:
+    """Each point's alpha × transmittance. The points are sorted by cell, and then by depth."""
+    log_passed = np.log1p(-alpha)
+    log_transmittance = np.cumsum(log_passed)
+    log_transmittance -= log_passed
+    log_transmittance -= log_transmittance[np.cumsum(counts) - counts].repeat(counts)
+    return alpha * np.exp(log_transmittance, out=log_transmittance)

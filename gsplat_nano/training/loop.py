@@ -1,4 +1,8 @@
-"""One loop that fits a scene to (camera, image) pairs, whether photographs or renders."""
+"""The training loop: fits a scene to (camera, image) pairs, which are photographs or renders.
+
+It follows 3DGS (Kerbl et al. 2023): one Adam step for each view in random order, with periodic
+densification.
+"""
 
 from __future__ import annotations
 
@@ -18,7 +22,7 @@ from .densification import densify
 from .schedules import Schedule
 from .start import depths_in_view
 
-Progress = Callable[[int], object]  # told how many more steps are done
+Progress = Callable[[int], object]  # called with the number of steps since the last call
 
 
 _STEPS_BETWEEN_DENSIFICATIONS = 100  # or one for each view, if that is more
@@ -44,7 +48,7 @@ def fit(
     seconds: float = math.inf,
     progress: Progress | None = None,
 ) -> Scene:
-    """At most `splats` splats, grown from `scene`, that draw the uint8 images over black.
+    """Fits at most `splats` splats, starting from `scene`, to uint8 images over black.
 
     If `seconds` would run out before `steps`, the schedule is run through faster.
     """
@@ -54,7 +58,7 @@ def fit(
         max(_STEPS_BETWEEN_DENSIFICATIONS, len(cameras)), steps // _FEWEST_DENSIFICATIONS + 1
     )
     floater_depths = [_floater_depth(scene, camera) for camera in cameras]
-    with closing(Optimizer(_with_spare_places(scene, splats), cameras, images)) as optimizer:
+    with closing(Optimizer(_padded_to_budget(scene, splats), cameras, images)) as optimizer:
         try:
             started = monotonic()
             for count, view in enumerate(_shuffled_views(len(cameras))):
@@ -75,12 +79,13 @@ def fit(
 
 
 def _floater_depth(scene: Scene, camera: Camera) -> float:
-    """Well in front of nearly all the first splats that the camera sees."""
+    """The depth below which a splat counts as a floater: well before the initial splats."""
     depths = depths_in_view(scene.means[:: len(scene) // 5000 + 1], camera)
     return 0.7 * float(np.percentile(depths, 1)) if len(depths) else 0
 
 
-def _with_spare_places(scene: Scene, splats: int) -> Scene:
+def _padded_to_budget(scene: Scene, splats: int) -> Scene:
+    """The scene, with transparent splats added for densification to replace."""
     rows = np.resize(np.arange(len(scene)), splats)
     padded = scene[rows]
     opacities = np.where(np.arange(splats) < len(scene), np.minimum(padded.opacities, 1), 0)

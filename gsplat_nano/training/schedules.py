@@ -1,4 +1,4 @@
-"""How fitting weighs its errors and sizes its steps, from start to finish."""
+"""Loss weights, learning rates and their schedules, for training and for distillation."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ from ..spec import MAX_SH_DEGREE
 
 
 class Schedule(NamedTuple):
-    """Times are shares of the whole run."""
+    """Learning rates decay exponentially. Times are fractions of the whole run."""
 
-    first: Step
-    centre_decay: float  # what is left of the centres' rates at the end
-    decay: float  # and of the other rates
-    cooling: float  # over this last share all rates also fall to nothing, so that the fit settles
-    bands_until: float  # SH bands join one by one, so that they do not explain away the shape
+    first: Step  # the settings of the first step
+    centre_lr_decay: float  # the centres' final learning rate over their first
+    lr_decay: float  # the same for the other parameters
+    cooldown: float  # in this last part, the learning rates also fall linearly to zero
+    sh_warmup_until: float  # the SH degree rises until then, so that geometry is learned first
     grow_until: float  # the budget is filled by then
     densify_until: float
 
@@ -25,28 +25,35 @@ class Schedule(NamedTuple):
         return self._replace(first=self.first._replace(area_penalty=penalty))
 
     def step_at(self, done: float, scene: Scene, floater_depth: float) -> Step:
-        first, heat = self.first, 1 if done <= 1 - self.cooling else (1 - done) / self.cooling
-        of_centre, of_others = heat * self.centre_decay**done, heat * self.decay**done
+        first, cooldown_factor = (
+            self.first,
+            1 if done <= 1 - self.cooldown else (1 - done) / self.cooldown,
+        )
+        centre_factor, other_factor = (
+            cooldown_factor * self.centre_lr_decay**done,
+            cooldown_factor * self.lr_decay**done,
+        )
         degree = (
             MAX_SH_DEGREE
-            if done >= self.bands_until
-            else int(MAX_SH_DEGREE * done / self.bands_until)
+            if done >= self.sh_warmup_until
+            else int(MAX_SH_DEGREE * done / self.sh_warmup_until)
         )
         return first._replace(
-            centre_pixel_lr=first.centre_pixel_lr * of_centre,
-            centre_size_lr=first.centre_size_lr * of_centre,
-            rotation_lr=first.rotation_lr * of_others,
-            scale_lr=first.scale_lr * of_others,
-            opacity_lr=first.opacity_lr * of_others,
-            color_lr=first.color_lr * of_others,
-            sh_lr=first.sh_lr * of_others,
+            centre_pixel_lr=first.centre_pixel_lr * centre_factor,
+            centre_size_lr=first.centre_size_lr * centre_factor,
+            rotation_lr=first.rotation_lr * other_factor,
+            scale_lr=first.scale_lr * other_factor,
+            opacity_lr=first.opacity_lr * other_factor,
+            color_lr=first.color_lr * other_factor,
+            sh_lr=first.sh_lr * other_factor,
             largest_scale=scene.radius,
             floater_depth=floater_depth if done < self.densify_until else 0,
             sh_terms=coefficient_count(degree),
         )
 
 
-# Photographs disagree with one another a little, so the loss is the usual robust one.
+# For photographs. They are not exactly consistent, so the loss is that of 3DGS (Kerbl et al. 2023):
+# L1 and SSIM.
 FROM_POINTS = Schedule(
     Step(
         l1_weight=0.8,
@@ -61,15 +68,16 @@ FROM_POINTS = Schedule(
         sh_lr=8e-4,
         floater_fade=0.016,
     ),
-    centre_decay=0.14,
-    decay=0.7,
-    cooling=0.15,
-    bands_until=0.35,
+    centre_lr_decay=0.14,
+    lr_decay=0.7,
+    cooldown=0.15,
+    sh_warmup_until=0.35,
     grow_until=0.4,
     densify_until=0.8,
 )
 
-# Renders agree exactly, and the start is already close. Larger rates suit unseen views less.
+# For distillation. Renders are exactly consistent, so the loss is mostly L2. The start is already
+# close, and larger learning rates generalise worse to unseen views.
 REFINING = Schedule(
     Step(
         l1_weight=0.2,
@@ -82,10 +90,10 @@ REFINING = Schedule(
         color_lr=8e-3,
         sh_lr=1e-3,
     ),
-    centre_decay=0.05,
-    decay=0.05,
-    cooling=0,
-    bands_until=0,
+    centre_lr_decay=0.05,
+    lr_decay=0.05,
+    cooldown=0,
+    sh_warmup_until=0,
     grow_until=0,
     densify_until=0.7,
 )

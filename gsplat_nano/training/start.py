@@ -1,4 +1,7 @@
-"""The splats that training starts from."""
+"""Initialises the splats for training, from structure-from-motion points or at random.
+
+As in 3DGS (Kerbl et al. 2023), each is isotropic, and sized by its three nearest neighbours.
+"""
 
 from __future__ import annotations
 
@@ -17,13 +20,14 @@ from ..support.arrays import Array
 
 _OPACITY = 0.1
 _NEIGHBOURS = 3
-_OVERLAP = 1.7  # of their spacing; large first splats also cover what has no points
+# Sigma over the distance to the neighbours. Large splats also cover regions that have no points.
+_OVERLAP = 1.7
 _FEWEST_POINTS = 100  # fewer than this say little about where the scene is
 _RANDOM_POINTS = 20_000
 
 
 def first_splats(dataset: Dataset, splats: int) -> Scene:
-    """A faint ball at each of the dataset's points, or at random ones. Half the budget at most."""
+    """A faint, round splat at each point. They take at most half of the budget."""
     from scipy.spatial import cKDTree
 
     rng, most = np.random.default_rng(0), max(1, splats // 2)
@@ -36,7 +40,7 @@ def first_splats(dataset: Dataset, splats: int) -> Scene:
     else:
         picked = rng.permutation(len(dataset.points))[:most]
         points, colors = dataset.points[picked], dataset.point_colors[picked]
-        _warn_of_blind_cameras(dataset, dataset.points)
+        _warn_if_points_are_unseen(dataset, dataset.points)
 
     extent = _viewing_distance(dataset)
     distances, _ = cKDTree(points).query(points, _NEIGHBOURS + 1, workers=-1)
@@ -55,7 +59,7 @@ def first_splats(dataset: Dataset, splats: int) -> Scene:
     )
 
 
-def _warn_of_blind_cameras(dataset: Dataset, points: Array) -> None:
+def _warn_if_points_are_unseen(dataset: Dataset, points: Array) -> None:
     """The points were triangulated from these photographs, so each camera should see some."""
     blind = sum(not len(depths_in_view(points, camera)) for camera in dataset.cameras)
     if blind > len(dataset) / 10:
@@ -73,7 +77,7 @@ def depths_in_view(points: Array, camera: Camera) -> Array:
 
 
 def _viewing_distance(dataset: Dataset) -> float:
-    """How far the cameras stand from the point nearest all their axes, or else their spread."""
+    """The cameras' distance to the point nearest their axes, or to their mean if larger."""
     eyes = np.array([camera.position for camera in dataset.cameras])
     axes = np.array([camera.world_to_camera[2, :3] for camera in dataset.cameras])
     eyes -= eyes.mean(axis=0)

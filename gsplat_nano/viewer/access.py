@@ -1,4 +1,7 @@
-"""Who may connect. A browser lets any page try any address, so loopback alone is not private."""
+"""Decides who may connect, by the Origin and Host headers and a token.
+
+Listening on loopback is not enough, because a browser lets any web page send requests there.
+"""
 
 from __future__ import annotations
 
@@ -17,13 +20,14 @@ def token_for(host: str) -> str | None:
 
 
 def refusal(request: Request, token: str | None) -> str | None:
-    """Why the request is turned away, if it is."""
+    """The reason to refuse the request, or None if it is allowed."""
     host = ",".join(request.headers.get_all("Host")).lower()
     own_origins = {f"http://{host}", f"https://{host}"}
     if not {origin.lower() for origin in request.headers.get_all("Origin")} <= own_origins:
         return "Another site's page may not use this viewer."
     if token is None:
-        # Another site can point its own name at loopback. Any port will do: a tunnel may change it.
+        # Checking the name stops DNS rebinding. Any port is allowed, because a tunnel may change
+        # it.
         is_local = re.sub(r":\d+$", "", host) in _LOCAL_NAMES
         return None if is_local else "Open this viewer as localhost or 127.0.0.1."
     given = parse_qs(request.path.partition("?")[2]).get("token", [""])[0]

@@ -1,4 +1,4 @@
-"""Names and orders the scenes and cameras for the page, which has little room."""
+"""Makes short, distinct labels for scenes and cameras, and sorts the cameras, for the page."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any, Callable, Sequence
 from ..camera import Camera
 
 _VISIBLE = 13  # characters that a phone has room for; the page may cut off the rest
-_LONGEST_WORD = 8  # that is kept whole when the start of a label is left out
+_LONGEST_WORD = 8  # a shorter word is kept whole when the start of a label is removed
 
 
 def scene_labels(sources: Sequence[str | None]) -> list[str]:
@@ -45,7 +45,7 @@ def in_natural_order(cameras: Sequence[Camera]) -> list[Camera]:
 def _by_group(
     items: Sequence[Any], key: Callable[[Any], Any], label: Callable[[list[Any]], list[str]]
 ) -> list[str]:
-    """Labels together the items that share a key."""
+    """Calls `label` on each group of items that share a key, and keeps the items' order."""
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)

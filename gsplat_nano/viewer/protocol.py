@@ -1,4 +1,4 @@
-"""What the page and the server say to each other. docs/viewer.md lists the messages."""
+"""Parses and encodes the messages between the page and the server. docs/viewer.md lists them."""
 
 from __future__ import annotations
 

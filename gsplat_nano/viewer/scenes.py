@@ -1,4 +1,4 @@
-"""The scenes being served, and everything that a page can ask of them. Sessions share it."""
+"""Holds the served scenes and their renderers, and answers requests. All pages share them."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ SHARP: dict[str, Any] = {"format": "JPEG", "quality": 94, "subsampling": 0}
 _LOSSLESS: dict[str, Any] = {"format": "PNG", "compress_level": 3}
 _PHOTOGRAPH_SIDE = 1920
 _PROBED_SPLATS = 10
-_MOST_CPU_SPLATS, _STAND_IN_SPLATS = 100_000, 50_000
+_MOST_CPU_SPLATS, _DRAFT_SPLATS = 100_000, 50_000
 _SAMPLED_SPLATS, _SAMPLED_CAMERAS = 10_000, 16
 _MOST_BEHIND = 0.02  # the share of a scene, such as floaters, behind a camera that is outside it
 
@@ -51,7 +51,7 @@ class Drawing(NamedTuple):
 
 
 class ServedScenes:
-    """`views` belong to the first scene. Closing it frees the GPU.
+    """`views` belong to the first scene. `close` frees the GPU memory.
 
     `unit` is how long the scenes' unit is in their files, if they were scaled after loading. A
     saved camera is scaled back, so that it fits the files.
@@ -72,15 +72,15 @@ class ServedScenes:
             self._renderers = [
                 opened.enter_context(Renderer(scene, backend, background, near)) for scene in scenes
             ]
-            # On the CPU a sharp frame is slow, so drafts do not queue behind it.
-            self._drafters = [
-                Renderer(_stand_in(scene), "numpy", background, near)
+            # On the CPU a sharp frame is slow, so drafts get a renderer of their own.
+            self._draft_renderers = [
+                Renderer(_draft_scene(scene), "numpy", background, near)
                 if renderer.backend == "numpy"
                 else renderer
                 for scene, renderer in zip(scenes, self._renderers)
             ]
             # A renderer's stats are those of its last frame, whichever page asked for it.
-            self._locks = {renderer: Lock() for renderer in self._renderers + self._drafters}
+            self._locks = {renderer: Lock() for renderer in self._renderers + self._draft_renderers}
             self.greeting = self._greeting(views, background)
             self.close = opened.pop_all().close
 
@@ -115,7 +115,7 @@ class ServedScenes:
         return read_view(message, len(self._scenes))
 
     def draw(self, view: View, is_draft: bool = False) -> Drawing:
-        renderer = (self._drafters if is_draft else self._renderers)[view.scene]
+        renderer = (self._draft_renderers if is_draft else self._renderers)[view.scene]
         fields = {"kind": "frame", "serial": view.serial, "scene": view.scene, "mode": view.mode}
         with self._locks[renderer]:
             pixels, fields["range"] = _picture(renderer, view)
@@ -160,7 +160,7 @@ class ServedScenes:
         return Drawing(pixels, fields).packed(SHARP)
 
     def probe(self, message: dict[str, Any]) -> Packet:
-        """The largest shares, nearest first, and the rest as one."""
+        """Lists the splats that contribute most to a pixel, nearest first, and sums the rest."""
         view = self.view_of(message)
         x = read_index(message, "x", view.camera.width)
         y = read_index(message, "y", view.camera.height)
@@ -186,11 +186,11 @@ class ServedScenes:
 
 
 def _is_seen_from_outside(scene: Scene, views: Viewpoints) -> bool:
-    """One camera, or a few on one side, surround nothing, but may have the whole subject ahead."""
+    """Whether a drag should orbit: the cameras surround the subject, or have all of it ahead."""
     if views.is_around:
         return True
     sample = scene.local_means[:: len(scene) // _SAMPLED_SPLATS + 1]
-    means = scene.origin + sample[~find_backdrop(scene).holds(sample)]
+    means = scene.origin + sample[~find_backdrop(scene).contains(sample)]
     cameras = views.cameras[:: len(views.cameras) // _SAMPLED_CAMERAS + 1]
     depths = ((means - camera.position) @ camera.world_to_camera[2, :3] for camera in cameras)
     return all(np.count_nonzero(depth < 0) <= _MOST_BEHIND * len(means) for depth in depths)
@@ -208,10 +208,10 @@ def _value_shown(renderer: Renderer, view: View, probe: Probe, x: int, y: int) -
     return probe.rgb
 
 
-def _stand_in(scene: Scene) -> Scene:
+def _draft_scene(scene: Scene) -> Scene:
     """On the CPU a large scene is slow at any resolution, so drafts show a merged copy."""
     is_slow = len(scene) > _MOST_CPU_SPLATS and not scene.dynamic
-    return merge(scene, _STAND_IN_SPLATS) if is_slow else scene
+    return merge(scene, _DRAFT_SPLATS) if is_slow else scene
 
 
 def _picture(renderer: Renderer, view: View) -> tuple[Array, tuple[float, float] | None]:

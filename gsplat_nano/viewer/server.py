@@ -46,7 +46,7 @@ class Listening(NamedTuple):
 
 @contextmanager
 def serving(scenes: ServedScenes, host: str = LOOPBACK, port: int = 0) -> Iterator[Listening]:
-    """Runs the viewer in the background until the block ends. Port 0 takes any that is free."""
+    """Runs the viewer in the background until the block ends. Port 0 takes any free port."""
     token = token_for(host)
     stop: Future[None] = Future()
     with _listener(host, port) as listener, ThreadPoolExecutor(_WORKERS) as workers:

@@ -1,4 +1,8 @@
-"""One page's connection: its newest view goes in, and frames come out."""
+"""Serves one page's WebSocket connection.
+
+While the view moves, the page gets drafts: small JPEG frames of its newest view. Once the view
+stops, it gets one sharp frame at full resolution.
+"""
 
 from __future__ import annotations
 
@@ -14,13 +18,14 @@ from websockets.asyncio.server import ServerConnection
 from websockets.exceptions import ConnectionClosed
 
 from ..errors import SplatError
-from .pace import Pace
 from .protocol import Packet, View, read_message
+from .resolution import DynamicResolution
 from .scenes import DRAFT, SHARP, Drawing, ServedScenes
 
 _REST_SECONDS = 0.15
-_MAX_UNSHOWN = 3  # frames on their way; more would only queue up in a slow link
-_SAVES = ("png", "pose")  # each is answered; of any other kind of request, only the newest
+_MAX_UNSHOWN = 3  # frames sent but not confirmed; more would only queue in a slow link
+# Every request of these kinds is answered. Of any other kind, only the newest is.
+_SAVES = ("png", "pose")
 _MAX_WAITING_SAVES = 8
 
 _Result = TypeVar("_Result")
@@ -46,14 +51,16 @@ class Session:
         self, connection: ServerConnection, scenes: ServedScenes, workers: Executor
     ) -> None:
         self._connection, self._scenes, self._workers = connection, scenes, workers
-        self._pace = Pace()
+        self._resolution = DynamicResolution()
         self._newest: View
         self._delivered: View
         self._moved_at = 0.0
-        self._has_moved, self._was_shown, self._is_rough = (asyncio.Event() for _ in range(3))
+        self._has_moved, self._was_shown, self._needs_sharp_frame = (
+            asyncio.Event() for _ in range(3)
+        )
         self._unshown: deque[_Sent] = deque()
         self._drafts: asyncio.Queue[_Draft] = asyncio.Queue()
-        self._answerers = {
+        self._handlers = {
             "visit": scenes.visit,
             "photograph": scenes.photograph,
             "probe": scenes.probe,
@@ -62,13 +69,13 @@ class Session:
         }
         self._requests: dict[str, asyncio.Queue[dict[str, Any]]] = {
             kind: asyncio.Queue(_MAX_WAITING_SAVES if kind in _SAVES else 1)
-            for kind in self._answerers
+            for kind in self._handlers
         }
 
     async def run(self) -> None:
         """When the page closes, whatever has not begun is dropped."""
         steps: list[_Step] = [self._listen, self._draft, self._deliver, self._sharpen]
-        steps += [partial(self._answer, kind) for kind in self._answerers]
+        steps += [partial(self._answer, kind) for kind in self._handlers]
         with suppress(ConnectionClosed):
             await self._send(self._scenes.greeting)
             tasks = [asyncio.ensure_future(self._repeat(step)) for step in steps]
@@ -86,7 +93,7 @@ class Session:
                 await self._send(_error(error))
 
     async def _listen(self) -> None:
-        """Never waits for work, so it always sees the newest view, and that the page has closed."""
+        """Reads one message. It never waits for drawing, so it always sees the newest view."""
         message = read_message(await self._connection.recv())
         kind = str(message.get("kind"))
         if kind == "view":
@@ -101,7 +108,9 @@ class Session:
         elif self._unshown:
             when, pixels, seconds = self._unshown.popleft()
             if pixels:
-                self._pace.record(pixels, max(seconds, (perf_counter() - when) / _MAX_UNSHOWN))
+                self._resolution.record(
+                    pixels, max(seconds, (perf_counter() - when) / _MAX_UNSHOWN)
+                )
             self._was_shown.set()
 
     async def _enqueue(self, kind: str, message: dict[str, Any]) -> None:
@@ -115,14 +124,14 @@ class Session:
         waiting.put_nowait(message)
 
     async def _draft(self) -> None:
-        """Draws the newest view, as large as keeps up, while the last is being encoded."""
+        """Draws the newest view at the dynamic resolution, while the previous draft is encoded."""
         await self._has_moved.wait()
         while len(self._unshown) >= _MAX_UNSHOWN - 1:  # one more may be in the encoder
             self._was_shown.clear()
             await self._was_shown.wait()
         self._has_moved.clear()
         view = self._newest
-        reduced = view._replace(camera=self._pace.reduced(view.camera))
+        reduced = view._replace(camera=self._resolution.reduced(view.camera))
         drawing, seconds = await self._timed(lambda: self._scenes.draw(reduced, is_draft=True))
         await self._drafts.join()
         self._drafts.put_nowait(_Draft(view, drawing, seconds))
@@ -137,14 +146,14 @@ class Session:
         finally:
             self._drafts.task_done()
         self._delivered = view
-        self._is_rough.set()
+        self._needs_sharp_frame.set()
 
     async def _sharpen(self) -> None:
-        """Draws a view at rest in full. If it moves meanwhile, drafts do not wait for this."""
-        await self._is_rough.wait()
+        """Draws the view at full resolution once it stops. Drafts do not wait for this."""
+        await self._needs_sharp_frame.wait()
         while (wait := self._moved_at + _REST_SECONDS - perf_counter()) > 0:
             await asyncio.sleep(wait)
-        self._is_rough.clear()
+        self._needs_sharp_frame.clear()
         if (view := self._delivered) is not self._newest:
             return
         packet, _ = await self._timed(lambda: self._scenes.draw(view).packed(SHARP, sharp=True))
@@ -155,7 +164,7 @@ class Session:
     async def _answer(self, kind: str) -> None:
         message = await self._requests[kind].get()
         try:
-            packet, _ = await self._timed(lambda: self._answerers[kind](message))
+            packet, _ = await self._timed(lambda: self._handlers[kind](message))
         except (SplatError, MemoryError) as error:
             packet = _error(error, about=kind, index=message.get("index"))
         await self._send(packet)

@@ -1,4 +1,10 @@
-"""Finds viewpoints for a scene that came without cameras, and judges those that it came with."""
+"""Finds viewpoints for a scene that has no cameras, and classifies the cameras that a scene has.
+
+`search` proposes many views, around an object (`orbit`) or inside a place (`interior`), and scores
+them by casting rays through a `voxel_grid`. A scene that was predicted from one photograph is
+handled by `photograph` instead. The thresholds in this package are heuristics: each comment says
+what a value is for, and the value itself is tuned, not derived.
+"""
 
 from __future__ import annotations
 
@@ -13,24 +19,29 @@ from ..camera import Camera, focal_length
 from ..errors import SplatError
 from ..scene import Scene, check_scene
 from ..support.arrays import Array, ArrayLike, finite_array, lengths, positive_number, unit
+from .camera_layout import face_one_point, is_one_sided, up_from_cameras
 from .geometry import off_centre
-from .given import face_one_spot, is_one_sided, up_of
 from .photograph import nearby_views, photograph_camera
 from .search import object_outline, search
 
 MAX_COUNT = 2000
 _FOV = 60  # degrees, across the longer side
+# The default picture is 480p, the size that a Jetson Nano is meant to draw.
 _WIDTH, _ASPECT = 854, 16 / 9
+# A stored camera has its photograph's size, which can be too large to draw quickly.
 _LONGEST_STORED_SIDE = 1920
-_FEW_CAMERAS = 4  # so few are chosen views, and do not tell how the scene was captured
+# Up to this many cameras are views that someone chose. They do not show how the scene was captured.
+_FEW_CAMERAS = 4
 
 
 class Viewpoints(NamedTuple):
     cameras: list[Camera]
     up: Array
-    is_around: bool  # they surround a subject, so that an orbit stays where the scene looks right
+    is_around: bool  # the cameras surround a subject, so an orbit shows the scene well
     is_photograph: bool = False  # the scene looks right only from near the first camera
-    subject: Array | None = None  # the outline, in world points, that found views surround
+    subject: Array | None = (
+        None  # the subject's outline in world points, if found views surround it
+    )
 
 
 def find_cameras(
@@ -44,7 +55,7 @@ def find_cameras(
 ) -> list[Camera]:
     """Upright, varied views, the best first: around an object, or inside a room or a site.
 
-    A sky dome or other backdrop is left out of account. The scene's own camera comes first, and
+    A sky dome or other backdrop is ignored. The scene's own camera comes first, and
     a scene predicted from one photograph is seen from near that photograph's camera.
     `up` defaults to the scene's own, and is otherwise estimated. The size defaults to 854x480; one
     side alone gives 16:9. The same scene gives the same views, and a larger count only adds more.
@@ -61,7 +72,7 @@ def find_viewpoints(
     height: int | None = None,
     close_ups: bool = False,
 ) -> Viewpoints:
-    """`find_cameras`, with what it learnt on the way."""
+    """Like `find_cameras`, but also returns the up direction and the kind of scene."""
     check_scene(scene)
     if not (isinstance(count, numbers.Integral) and 1 <= count <= MAX_COUNT):
         raise SplatError(f"count must be a whole number from 1 to {MAX_COUNT}, not {count!r}.")
@@ -80,20 +91,20 @@ def find_viewpoints(
     if photograph is None:
         cameras, up, subject = search(scene, int(count) - 1, up, lens, close_ups)
         return Viewpoints([first, *cameras], up, is_around=subject is not None)
-    up = _direction(up_of([first])) if up is None else up
+    up = _direction(up_from_cameras([first])) if up is None else up
     cameras = list(islice(nearby_views(scene, first, up, close_ups), int(count)))
     return Viewpoints(cameras, up, is_around=False, is_photograph=True)
 
 
 def viewpoints_of(scene: Scene, cameras: list[Camera], up: ArrayLike = None) -> Viewpoints:
-    """The same for given cameras."""
+    """Finds the up direction and the kind of scene for cameras that the user gave."""
     up = scene.up if up is None else up
-    up = _direction(up_of(cameras) if up is None else up)
+    up = _direction(up_from_cameras(cameras) if up is None else up)
     scene = scene.at(0)
     if not scene.opacities.any():
         return Viewpoints(cameras, up, is_around=False)
     if len(cameras) > _FEW_CAMERAS:
-        is_around = not is_one_sided(cameras, up) and face_one_spot(scene, cameras, up)
+        is_around = not is_one_sided(cameras, up) and face_one_point(scene, cameras, up)
         return Viewpoints(cameras, up, is_around)
     if photograph_camera(scene, up):
         return Viewpoints(cameras, up, is_around=False, is_photograph=True)
@@ -104,7 +115,7 @@ def viewpoints_of(scene: Scene, cameras: list[Camera], up: ArrayLike = None) -> 
 
 
 def _levelled(camera: Camera, up: Array | None) -> Camera:
-    """Rolled about its line of sight, unless that is the vertical."""
+    """The camera with its roll removed. One that looks straight up or down is unchanged."""
     pose = camera.camera_to_world
     if up is None or lengths(right := np.cross(pose[:3, 2], up)) < 1e-6:
         return camera

@@ -1,4 +1,4 @@
-"""Directions, view axes and framing. Without a camera, z is up."""
+"""Geometry for the view search: directions, camera axes and rays. Here z is up."""
 
 from __future__ import annotations
 
@@ -12,7 +12,9 @@ from ..support.arrays import Array, unit
 UP = np.array([0.0, 0, 1])
 
 
-class Views(NamedTuple):
+class Candidates(NamedTuple):
+    """Proposed views, one in each row."""
+
     eyes: Array
     forwards: Array
     scores: Array  # zero or more; only their ratios matter
@@ -24,18 +26,26 @@ def frame_with_up(up: Array) -> Array:
     return np.array([across, np.cross(up, across), up])
 
 
-def directions(turn: Array, rise: Array) -> Array:
-    """From degrees about z, and above the horizon."""
-    turn, rise = np.radians(turn), np.radians(rise)
-    return np.column_stack([np.cos(rise) * np.cos(turn), np.cos(rise) * np.sin(turn), np.sin(rise)])
+def directions(azimuth: Array, elevation: Array) -> Array:
+    """Unit vectors from azimuths (about z) and elevations (above the horizon), in degrees."""
+    azimuth, elevation = np.radians(azimuth), np.radians(elevation)
+    return np.column_stack(
+        [
+            np.cos(elevation) * np.cos(azimuth),
+            np.cos(elevation) * np.sin(azimuth),
+            np.sin(elevation),
+        ]
+    )
 
 
 def cap_directions(centre: Array, angle: float, count: int) -> Array:
-    """Directions spread evenly within `angle` of `centre`."""
-    nth = np.arange(count) + 0.5
-    z, turn = 1 - (1 - np.cos(angle)) * nth / count, nth * np.pi * (3 - 5**0.5)
+    """Evenly spaced directions within `angle` radians of `centre`, on a Fibonacci spiral."""
+    index = np.arange(count) + 0.5
+    z, azimuth = 1 - (1 - np.cos(angle)) * index / count, index * np.pi * (3 - 5**0.5)
     ring = np.sqrt(1 - z * z)
-    return np.column_stack([ring * np.cos(turn), ring * np.sin(turn), z]) @ frame_with_up(centre)
+    return np.column_stack([ring * np.cos(azimuth), ring * np.sin(azimuth), z]) @ frame_with_up(
+        centre
+    )
 
 
 def camera_axes(forward: Array) -> Array:
@@ -44,10 +54,13 @@ def camera_axes(forward: Array) -> Array:
     return np.stack([right, np.cross(forward, right), forward], axis=-2)
 
 
-def pixel_rays(forwards: Array, tangents: Array, across: int) -> Array:
-    """(views, across², 3) directions. `tangents` are of half the field of view, in x and y."""
-    spots = (2 * np.arange(across) + 1) / across - 1
-    x, y = (grid.ravel() for grid in np.meshgrid(*np.outer(tangents, spots)))
+def pixel_rays(forwards: Array, tan_half_fov: Array, across: int) -> Array:
+    """Ray directions of shape (views, across², 3), through a grid of pixels in each view.
+
+    `tan_half_fov` is the tangent of half the field of view, in x and in y.
+    """
+    offsets = (2 * np.arange(across) + 1) / across - 1
+    x, y = (grid.ravel() for grid in np.meshgrid(*np.outer(tan_half_fov, offsets)))
     return unit(np.column_stack([x, y, np.ones_like(x)])) @ camera_axes(forwards)
 
 
@@ -57,4 +70,5 @@ def off_centre(camera: Camera, points: Array) -> Array:
 
 
 def share_in_view(camera: Camera, points: Array, margin: float = 1) -> float:
+    """The fraction of the points that project into the picture, enlarged by `margin`."""
     return float(np.mean(off_centre(camera, points) < margin))

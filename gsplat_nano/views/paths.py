@@ -1,4 +1,4 @@
-"""Camera moves. Each gives the camera for any share of the way, from 0 to 1."""
+"""Camera paths. A path, or `Move`, is a function from progress (0 to 1) to a camera."""
 
 from __future__ import annotations
 
@@ -17,24 +17,33 @@ from .geometry import frame_with_up, off_centre
 
 Move = Callable[[float], Camera]
 
+# The focus distance is a median, so a subsample of the splats is enough.
 _SAMPLES = 20_000
+# A sway is small, so that it stays near the view that is known to be good. It pans by this angle,
+# and advances by this share of the focus distance.
 _SWAY_ANGLE = math.radians(15)
-_SWAY_ADVANCE = 0.15  # of the distance
-_SMALL_STEP = 0.06  # radians about the subject, or a share of the way to it
+_SWAY_ADVANCE = 0.15
+# How far a camera may leave a single photograph's viewpoint before holes show: in radians about the
+# subject, or as a share of the distance to it.
+_SMALL_STEP = 0.06
+# Across a wider gap in azimuth, a spline would cut through the subject.
 _WIDEST_GAP = math.radians(60)
+# Framing is checked every 5 degrees of an orbit.
 _CHECKED_FRAMES = 72
+# The border kept around the subject, and the largest factor by which a path zooms out.
 _MARGIN, _MOST_ZOOM = 1.08, 4
+# Cameras closer than this are duplicates. A spline needs strictly increasing knots.
 _NO_STEP = 1e-6
 
 
 def focus_distance(scene: Scene, camera: Camera, up: Array) -> float:
-    """How far ahead the subject lies in the middle of the picture: the point to turn about."""
+    """The median distance to the splats in the middle of the picture: where an orbit's pivot is."""
     return float(focus_distances(scene, [camera], up)[0])
 
 
 def focus_distances(scene: Scene, cameras: Sequence[Camera], up: Array) -> Array:
     every = slice(None, None, len(scene) // _SAMPLES + 1)
-    is_subject = ~find_backdrop(scene).holds(scene.local_means[every])
+    is_subject = ~find_backdrop(scene).contains(scene.local_means[every])
     points, weights = scene.origin + scene.local_means[every], scene.opacities[every] * is_subject
     return np.array([_focus_distance(points, weights, camera, up) for camera in cameras])
 
@@ -58,7 +67,7 @@ def _focus_distance(points: Array, weights: Array, camera: Camera, up: Array) ->
 
 
 def still(camera: Camera) -> Move:
-    return lambda share: camera
+    return lambda progress: camera
 
 
 def orbit(start: Camera, distance: float, up: Array) -> Move:
@@ -68,31 +77,33 @@ def orbit(start: Camera, distance: float, up: Array) -> Move:
 
 def circle(start: Camera, pivot: Array, up: Array) -> Move:
     """Once around the vertical line through `pivot`."""
-    return lambda share: _turned(start, pivot, math.tau * share * up)
+    return lambda progress: _rotated(start, pivot, math.tau * progress * up)
 
 
 def keeping_in_frame(move: Move, points: Array) -> Move:
-    """Zooms out after the start and back in before the end, so far as `points` need it.
+    """Zooms out after the start and back in before the end, enough to keep `points` in view.
 
     Stepping back instead could lead through a wall or a sky dome.
     """
-    shares = np.linspace(0, 1, _CHECKED_FRAMES + 1)[1:-1]
-    needs = np.array([_MARGIN * off_centre(move(share), points).max(initial=0) for share in shares])
-    most = min(needs.max(), _MOST_ZOOM)
-    if most <= 1:
+    checked = np.linspace(0, 1, _CHECKED_FRAMES + 1)[1:-1]
+    needed_zooms = np.array(
+        [_MARGIN * off_centre(move(progress), points).max(initial=0) for progress in checked]
+    )
+    max_zoom = min(needed_zooms.max(), _MOST_ZOOM)
+    if max_zoom <= 1:
         return move
 
-    def zoom(share: Array | float, ease: float) -> Array:
-        progress = np.minimum(np.minimum(share, 1 - share) / ease, 1)
-        return 1 + (most - 1) * np.sin(progress * np.pi / 2) ** 2
+    def zoom(progress: Array | float, ease: float) -> Array:
+        ramp = np.minimum(np.minimum(progress, 1 - progress) / ease, 1)
+        return 1 + (max_zoom - 1) * np.sin(ramp * np.pi / 2) ** 2
 
-    # The gentlest that is quick enough. The margin is not kept while the zoom is on its way.
+    # Find the slowest zoom that keeps the points in view. It may use up part of the margin.
     ease = 0.5
-    while ease > shares[0] and (zoom(shares, ease) * math.sqrt(_MARGIN) < needs).any():
+    while ease > checked[0] and (zoom(checked, ease) * math.sqrt(_MARGIN) < needed_zooms).any():
         ease *= 0.8
 
-    def camera(share: float) -> Camera:
-        each, factor = move(share), float(zoom(share, ease))
+    def camera(progress: float) -> Camera:
+        each, factor = move(progress), float(zoom(progress, ease))
         return replace(each, fx=each.fx / factor, fy=each.fy / factor)
 
     return camera
@@ -104,11 +115,11 @@ def sway(start: Camera, distance: float, up: Array) -> Move:
     It moves only along the line of sight, the one way that is known to be clear.
     """
 
-    def camera(share: float) -> Camera:
+    def camera(progress: float) -> Camera:
         pose = start.camera_to_world
-        pose[:3, 3] += _SWAY_ADVANCE * distance * math.sin(math.pi * share) ** 2 * pose[:3, 2]
-        turn = _SWAY_ANGLE * math.sin(math.tau * share) * up
-        return _turned(start.with_pose(pose), pose[:3, 3], turn)
+        pose[:3, 3] += _SWAY_ADVANCE * distance * math.sin(math.pi * progress) ** 2 * pose[:3, 2]
+        rotation_vector = _SWAY_ANGLE * math.sin(math.tau * progress) * up
+        return _rotated(start.with_pose(pose), pose[:3, 3], rotation_vector)
 
     return camera
 
@@ -116,9 +127,9 @@ def sway(start: Camera, distance: float, up: Array) -> Move:
 def parallax(start: Camera, distance: float, up: Array) -> Move:
     """A small loop that shows the depth of a scene predicted from one photograph."""
 
-    def camera(share: float) -> Camera:
-        right, down = math.sin(math.tau * share), math.sin(2 * math.tau * share) / 4
-        return shifted(start, distance, up, right, down, math.sin(math.pi * share) ** 2)
+    def camera(progress: float) -> Camera:
+        right, down = math.sin(math.tau * progress), math.sin(2 * math.tau * progress) / 4
+        return shifted(start, distance, up, right, down, math.sin(math.pi * progress) ** 2)
 
     return camera
 
@@ -126,12 +137,12 @@ def parallax(start: Camera, distance: float, up: Array) -> Move:
 def shifted(
     start: Camera, distance: float, up: Array, right: float, down: float, ahead: float
 ) -> Camera:
-    """Moved by small steps, and still facing the point that is `distance` ahead, as upright."""
+    """`start`, moved in units of `_SMALL_STEP`. It still faces the point `distance` ahead."""
     axes = start.world_to_camera[:3, :3]
     pose, pivot = start.camera_to_world, start.position + distance * axes[2]
     pose[:3, 3] += _SMALL_STEP * distance * ahead * axes[2]
-    raised = _turned(start.with_pose(pose), pivot, _SMALL_STEP * down * axes[0])
-    return _turned(raised, pivot, -_SMALL_STEP * right * up)
+    raised = _rotated(start.with_pose(pose), pivot, _SMALL_STEP * down * axes[0])
+    return _rotated(raised, pivot, -_SMALL_STEP * right * up)
 
 
 def round_about(cameras: Sequence[Camera], pivot: Array, up: Array) -> list[Camera]:
@@ -141,15 +152,16 @@ def round_about(cameras: Sequence[Camera], pivot: Array, up: Array) -> list[Came
     order = np.argsort(azimuths, kind="stable")
     stops = []
     for index, gap in zip(order, np.append(np.diff(azimuths[order]), 0)):
-        turns = np.linspace(0, gap, int(gap / _WIDEST_GAP) + 1, endpoint=False)
-        stops += [_turned(cameras[index], pivot, turn * up) for turn in turns]
+        angles = np.linspace(0, gap, int(gap / _WIDEST_GAP) + 1, endpoint=False)
+        stops += [_rotated(cameras[index], pivot, angle * up) for angle in angles]
     return stops
 
 
 def through(cameras: Sequence[Camera], distance: float) -> tuple[Move, float]:
-    """A spline through cameras of one size, at an even pace, and its length.
+    """A spline through cameras of one size, at an even speed, and its length.
 
-    Length is how far the picture moves, in radians, for content that is `distance` away.
+    Positions follow a natural cubic spline, and rotations a cubic rotation spline.
+    The length is how far the picture moves, in radians, for content that is `distance` away.
     """
     from scipy.interpolate import CubicSpline, PchipInterpolator
     from scipy.spatial.transform import Rotation, RotationSpline
@@ -158,37 +170,38 @@ def through(cameras: Sequence[Camera], distance: float) -> tuple[Move, float]:
     if len(cameras) == 1:
         return still(first), 0
     poses = np.array([camera.camera_to_world for camera in cameras])
-    lenses = np.array([(c.fx, c.fy, c.cx, c.cy) for c in cameras])
+    intrinsics = np.array([(c.fx, c.fy, c.cx, c.cy) for c in cameras])
     if (np.linalg.det(poses) < 0).any():
         raise SplatError("A smooth path cannot pass through a mirrored camera. Check the axes.")
-    turns, places = Rotation.from_matrix(poses[:, :3, :3]), poses[:, :3, 3]
+    rotations, positions = Rotation.from_matrix(poses[:, :3, :3]), poses[:, :3, 3]
     steps = (
-        (turns[:-1].inv() * turns[1:]).magnitude()
-        + lengths(np.diff(places, axis=0)) / distance
-        + abs(np.diff(np.log(lenses[:, 0])))
+        (rotations[:-1].inv() * rotations[1:]).magnitude()
+        + lengths(np.diff(positions, axis=0)) / distance
+        + abs(np.diff(np.log(intrinsics[:, 0])))
     )
     kept = np.flatnonzero(np.append(True, steps > _NO_STEP))
     if len(kept) == 1:
         return still(first), 0
     knots = np.append(0, steps.cumsum())[kept]
-    turn_at = RotationSpline(knots, turns[kept])
-    place_at = CubicSpline(knots, places[kept], bc_type="natural")
-    lens_at = PchipInterpolator(knots, lenses[kept])  # never overshoots to a negative focal length
+    rotation_at = RotationSpline(knots, rotations[kept])
+    position_at = CubicSpline(knots, positions[kept], bc_type="natural")
+    # PCHIP does not overshoot, so the focal length stays positive.
+    intrinsics_at = PchipInterpolator(knots, intrinsics[kept])
 
-    def camera(share: float) -> Camera:
-        at, pose = share * knots[-1], np.eye(4)
-        pose[:3] = np.column_stack([turn_at(at).as_matrix(), place_at(at)])
-        return Camera(first.width, first.height, *lens_at(at)).with_pose(pose)
+    def camera(progress: float) -> Camera:
+        at, pose = progress * knots[-1], np.eye(4)
+        pose[:3] = np.column_stack([rotation_at(at).as_matrix(), position_at(at)])
+        return Camera(first.width, first.height, *intrinsics_at(at)).with_pose(pose)
 
     return camera, float(knots[-1])
 
 
-def _turned(camera: Camera, pivot: Array, turn: Array) -> Camera:
-    """`turn` is an axis through `pivot`, as long as the angle."""
+def _rotated(camera: Camera, pivot: Array, rotation_vector: Array) -> Camera:
+    """The camera rotated about `pivot`. `rotation_vector` is the axis times the angle."""
     from scipy.spatial.transform import Rotation
 
     pose = camera.camera_to_world
     pose[:3, 3] -= pivot
-    pose[:3] = Rotation.from_rotvec(turn).as_matrix() @ pose[:3]
+    pose[:3] = Rotation.from_rotvec(rotation_vector).as_matrix() @ pose[:3]
     pose[:3, 3] += pivot
     return camera.with_pose(pose)

@@ -1,4 +1,7 @@
-"""A fixed number of splats that stand for the subject of a scene of any size."""
+"""Samples a fixed number of the subject's splats, so that the search's cost is bounded.
+
+Lengths are normalised: zero is the subject's median centre, and 1 is its `Scene.radius`.
+"""
 
 from __future__ import annotations
 
@@ -12,11 +15,14 @@ from ..geometry.sh import color_of_dc
 from ..scene import Scene
 from ..support.arrays import Array, row_slices
 from .backdrop import find_backdrop, free_distance
-from .splats import covered_areas, cross_sections, draw_rows
+from .splats import covered_areas, cross_sections, stratified_sample
 
-_MOST_SPLATS = 2_000_000  # of a larger scene only every few are looked at
-_FARTHEST = 1e4  # radii; keeps strays from overflowing float32
-_SMALLEST = 1e-7
+# A larger scene is subsampled to this many splats, which bounds the time and memory.
+_MOST_SPLATS = 2_000_000
+# In radii. Lengths are clamped, so that their powers neither overflow nor underflow float32.
+_MAX_LENGTH = 1e4
+_MIN_SCALE = 1e-7
+# Points are made in batches, so that temporary arrays stay small.
 _BATCH = 8192
 
 
@@ -34,9 +40,9 @@ class Samples(NamedTuple):
     def take(self, rows: Array | slice) -> Samples:
         return Samples(*(field[rows] for field in self))
 
-    def turned(self, rotation: Array) -> Samples:
-        turn = rotation.T.astype(np.float32)
-        return self._replace(positions=self.positions @ turn, axes=self.axes @ turn)
+    def rotated(self, rotation: Array) -> Samples:
+        transposed = rotation.T.astype(np.float32)
+        return self._replace(positions=self.positions @ transposed, axes=self.axes @ transposed)
 
     @property
     def sizes(self) -> Array:
@@ -44,16 +50,16 @@ class Samples(NamedTuple):
 
 
 class Surface(NamedTuple):
-    """Points scattered through the splats."""
+    """Points drawn from the splats' Gaussians."""
 
     points: Array
-    areas: Array  # what each point hides
+    areas: Array  # the covered area that each point represents
     sizes: Array  # of its splat
     colors: Array
 
 
 class Sampler:
-    """Draws the subject's splats at random. The same scene always gives the same draws."""
+    """Samples the subject's splats at random. The seed is fixed, so the results repeat."""
 
     def __init__(self, scene: Scene) -> None:
         self.rng = np.random.RandomState(0)
@@ -61,21 +67,21 @@ class Sampler:
         every = slice(None, None, self._stride)
         self._backdrop = find_backdrop(scene)
         self._opacities = np.minimum(scene.opacities[every], 1)
-        self._opacities[self._backdrop.holds(scene.local_means[every])] = 0
+        self._opacities[self._backdrop.contains(scene.local_means[every])] = 0
         self._scene = scene
         if not self._opacities.any():
             raise SplatError("The scene has no visible splats to point a camera at.")
 
         scales = scene.scales[every]
-        subject = scene[draw_rows(self._opacities, 4096, self.rng) * self._stride]
+        subject = scene[stratified_sample(self._opacities, 4096, self.rng) * self._stride]
         self._local_middle = np.median(subject.local_means.astype(np.float64), axis=0)
         self.middle = scene.origin + self._local_middle
         self.radius = subject.radius or 1.0
-        self.world_origin = (-self.middle / self.radius).clip(-_FARTHEST, _FARTHEST)
+        self.world_origin = (-self.middle / self.radius).clip(-_MAX_LENGTH, _MAX_LENGTH)
         self._scales = np.empty(scales.shape, np.float32)
         for part in row_slices(len(scales)):
             relative = np.divide(scales[part], self.radius, dtype=np.float64)
-            self._scales[part] = relative.clip(_SMALLEST, _FARTHEST)
+            self._scales[part] = relative.clip(_MIN_SCALE, _MAX_LENGTH)
 
     def in_world(self, positions: Array) -> Array:
         return self.middle + self.radius * positions.astype(np.float64)
@@ -85,26 +91,26 @@ class Sampler:
         return free_distance(self._scene, self._backdrop, self._local_middle, up) / self.radius
 
     def samples(self, count: int) -> Samples:
-        """Opaque splats are drawn more often than haze."""
-        rows = self.rng.permutation(draw_rows(self._opacities, count, self.rng))
+        """`count` splats, sampled in proportion to opacity."""
+        rows = self.rng.permutation(stratified_sample(self._opacities, count, self.rng))
         scales, brightness = self._scales[rows], self._colors(rows).mean(axis=1)
         by_length = np.arange(count)[:, None], np.argsort(scales, axis=1)
-        axes = self._turns(rows).transpose(0, 2, 1)
+        axes = self._rotations(rows).transpose(0, 2, 1)
         return Samples(self._positions(rows), axes[by_length], scales[by_length], brightness)
 
     def surface(self, count: int, largest_area: float) -> Iterator[Surface]:
-        """In batches. Larger splats get more points, up to `largest_area`."""
+        """`count` points in batches, sampled by covered area, which is capped at `largest_area`."""
         weights = np.empty(len(self._scales))
         for part in row_slices(len(weights)):
             areas = covered_areas(cross_sections(self._scales[part]), self._opacities[part])
             weights[part] = np.minimum(areas, largest_area)
-        drawn, total = draw_rows(weights, count, self.rng), self._stride * weights.sum()
-        # Every batch scatters alike: random numbers are slow, and the splats differ anyway.
-        scatter = self.rng.standard_normal((_BATCH, 3)).astype(np.float32)
+        drawn, total = stratified_sample(weights, count, self.rng), self._stride * weights.sum()
+        # All batches share this noise: random numbers are slow, and the splats differ anyway.
+        noise = self.rng.standard_normal((_BATCH, 3)).astype(np.float32)
         for part in row_slices(count, _BATCH):
             rows = drawn[part]
             scales = self._scales.take(rows, axis=0)
-            offsets = np.einsum("nij,nj->ni", self._turns(rows), scales * scatter[: len(rows)])
+            offsets = np.einsum("nij,nj->ni", self._rotations(rows), scales * noise[: len(rows)])
             sections, splats_per_point = cross_sections(scales), total / (count * weights[rows])
             areas = covered_areas(sections, self._opacities[rows]) * splats_per_point
             points = self._positions(rows) + offsets
@@ -113,9 +119,9 @@ class Sampler:
     def _positions(self, rows: Array) -> Array:
         means = self._scene.local_means.take(rows * self._stride, axis=0)
         offsets = (means - self._local_middle) / self.radius
-        return offsets.clip(-_FARTHEST, _FARTHEST).astype(np.float32)
+        return offsets.clip(-_MAX_LENGTH, _MAX_LENGTH).astype(np.float32)
 
-    def _turns(self, rows: Array) -> Array:
+    def _rotations(self, rows: Array) -> Array:
         return rotation_matrices(self._scene.quats.take(rows * self._stride, axis=0))
 
     def _colors(self, rows: Array) -> Array:

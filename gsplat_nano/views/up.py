@@ -1,8 +1,9 @@
-"""Finds which way is up from the splats alone.
+"""Estimates which way is up from the splats alone.
 
-Floors, walls and stems mark the vertical line. Which end is the top shows in things standing on
-the ground, in light from above, and in finer splats on the side that the camera saw. Where a
-shape says little, as a scanned head does, the axes that files usually have decide.
+First it finds the vertical axis: floors are perpendicular to it, and walls and poles are parallel
+to it. Then it chooses the top end: objects stand on the ground, light comes from above, and the
+side that the cameras saw has smaller splats. Where the shape gives little evidence, as a scanned
+head does, a prior for the axes that files usually have decides.
 """
 
 from __future__ import annotations
@@ -13,95 +14,108 @@ from ..support.arrays import Array, row_slices
 from .geometry import UP, cap_directions, frame_with_up
 from .samples import Samples
 
+# The coarse search tests every direction on every sample, so it uses fewer samples.
 _SEARCH_SAMPLES = 6000
 _SEARCH_DIRECTIONS = 700  # over a hemisphere: about 5 degrees apart
-_LINES_AT_ONCE = 32
+# Keeps the (axes, samples) arrays small.
+_AXES_AT_ONCE = 32
+# Walls score well too, so several local maxima are refined and compared.
 _PEAKS = 5
 
-# Each usual up axis, and the head start of a direction that lies on it.
+# The usual up axes of files (-y, +z, +y), and the score added to a direction that lies on each.
 _USUAL_AXES = np.array([[0.0, -1, 0], [0, 0, 1], [0, 1, 0]])
-_HEAD_STARTS = np.array([1.25, 0.75, 1.2])
+_AXIS_PRIORS = np.array([1.25, 0.75, 1.2])
+# Directions within 3 degrees count as one: that is about the precision of the search.
 _SAME_AXIS = np.cos(np.radians(3))
-_ROUGHLY = np.cos(np.radians(40))  # COLMAP's -y is only as upright as the first photograph
+# The radius of non-maximum suppression. Directions this close to -y also get a small prior, because
+# COLMAP's -y is only as upright as the first photograph.
+_SIMILAR_AXIS = np.cos(np.radians(40))
 
-_LAYERS = 100  # across four radii
+# The bins of the height histogram, across four radii. A floor fills one bin.
+_HEIGHT_BINS = 100
+# The resolution of the height maps seen from above and below. Each column needs several samples.
 _COLUMNS_PER_RADIUS = 12
+# Samples are thinned to this many in a cell, so that one dense object does not decide alone.
 _MOST_IN_A_CELL = 40
 
 
 def find_up(samples: Samples) -> Array:
     samples = _thinned(samples)
-    lines = _likely_lines(samples.first(_SEARCH_SAMPLES))
-    is_new = np.abs(lines @ _USUAL_AXES.T).max(axis=1) < _SAME_AXIS
-    lines = np.vstack([_USUAL_AXES[:2], lines[is_new]])
-    # Mostly discount mere thinness, or a guitar would always lie on its back.
-    low, high = np.percentile(samples.positions @ lines.T, [3, 97], axis=0)
-    verticality = _verticality(samples, lines) + 1.5 * np.log((high - low).clip(0.05, 4))
-    top = np.array([_top_evidence(samples, line) for line in lines])
+    axes = _likely_axes(samples.first(_SEARCH_SAMPLES))
+    is_new = np.abs(axes @ _USUAL_AXES.T).max(axis=1) < _SAME_AXIS
+    axes = np.vstack([_USUAL_AXES[:2], axes[is_new]])
+    # A thin object has a peaked height histogram along its thin axis. Cancel most of that effect,
+    # or a guitar would always lie on its back.
+    low, high = np.percentile(samples.positions @ axes.T, [3, 97], axis=0)
+    verticality = _verticality(samples, axes) + 1.5 * np.log((high - low).clip(0.05, 4))
+    top = np.array([_top_evidence(samples, axis) for axis in axes])
 
-    directions = np.vstack([lines, -lines])
+    directions = np.vstack([axes, -axes])
     nearness = directions @ _USUAL_AXES.T
-    head_start = (nearness > _SAME_AXIS) @ _HEAD_STARTS + 0.25 * (nearness[:, 0] > _ROUGHLY)
-    scores = np.concatenate([verticality + top, verticality - top]) + head_start
+    prior = (nearness > _SAME_AXIS) @ _AXIS_PRIORS + 0.25 * (nearness[:, 0] > _SIMILAR_AXIS)
+    scores = np.concatenate([verticality + top, verticality - top]) + prior
     return directions[scores.argmax()]
 
 
 def _thinned(samples: Samples) -> Samples:
-    """Without most of any dense clump, which would drown the floor and the walls around it."""
+    """Subsamples dense clumps, which would otherwise outweigh the floor and the walls."""
     cells = np.floor(samples.positions.clip(-8, 8) * 2 * _COLUMNS_PER_RADIUS) @ (1e6, 1000, 1)
     _, cell, counts = np.unique(cells, return_inverse=True, return_counts=True)
-    chance = np.arange(len(cell)) * 0.618034 % 1  # evenly spread, whatever the order
+    chance = np.arange(len(cell)) * 0.618034 % 1  # a low-discrepancy sequence
     return samples.take(chance * counts[cell] < _MOST_IN_A_CELL)
 
 
-def _likely_lines(samples: Samples) -> Array:
+def _likely_axes(samples: Samples) -> Array:
+    """The best local maxima of `_verticality`, each refined by a finer search."""
     directions = cap_directions(UP, np.pi / 2, _SEARCH_DIRECTIONS)
     scores = _verticality(samples, directions)
-    lines = []
+    axes = []
     for _ in range(_PEAKS):
-        line = directions[scores.argmax()]
-        scores[np.abs(directions @ line) > _ROUGHLY] = -np.inf
-        nearby = cap_directions(line, np.radians(6), 60)
-        lines.append(nearby[_verticality(samples, nearby).argmax()])
-    return np.array(lines)
+        axis = directions[scores.argmax()]
+        scores[np.abs(directions @ axis) > _SIMILAR_AXIS] = -np.inf
+        nearby = cap_directions(axis, np.radians(6), 60)
+        axes.append(nearby[_verticality(samples, nearby).argmax()])
+    return np.array(axes)
 
 
-def _verticality(samples: Samples, lines: Array) -> Array:
-    """A sum of log ratios to chance, so that no single sign outvotes the rest."""
+def _verticality(samples: Samples, axes: Array) -> Array:
+    """Scores each axis as the vertical. The terms are logarithms, so that no one cue dominates."""
     thin, middle, long = samples.scales.T
     sizes = samples.sizes
     flatness = (1 - thin / middle) * np.minimum(sizes / np.median(sizes), 3)
-    slimness = 1 - middle / long
-    normals, spines, positions = (
+    elongation = 1 - middle / long
+    normals, long_axes, positions = (
         np.ascontiguousarray(vectors.T)
         for vectors in (samples.axes[:, 0], samples.axes[:, 2], samples.positions)
     )
 
-    def scores(lines: Array) -> Array:
-        facing, pointing = np.abs(lines @ normals), np.abs(lines @ spines)
-        cone, band = 0.015, 0.07  # shares of the sphere: 10 degrees about the poles, 4 the equator
-        floors = _over_chance(facing > 1 - cone, flatness, cone)
-        walls = _over_chance(facing < band, flatness, band)
-        stems = _over_chance(pointing > 1 - cone, slimness, cone)
+    def scores(axes: Array) -> Array:
+        facing, pointing = np.abs(axes @ normals), np.abs(axes @ long_axes)
+        # Shares of the sphere: within 10 degrees of the axis, and within 4 degrees of its equator.
+        cone, band = 0.015, 0.07
+        floors = _log_ratio_to_chance(facing > 1 - cone, flatness, cone)
+        walls = _log_ratio_to_chance(facing < band, flatness, band)
+        poles = _log_ratio_to_chance(pointing > 1 - cone, elongation, cone)
 
-        layers = ((lines @ positions + 2) * (_LAYERS / 4)).clip(0, _LAYERS).astype(np.intp)
-        shares = np.array([np.bincount(row, minlength=_LAYERS + 1) for row in layers]) / len(sizes)
+        bins = ((axes @ positions + 2) * (_HEIGHT_BINS / 4)).clip(0, _HEIGHT_BINS).astype(np.intp)
+        counts = np.array([np.bincount(row, minlength=_HEIGHT_BINS + 1) for row in bins])
+        shares = counts / len(sizes)
         layering = np.log((shares[:, 1:-1] ** 2).sum(axis=1) + 1e-6)
-        return floors + walls + stems + 2 * layering
+        return floors + walls + poles + 2 * layering
 
-    parts = row_slices(len(lines), _LINES_AT_ONCE)
-    return np.concatenate([scores(lines[part].astype(np.float32)) for part in parts])
+    parts = row_slices(len(axes), _AXES_AT_ONCE)
+    return np.concatenate([scores(axes[part].astype(np.float32)) for part in parts])
 
 
-def _over_chance(is_hit: Array, weights: Array, chance: float) -> Array:
-    # The constant keeps round splats, whose axes mean nothing, from having a say.
+def _log_ratio_to_chance(is_hit: Array, weights: Array, chance: float) -> Array:
+    # The constant keeps round splats, whose axes mean nothing, from affecting the score.
     total = weights.sum() + 0.01 * len(weights)
     return np.log1p(is_hit.astype(np.float32) @ weights / (total * chance))
 
 
-def _top_evidence(samples: Samples, line: Array) -> float:
-    """Positive if `line` points up, negative if down."""
-    positions = samples.positions @ frame_with_up(line).T
+def _top_evidence(samples: Samples, axis: Array) -> float:
+    """Positive if `axis` points up, negative if down."""
+    positions = samples.positions @ frame_with_up(axis).T
     heights = positions[:, 2]
     low, median, high = np.percentile(heights, [3, 50, 97])
     bottom_heavy = (low + high - 2 * median) / (high - low + 1e-3)

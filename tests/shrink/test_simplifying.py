@@ -82,3 +82,28 @@ def test_cameras_that_see_nothing_are_replaced(no_gpu):
 def test_bad_arguments(options):
     with pytest.raises(gn.SplatError, match=next(iter(options))):
         gn.simplify(SCENE, 5, **options)
+
+
+ORIENTED = gn.Scene(
+    SCENE.means,
+    SCENE.scales,
+    SCENE.quats,
+    SCENE.opacities,
+    SCENE.colors,
+    up=(0, 0, 1),
+    camera=UNSEEN[0],
+)
+
+
+def test_pruning_and_merging_keep_the_camera_and_up():
+    for small in (gn.prune(ORIENTED, 200), gn.simplify(ORIENTED, 200, CAMERAS, seconds=0)):
+        assert small.camera is ORIENTED.camera
+        np.testing.assert_array_equal(small.up, ORIENTED.up)
+
+
+def test_fitting_keeps_the_camera_and_up(cuda, monkeypatch):
+    monkeypatch.setattr(simplifying, "STEPS", 60)
+    small = gn.simplify(ORIENTED, 200, CAMERAS)
+    assert small.provenance.steps[-1].startswith("fitted")
+    assert small.camera is ORIENTED.camera
+    np.testing.assert_array_equal(small.up, ORIENTED.up)

@@ -10,7 +10,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 import gsplat_nano as gn
 from gsplat_nano.shrink.merging import merge
-from gsplat_nano.viewer.pace import Pace
+from gsplat_nano.viewer.resolution import DynamicResolution
 from gsplat_nano.viewer.scenes import ServedScenes
 from gsplat_nano.viewer.session import Session
 from tests.agreement import psnr
@@ -153,7 +153,7 @@ def test_a_large_view_starts_small_and_sharpens(client):
 
 def test_on_the_cpu_only_the_drafts_of_a_large_scene_are_merged(monkeypatch):
     monkeypatch.setattr("gsplat_nano.viewer.scenes._MOST_CPU_SPLATS", 200)
-    monkeypatch.setattr("gsplat_nano.viewer.scenes._STAND_IN_SPLATS", 30)
+    monkeypatch.setattr("gsplat_nano.viewer.scenes._DRAFT_SPLATS", 30)
     with viewer(SCENES, CAMERAS) as server, connected(server.url) as client:
         draft = pixels(client.ask("view", **view(CAMERAS[0]))[1])
         _, sharp = client.sharp_frame()
@@ -168,10 +168,12 @@ def test_on_the_cpu_only_the_drafts_of_a_large_scene_are_merged(monkeypatch):
     ("pixels_a_second", "least", "most"), [(1e9, 1920, 1920), (2e7, 800, 1250), (1e4, 256, 256)]
 )
 def test_the_pace_settles_on_what_the_machine_can_draw(pixels_a_second, least, most):
-    pace, widths = Pace(), []
+    resolution, widths = DynamicResolution(), []
     for _ in range(12):
-        camera = pace.reduced(gn.Camera(1920, 1080, 1000, 1000))
-        pace.record(camera.width * camera.height, camera.width * camera.height / pixels_a_second)
+        camera = resolution.reduced(gn.Camera(1920, 1080, 1000, 1000))
+        resolution.record(
+            camera.width * camera.height, camera.width * camera.height / pixels_a_second
+        )
         widths.append(camera.width)
     assert least <= widths[-1] == widths[-5] <= most
 

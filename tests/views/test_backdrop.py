@@ -49,7 +49,7 @@ def test_a_dome_changes_no_view_of_a_capture(name):
 def test_a_dome_within_an_environment_is_backdrop_too():
     scene = shapes.statue()
     nested = shapes.with_dome(shapes.with_dome(scene, 500, 6), 500, 200)
-    is_backdrop = find_backdrop(nested).holds(nested.local_means)
+    is_backdrop = find_backdrop(nested).contains(nested.local_means)
     np.testing.assert_array_equal(is_backdrop, np.arange(len(nested)) >= len(scene))
 
 
@@ -59,12 +59,12 @@ def test_far_specks_are_backdrop_though_they_cover_nothing():
     specks = gn.Scene(
         domed.means, domed.scales.clip(max=0.002), domed.quats, domed.opacities, domed.colors
     )
-    assert find_backdrop(specks).holds(specks.local_means).sum() == 20_000
+    assert find_backdrop(specks).contains(specks.local_means).sum() == 20_000
 
 
 def test_a_hundredth_of_the_splats_can_be_the_subject():
     domed = shapes.with_dome(shapes.cloud(1000), 99_000, 30, upper_half)
-    assert find_backdrop(domed).holds(domed.local_means).sum() == 99_000
+    assert find_backdrop(domed).contains(domed.local_means).sum() == 99_000
 
 
 @pytest.mark.parametrize("radii", [2.5, 4])
@@ -88,7 +88,7 @@ def test_a_second_object_and_the_room_around_a_lamp_are_no_backdrop():
         shapes.box((0, 0, 0), shapes.ROOM_SIZE, (1, 1, 1), 0.06), cube((2, 2, 1.2), 0.3, 0.03)
     )
     for scene in (pair, lamp):
-        assert not find_backdrop(scene).holds(scene.local_means).any()
+        assert not find_backdrop(scene).contains(scene.local_means).any()
 
 
 def test_the_focus_is_on_the_subject():

@@ -13,7 +13,7 @@ const CLOSE_REASONS = {
 class Link {
   #socket;
   #trouble = "";
-  #unansweredPings = 0; // counted, not timed, because a sleeping page hears nothing either
+  #unansweredPings = 0; // counted, not timed: time also passes while the page is suspended
 
   // `on` has a handler for each kind of message, and for the link being `lost` or `refused`.
   constructor(on) {
@@ -39,7 +39,7 @@ class Link {
       if (message.kind !== "pong") inOrder = inOrder.then(() => this.on[message.kind](message, file)).catch(reportError);
     };
     this.#socket.onclose = async ({ code, reason }) => {
-      const wasAsleep = reason.startsWith("keepalive"); // this has the code of a failure too
+      const wasAsleep = reason.startsWith("keepalive"); // a keepalive timeout has the same code as a failure
       this.#report((!wasAsleep && CLOSE_REASONS[code]) || this.#trouble || UNREACHABLE);
       await inOrder;
       this.on.lost();

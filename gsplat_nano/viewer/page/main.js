@@ -7,14 +7,14 @@ const CPU_PIXELS = 1280 * 800;
 
 const view = { serial: 0, scene: 0, mode: "color", time: 0 };
 let hello, rig;
-let chosenCamera = 0, awaitsVisit = false; // its index is ahead of `visit` until the server answers
+let chosenCamera = 0, awaitsVisit = false; // the chosen index changes at once, and `visit` when the server answers
 let visit = null; // the camera last jumped to
 let resumed = null; // the state from before a reload or a lost link, until its camera has come
 let photograph = null; // the lens of the camera's photograph, once that has come
 let isAtCamera = false, wantsPhotograph = false, awaitsPhotograph = false;
 let isPlaying = false, dragOrbits = true;
 let tapped = null; // the pixel last asked about
-let centreOn = null; // the camera of a double tap, until its probe says how far away that was
+let centreOn = null; // the camera of a double tap, until its probe gives the depth
 
 const send = (kind, fields) => link.send(kind, fields);
 const isDynamic = () => hello.scenes[view.scene].dynamic;
@@ -133,7 +133,7 @@ function state() {
   return { ...server, view, rig, visit, isAtCamera, wantsPhotograph, dragOrbits };
 }
 
-// Takes up an earlier state, as far as the server's scenes and cameras still allow.
+// Restores an earlier state, as far as the server's scenes and cameras still allow.
 function resume(earlier) {
   const hasSameScenes = earlier.scenes === sceneNames(hello);
   Object.assign(view, earlier.view, { scene: hasSameScenes ? earlier.view.scene : 0 });
@@ -259,7 +259,7 @@ $("time").oninput = ({ target }) => {
 };
 for (const [kind, { button }] of Object.entries(SAVES)) $(button).onclick = () => save(kind);
 
-// What was said about one action is stale at the next.
+// A notice about one action is cleared at the next.
 for (const type of ["pointerup", "wheel", "keydown", "change"]) {
   addEventListener(type, () => ["error", "news"].forEach((topic) => notice(topic, "")), { capture: true });
 }

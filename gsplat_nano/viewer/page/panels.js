@@ -22,7 +22,7 @@ function notice(topic, text, seconds) {
   if (seconds) noticeTimers[topic] = setTimeout(() => notice(topic, ""), 1000 * seconds);
 }
 
-// Says so when a frame takes long. The wait starts anew at each frame that comes.
+// Shows a notice when a frame is slow. Each frame that arrives restarts the timer.
 let slowTimer = null;
 function expectFrame() {
   slowTimer ??= setTimeout(() => notice("slow", "Still drawing…"), SLOW_FRAME_MS);
@@ -48,7 +48,7 @@ function paint(canvas, bitmap) {
   bitmap.close();
 }
 
-// The rate is that of the latest movement: a view at rest needs no frames.
+// The frame rate is measured during the latest movement, because a still view gets no frames.
 let arrivals = [];
 function showFrame(frame, bitmap, { scenes, ramp }) {
   const scene = scenes[frame.scene], now = performance.now();

@@ -1,4 +1,4 @@
-// A camera that turns where it stands, or about a point ahead of it. Its axes are right, down and forward.
+// A camera that rotates in place, or orbits a pivot ahead of it. Its axes are right, down and forward.
 
 const plus = (a, b, scale = 1) => a.map((value, i) => value + scale * b[i]);
 const dot = (a, b) => a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
@@ -35,7 +35,7 @@ class Rig {
     };
   }
 
-  // Takes out the roll. Looking steeply up or down, that could spin the picture, so it tips instead.
+  // Removes the roll. Near the vertical that could spin the picture, so the camera tilts instead.
   level() {
     const [right, , forward] = this.axes, isSteep = Math.abs(dot(forward, this.up)) > Math.sin(STEEP);
     const level = unit(isSteep ? without(right, this.up) : cross(forward, this.up));
@@ -69,7 +69,7 @@ class Rig {
     this.distance = Math.max(this.distance * factor, this.firstDistance / 20);
   }
 
-  // The point of the scene at a depth behind a place in `camera`'s picture.
+  // Unprojects a pixel of `camera`'s picture, at a depth, to a world point.
   pointAt(camera, x, y, depth) {
     const steps = [(x - camera.cx) / camera.fx, (y - camera.cy) / camera.fy, 1];
     return steps.reduce((point, step, i) => plus(point, this.axes[i], step * depth), this.position);
