@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import gsplat_nano as gn
-from gsplat_nano.cli.pictures import write_pictures
+from gsplat_nano.io.images import write_arrays
 from tests.data import data_scene, golden_case
 from tests.io.cameras import files
 from tests.views.shapes import with_dome
@@ -51,7 +51,7 @@ def test_load_cameras(benchmark, tmp_path, name):
 def test_write_100_frames(benchmark, tmp_path, suffix):
     _, image = golden_case("garden")
     paths = [tmp_path / f"{index}.{suffix}" for index in range(100)]
-    benchmark.pedantic(write_pictures, ([image] * 100, paths), rounds=3)
+    benchmark.pedantic(write_arrays, ([image] * 100, paths), rounds=3)
     assert sorted(tmp_path.iterdir()) == sorted(paths)
 
 

@@ -15,7 +15,7 @@ import pytest
 from PIL import Image
 
 import gsplat_nano as gn
-from gsplat_nano.cli.video import write_video
+from gsplat_nano.io.video import save_video
 from gsplat_nano.views import find_viewpoints, paths
 from tests.data import REPOSITORY, data_scene, golden_case
 from tests.viewer.client import connected, view
@@ -95,6 +95,6 @@ def test_encode_300_frames(benchmark, tmp_path):
     _, image = golden_case("garden")
 
     def encode():
-        return write_video((np.roll(image, i, axis=1) for i in range(300)), tmp_path / "a.mp4", 30)
+        return save_video((np.roll(image, i, axis=1) for i in range(300)), tmp_path / "a.mp4", 30)
 
     assert benchmark.pedantic(encode, rounds=2) == image.shape[1::-1]

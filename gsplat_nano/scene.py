@@ -18,7 +18,15 @@ from .geometry.sh import coefficient_count, color_of_dc, dc_of_color, turned
 from .geometry.similarity import Similarity
 from .motion import Motion, checked_time
 from .provenance import Provenance
-from .support.arrays import Array, ArrayLike, finite_array, finite_number, read_only, row_slices
+from .support.arrays import (
+    Array,
+    ArrayLike,
+    finite_array,
+    finite_number,
+    number_array,
+    read_only,
+    row_slices,
+)
 
 # A scene gets an origin of its own when it is this far from zero, in units and in radii.
 _FAR_DISTANCE = 1024
@@ -35,6 +43,7 @@ class Scene:
     """Splats with activated values: linear scales, wxyz quaternions and linear opacities.
 
     Give either RGB `colors` (N, 3), which are drawn unclamped, or `sh` (N, (degree + 1)², 3).
+    `motion` makes the scene dynamic.
     `antialiased` and `dilation` say how the scene was trained; a Renderer follows them.
     `camera` is the one that a scene predicted from a single photograph was seen from.
     `extras` names further columns, such as labels, which follow their rows and are not drawn.
@@ -82,6 +91,8 @@ class Scene:
                 raise SplatError(f"{name} holds negative values. Give linear ones, not logarithms.")
         if not (camera is None or isinstance(camera, Camera)):
             raise SplatError(f"camera must be a Camera, not a {type(camera).__name__}.")
+        if not (motion is None or isinstance(motion, Motion)):
+            raise SplatError(f"motion must be a Motion, not a {type(motion).__name__}.")
         origin, local_means = split_origin(means, scales)
         self.__setstate__(
             {
@@ -143,6 +154,11 @@ class Scene:
         traits = ", dynamic" * self.dynamic + ", antialiased" * self.antialiased
         return f"<Scene: {len(self):,} splats, {color}{traits}>"
 
+    def _repr_html_(self) -> str:
+        from .preview import scene_html
+
+        return scene_html(self)
+
     @property
     def means(self) -> Array:
         """World centres: float32, or float64 for a scene far from zero."""
@@ -177,7 +193,7 @@ class Scene:
 
     @cached_property
     def radius(self) -> float:
-        """How far from the median centre nine splats in ten reach."""
+        """The distance from the median centre within which 90% of the splats lie, to 3 sigma."""
         return _radius(self.local_means, self.scales) if len(self) else 0.0
 
     def at(self, time: float) -> Scene:
@@ -226,6 +242,26 @@ class Scene:
             camera=self.camera and _moved_camera(self.camera, move),
             extras=with_turned_normals(self.extras, move.turn),
         )
+
+    def cropped(self, low: ArrayLike, high: ArrayLike) -> Scene:
+        """The splats whose centres are in the box with these corners. Infinity opens a side."""
+        corners = [number_array(n, v, (3,), np.float64) for n, v in (("low", low), ("high", high))]
+        if np.isnan(corners).any():
+            raise SplatError("The crop's corners hold NaN. Use infinity to leave a side open.")
+        low, high = np.sort(corners, axis=0)
+        means = self.means
+        inside = ((means >= low) & (means <= high)).all(axis=1)
+        if not inside.any():
+            raise SplatError(
+                "The crop keeps no splat. `gsplat-nano info` or `summary()` gives the extent."
+            )
+        return self[inside]
+
+    def summary(self) -> dict[str, Any]:
+        """The count, extent, memory, history and more, as `gsplat-nano info --json` gives them."""
+        from .summary import summarise
+
+        return summarise(self)
 
     def with_up(self, up: ArrayLike) -> Scene:
         """The same splats, with `up` as the direction that is up."""

@@ -42,7 +42,7 @@ def extras_for(path):
     name = path.relative_to(REPOSITORY).as_posix()
     starts = {
         "gsplat_nano/backends/cuda/startup.py": ["cuda12"],
-        "gsplat_nano/cli/video.py": ["video"],
+        "gsplat_nano/io/video.py": ["video"],
         "gsplat_nano/viewer/": ["view"],
         "tests/": ["cuda12", "test"],
     }

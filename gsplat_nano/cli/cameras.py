@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from ..views import Viewpoints
 
 FOUND_VIEWS = 8
-_NERFSTUDIO_FPS = 30
 
 
 class Saved(NamedTuple):
@@ -70,13 +69,6 @@ def find_saved(
     return Saved([])
 
 
-def saved_cameras(
-    source: str | None, camera_source: str | None, dataparser: str | None, is_finding: bool = False
-) -> list[Camera]:
-    """For a command that neither takes nor gives a distance."""
-    return find_saved(source, camera_source, dataparser, is_finding).cameras
-
-
 def dataset_for(source: str, folder: str, dataparser: str | None) -> CameraFile:
     """The dataset's cameras, in the scene's frame: a nerfstudio export has one of its own."""
     from ..io.cameras.search import cameras_of, dataparser_of
@@ -114,21 +106,6 @@ def viewpoints(
     if saved:
         return viewpoints_of(scene, saved, up)
     return find_viewpoints(scene, count, up, width, height)
-
-
-def frame_rate_of(camera_source: str | None) -> float | None:
-    """None unless it is one of nerfstudio's camera paths, which hold a camera for every frame."""
-    from ..io.cameras.entries import read_json
-    from ..io.sources import Address, resolve
-    from ..support.arrays import positive_number
-
-    if not (camera_source and Address.parse(camera_source).file_name.lower().endswith(".json")):
-        return None
-    file = resolve(camera_source)
-    content = read_json(file)
-    if not (isinstance(content, dict) and "camera_path" in content):
-        return None
-    return positive_number(f"{file.name}: fps", content.get("fps", _NERFSTUDIO_FPS))
 
 
 def chosen_indices(cameras: list[Camera], view: str | None) -> list[int]:

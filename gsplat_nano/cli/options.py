@@ -10,6 +10,7 @@ import click
 
 from ..spec import PHOTOGRAPH_SIDE
 
+FPS = 30  # of a video
 _AXES = {"x": (1.0, 0.0, 0.0), "y": (0.0, 1.0, 0.0), "z": (0.0, 0.0, 1.0)}
 
 

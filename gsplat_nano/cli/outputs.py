@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Iterable
 
 from ..errors import SplatError
 from ..support.files import check_replaceable
-from .pictures import PICTURE_SUFFIXES, SIGNATURE
 
 if TYPE_CHECKING:
     from ..camera import Camera
@@ -28,7 +27,9 @@ def check_scene_output(output: Path, *inputs: SourceLike | None) -> None:
 
 
 def check_picture_output(output: str | None, cameras: list[Camera], *inputs: str | None) -> None:
-    """No output passes."""
+    """`output` may be None, for an option that was not given."""
+    from ..io.images import PICTURE_SUFFIXES
+
     if output is None:
         return
     if Path(output).suffix.lower() not in PICTURE_SUFFIXES or Path(output).is_dir():
@@ -113,6 +114,8 @@ def _is_inside(output: Path, folders: set[Path]) -> bool:
 
 
 def _is_signed(output: Path) -> bool:
+    from ..io.images import SIGNATURE
+
     with output.open("rb") as file:
         return SIGNATURE.encode() in file.read(_SIGNATURE_REACH)
 

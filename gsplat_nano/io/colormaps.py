@@ -6,7 +6,8 @@ import math
 
 import numpy as np
 
-from ..support.arrays import Array
+from ..support.arrays import Array, ArrayLike
+from .images import checked_depth
 
 # Lightness rises steadily, so that order survives greyscale and colour blindness.
 STOPS = ("#1b1044", "#52208a", "#93308b", "#d3466b", "#f67b49", "#fdbb5c", "#fcf6c0")
@@ -17,6 +18,11 @@ _RAMP = [
 ]
 _PALETTE = np.vstack([(0, 0, 0), np.column_stack(_RAMP)]).round().astype(np.uint8)
 _SAMPLES = 10_000
+
+
+def colorize_depth(depth: ArrayLike) -> Array:
+    """An RGB picture to look at: near is bright and no depth is black, over the image's range."""
+    return depth_colors(checked_depth(depth))[0]
 
 
 def depth_colors(depth: Array) -> tuple[Array, tuple[float, float]]:
@@ -33,7 +39,7 @@ def count_colors(counts: Array) -> tuple[Array, tuple[float, float]]:
 
 
 def _usual_range(values: Array) -> tuple[float, float]:
-    """Of the values above zero, without the few strays that would flatten the rest."""
+    """Of the values above zero, without the few outliers that would flatten the rest."""
     present = values[values > 0]
     if not len(present):
         return 1, 1

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..camera import Camera, camera_list
 from ..errors import SplatError, SplatWarning
+from ..io import display
 from ..io.datasets import Dataset, is_dataset, load_dataset
 from ..io.sources import SourceLike
 from ..renderer import Renderer
@@ -24,6 +25,7 @@ MIN_COVERAGE = 0.01  # two empty pictures agree perfectly, and prove nothing
 MAX_PSNR = 100.0  # what equal pictures score, so that means stay finite
 
 _SHEET_ROWS = 16
+_SHOWN_SHEET = (960, 3840)  # in a notebook
 _SHEET_PANEL = (640, 480)
 
 
@@ -62,11 +64,20 @@ class Comparison:
             f"coverage {self.coverage:.0%}"
         )
 
+    def _repr_html_(self) -> str:
+        caption = "Left to right: scene, reference, difference."
+        rows = [("Mean", str(self)), *([("Held out", self.protocol)] if self.protocol else [])]
+        for index, view in evenly_spaced(list(enumerate(self.views)), _SHEET_ROWS):
+            scores = f"PSNR {view.psnr:.2f} dB, SSIM {view.ssim:.4f}"
+            rows.append((view.name or f"View {index}", scores))
+        return display.table(rows) + display.figure(self.sheet(), caption, _SHOWN_SHEET)
+
     def sheet(self) -> Array:
         """An RGB picture, with a row for each of up to 16 views: scene, reference, difference."""
         width = max(row.shape[1] for row in self._rows)
         margins = ([(0, 0), (0, width - row.shape[1]), (0, 0)] for row in self._rows)
-        return np.vstack([np.pad(row, margin) for row, margin in zip(self._rows, margins)])
+        sheet = np.vstack([np.pad(row, margin) for row, margin in zip(self._rows, margins)])
+        return sheet.view(display.Picture) if display.is_ipython_running() else sheet
 
 
 def compare(

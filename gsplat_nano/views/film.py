@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-from typing import Iterator, NamedTuple
+from dataclasses import replace
+from typing import Iterable, Iterator, NamedTuple
 
 import numpy as np
 
-from ..camera import Camera
+from ..camera import Camera, camera_list
 from ..errors import SplatError
-from ..scene import Scene
-from ..support.arrays import Array
-from . import Viewpoints, paths
+from ..scene import Scene, check_scene
+from ..support.arrays import Array, ArrayLike, whole_number
+from . import Viewpoints, find_viewpoints, paths, viewpoints_of
 from .geometry import frame_with_up, off_centre, share_in_view
 from .outline import outline, splat_tips
 from .photograph import pivot_distance
 from .samples import Sampler
 
 SECONDS = 6
+_KINDS = ("orbit", "sway", "smooth", "still")
+_TOURED_VIEWS = 8
 _RADIANS_A_SECOND = 0.5  # of the picture, along a smooth path
 _SMOOTH_SECONDS = 2, 120
 _MAX_FRAMES = 1_000_000
@@ -35,6 +38,37 @@ class Film(NamedTuple):
             share = index / max(self.frames - 1, 1)
             camera = self.move(index / self.frames if self.is_loop else share)
             yield camera, share if time is None else time
+
+
+def camera_path(
+    scene: Scene,
+    frames: int,
+    kind: str | None = None,
+    cameras: Iterable[Camera] | None = None,
+    *,
+    up: ArrayLike = None,
+    width: int | None = None,
+    height: int | None = None,
+) -> list[Camera]:
+    """A camera for each frame of a video. For a dynamic scene, their times run from 0 to 1.
+
+    `kind` is "orbit", "sway" or "still", from the first of `cameras`, or "smooth", through them
+    all. Without `cameras`, views are found. By default it is "smooth" for several cameras, and
+    otherwise what suits the scene.
+    """
+    check_scene(scene)
+    if (frames := whole_number("frames", frames)) > _MAX_FRAMES:
+        raise SplatError(f"frames must be at most {_MAX_FRAMES:,}, not {frames:,}.")
+    if not (kind is None or (isinstance(kind, str) and kind in _KINDS)):
+        raise SplatError(f"kind must be one of {', '.join(_KINDS)}, not {kind!r}.")
+    if cameras is None:
+        views = find_viewpoints(scene, _TOURED_VIEWS if kind == "smooth" else 1, up, width, height)
+    else:
+        views = viewpoints_of(scene, camera_list(cameras), up)
+    views = views._replace(cameras=[camera.fitted(width, height) for camera in views.cameras])
+    kind = kind or ("smooth" if len(views.cameras) > 1 else None)
+    shots = plan_film(scene, views, kind, seconds=frames, fps=1).shots(None)
+    return [replace(camera, time=time) if scene.dynamic else camera for camera, time in shots]
 
 
 def frame_by_frame(cameras: list[Camera]) -> Film:

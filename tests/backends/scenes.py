@@ -20,14 +20,6 @@ def pose(translation=(0, 0, 0), rotation_vector=(0, 0, 0), scale=1):
     return matrix
 
 
-def joined(scenes):
-    """Static scenes as one of SH degree 3."""
-    names = "means", "scales", "quats", "opacities"
-    sh = [np.pad(scene.sh, [(0, 0), (0, 16 - scene.sh.shape[1]), (0, 0)]) for scene in scenes]
-    fields = {name: np.concatenate([getattr(scene, name) for scene in scenes]) for name in names}
-    return gn.Scene(**fields, sh=np.concatenate(sh))
-
-
 def splats(means, scales=0.1, opacities=0.8, colors=(1, 1, 1)):
     """Unrotated splats. Each value is given once for all, or for each."""
     count = len(means)

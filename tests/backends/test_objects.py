@@ -8,7 +8,6 @@ from tests.agreement import assert_same_picture
 from tests.backends.scenes import (
     camera,
     draw,
-    joined,
     moving_scene,
     pose,
     random_fields,
@@ -36,7 +35,7 @@ def test_the_picture_is_that_of_the_joined_scene(backend):
     cup = random_scene(150, 1, sh_degree=3)
     scenes = [random_scene(1100), cup, moving_scene(200, 2, sh_degree=1), random_scene(0), cup]
     poses = some_poses(5)
-    whole = joined([scene.at(0.4).transformed(each) for scene, each in zip(scenes, poses)])
+    whole = gn.join([scene.at(0.4).transformed(each) for scene, each in zip(scenes, poses)])
     renderer, reference = (
         gn.Renderer(scenes, backend, near=0.2),
         gn.Renderer(whole, "numpy", near=0.2),

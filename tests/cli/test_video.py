@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 import gsplat_nano as gn
-from gsplat_nano.cli.video import write_video
 from tests.agreement import psnr
 from tests.cli.test_render import run
 from tests.data import data_path
@@ -137,7 +136,7 @@ def test_an_interrupted_video_leaves_no_file(folder):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        write_video(frames(), folder / "out/a.mp4", 30)
+        gn.save_video(frames(), folder / "out/a.mp4", 30)
     assert not list((folder / "out").iterdir())
 
 

@@ -10,7 +10,6 @@ from .. import options
 from ..cameras import check_time, dataset_for, find_saved
 from ..messages import one_line, progress
 from ..outputs import check_picture_output
-from ..pictures import write_picture
 
 if TYPE_CHECKING:
     from ...io.datasets import Dataset
@@ -68,6 +67,7 @@ def compare(
     from ...backends.cuda.startup import starting_cuda
     from ...board.tables import comparison_table
     from ...io.datasets import is_dataset, read_dataset
+    from ...io.images import save_image
     from ...io.scenes import load
     from ...quality import comparison
     from ...scene import Scene
@@ -105,7 +105,7 @@ def compare(
             scene, reference, cameras, time=time, near=near, backend=backend, progress=bar.update
         )
     if sheet:
-        write_picture(result.sheet(), sheet)
+        save_image(result.sheet(), sheet)
     report = result.as_dict()
     click.echo(json.dumps(report, indent=2) if as_json else comparison_table(report))
     if result.protocol and not as_json:

@@ -10,14 +10,12 @@ from .. import options
 from ..outputs import check_scene_output
 
 if TYPE_CHECKING:
-    from ...scene import Scene
     from ...support.arrays import Array
 
 
 @click.command()
-@click.argument("source", metavar="SCENE")
-@click.argument("second", metavar="OUTPUT", type=options.SCENE_FILE, required=False)
-@click.option("-o", "--output", type=options.SCENE_FILE, help="Another way to give OUTPUT.")
+@click.argument("names", metavar="SCENE... [OUTPUT]", nargs=-1, required=True)
+@click.option("-o", "--output", type=options.SCENE_FILE, help="OUTPUT. Needed to join scenes.")
 @click.option("--sh-degree", type=click.IntRange(0), help="Keep no higher SH degree than this.")
 @click.option("--axes", help="Where the stored x, y and z point, such as rub (right, up, back).")
 @click.option("--time", type=float, help="Keep one instant of a dynamic scene, from 0 to 1.")
@@ -33,8 +31,7 @@ if TYPE_CHECKING:
 @click.option("--translate", type=float, nargs=3, metavar="X Y Z", help="Move by this much.")
 @click.option("--transform", metavar="MATRIX", help="A 4x4 similarity: 16 numbers, row by row.")
 def convert(
-    source: str,
-    second: Path | None,
+    names: tuple[str, ...],
     output: Path | None,
     sh_degree: int | None,
     axes: str | None,
@@ -45,7 +42,7 @@ def convert(
     translate: tuple[float, ...] | None,
     transform: str | None,
 ) -> None:
-    """Writes a scene as .ply, .compressed.ply, .splat or .spz.
+    """Writes a scene as .ply, .compressed.ply, .splat or .spz, or joins several.
 
     The options apply in the order in which they are listed below.
 
@@ -56,39 +53,37 @@ def convert(
       gsplat-nano convert scene.spz upright.ply --axes rub
       gsplat-nano convert clip.ply instant.ply --time 0.3
       gsplat-nano convert scene.ply metres.ply --scale 0.01 --rotate 90 0 0
+      gsplat-nano convert room.ply cup.spz -o both.ply
     """
     from ...io.scenes import load, save
+    from ...joining import join
     from ...motion import checked_time
 
     # Mistakes show before the long read.
-    if (output and second) or not (output := output or second):
-        raise click.UsageError("Name one output, as in: convert scene.ply scene.spz")
-    check_scene_output(output, source)
+    if output is None:
+        if len(names) != 2:
+            raise click.UsageError(
+                "Name one output, as in: convert scene.ply scene.spz, or a.ply b.ply -o both.ply"
+            )
+        names, output = names[:-1], Path(names[-1])
+    check_scene_output(output, *names)
     matrix = _matrix(scale, rotate, translate, transform)
     if time is not None:
         checked_time(time, dynamic=True)
 
-    scene = load(source, sh_degree, axes)
+    scenes = [load(source, sh_degree, axes) for source in names]
     if time is not None:
-        if not scene.dynamic:
+        if not any(scene.dynamic for scene in scenes):
             raise SplatError("--time picks an instant of a dynamic scene, and this one is static.")
-        scene = scene.at(time)
+        scenes = [scene.at(time) for scene in scenes]
+    scene = join(scenes)
+    del scenes  # so that each step frees the scene before it
     if crop:
-        scene = _cropped(scene, crop)
+        scene = scene.cropped(crop[:3], crop[3:])
     if matrix is not None:
         scene = scene.transformed(matrix)
     save(scene, output)
     click.echo(f"Wrote {output}: {len(scene):,} splats, {output.stat().st_size / 1e6:,.1f} MB.")
-
-
-def _cropped(scene: Scene, corners: tuple[float, ...]) -> Scene:
-    import numpy as np
-
-    low, high = np.sort(np.reshape(corners, (2, 3)), axis=0)
-    inside = ((scene.means >= low) & (scene.means <= high)).all(axis=1)
-    if not inside.any():
-        raise SplatError("--crop keeps no splat. `gsplat-nano info` shows the scene's extent.")
-    return scene[inside]
 
 
 def _matrix(
@@ -100,20 +95,16 @@ def _matrix(
     import numpy as np
 
     from ...geometry.similarity import Similarity
+    from ...geometry.transforms import transform_matrix
     from ...support.arrays import finite_array, finite_number
 
     if scale is None and not (rotate or translate) and transform is None:
         return None
-    matrix = np.eye(4)
-    if rotate:
-        from scipy.spatial.transform import Rotation
-
-        degrees = finite_array("--rotate", rotate, (3,), np.float64)
-        matrix[:3, :3] = Rotation.from_euler("xyz", degrees, degrees=True).as_matrix().round(15)
-    if scale is not None:
-        matrix[:3, :3] *= finite_number("--scale", scale)
-    if translate:
-        matrix[:3, 3] = finite_array("--translate", translate, (3,), np.float64)
+    matrix = transform_matrix(
+        scale=finite_number("--scale", scale or 1),
+        rotate=finite_array("--rotate", rotate or (0, 0, 0), (3,), np.float64),
+        translate=finite_array("--translate", translate or (0, 0, 0), (3,), np.float64),
+    )
     if transform is not None:
         words = transform.translate(str.maketrans(",;[]", "    ")).split()
         matrix = finite_array("--transform", words, (16,), np.float64).reshape(4, 4) @ matrix

@@ -4,7 +4,6 @@ import click
 
 from .. import options
 from ..outputs import check_picture_output
-from ..pictures import write_picture
 
 
 @click.command()
@@ -24,11 +23,12 @@ def demo(
       gsplat-nano demo --width 1920 --background white -o demo.jpg
     """
     from ...demo import demo_camera, demo_scene
+    from ...io.images import save_image
     from ...renderer import Renderer
 
     check_picture_output(output, [])
     camera, scene = demo_camera().fitted(width, height), demo_scene()
     with Renderer(scene, backend, background) as renderer:
-        write_picture(renderer.render(camera), output)
+        save_image(renderer.render(camera), output)
         size = f"{camera.width}x{camera.height}"
         click.echo(f"Wrote {output}: {len(scene):,} splats at {size}, drawn by {renderer.backend}.")

@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING
 import click
 
 from .. import options
-from ..cameras import saved_cameras
+from ..cameras import find_saved
 from ..messages import exit_as_interrupted, progress
 from ..outputs import check_picture_output, check_scene_output
-from ..pictures import write_picture
 from ..results import save_result
 
 if TYPE_CHECKING:
@@ -54,6 +53,7 @@ def simplify(
       gsplat-nano simplify scene.ply --cameras cameras.json -o small.ply --sheet sheet.jpg
     """
     from ...backends.cuda.startup import starting_cuda
+    from ...io.images import save_image
     from ...io.scenes import load
     from ...io.scenes.writing import check_writable
     from ...quality.comparison import compare
@@ -63,7 +63,7 @@ def simplify(
     from ...training.loop import Interrupted
 
     check_scene_output(output, source, camera_source)
-    cameras = saved_cameras(source, camera_source, dataparser, is_finding=bool(up))
+    cameras = find_saved(source, camera_source, dataparser, is_finding=bool(up)).cameras
     check_picture_output(sheet, cameras, source, camera_source)
 
     with starting_cuda():
@@ -87,7 +87,7 @@ def simplify(
     judged = views.held_out if backend == "cuda" else evenly_spaced(views.held_out, _CPU_VIEWS)
     scores = compare(small, scene, judged)
     if sheet:
-        write_picture(scores.sheet(), sheet)
+        save_image(scores.sheet(), sheet)
     if as_json:
         report = {"output": str(output), "splats": len(small), "splats_before": len(scene)}
         report.update(backend=backend, frame_ms=after, frame_ms_before=before)

@@ -9,6 +9,9 @@ import click
 from .. import options
 from ..messages import exit_as_interrupted, one_line, progress
 from ..outputs import check_scene_output, refuse_to_overwrite
+from ..results import camera_file_of, save_result
+
+_CHECKED_SPLATS = 20_000  # enough to show where the scene will lie
 
 
 @click.command()
@@ -46,14 +49,14 @@ def train(
     """
     from ... import training
     from ...backends.cuda.constants import MAX_PANEL
-    from ...io.cameras import save_cameras
     from ...io.cameras.contents import folder_of
     from ...io.cameras.entries import refuse_other_files
     from ...io.datasets import load_dataset
-    from ...io.scenes import save
+    from ...io.scenes.writing import check_writable
     from ...io.sources import resolve
     from ...quality.comparison import compare
     from ...training.loop import Interrupted
+    from ...training.start import first_splats
 
     if longest_side > MAX_PANEL:
         raise click.UsageError(f"--longest-side must be at most {MAX_PANEL} for training.")
@@ -61,12 +64,13 @@ def train(
         refuse_other_files(resolve(source))
     folder = folder_of(source)
     check_scene_output(output, source, folder)
-    camera_file = output.with_suffix(".cameras.json")
+    camera_file = camera_file_of(output)
     refuse_to_overwrite(camera_file, folder)
     training.require_gpu()
 
     dataset = load_dataset(source, longest_side)
     fitted, held_out = dataset.split() if is_judged else (dataset, None)
+    check_writable(first_splats(fitted, min(splats, _CHECKED_SPLATS)), output)
     started, is_finished = time.perf_counter(), True
     try:
         with progress(steps, "step") as bar:
@@ -74,8 +78,7 @@ def train(
     except Interrupted as interruption:
         scene, is_finished = interruption.scene, False
     seconds = time.perf_counter() - started
-    save(scene, output)
-    save_cameras(dataset.cameras, camera_file)
+    scene = save_result(scene, output, dataset.cameras)
     if not is_finished:
         exit_as_interrupted(f"{output} holds what had been learned.")
 

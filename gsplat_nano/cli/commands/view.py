@@ -45,22 +45,15 @@ def view(
     from ...backends.cuda.startup import starting_cuda
     from ...demo import demo_scene
     from ...io.scenes import load
-    from ...viewer.launch import require_websockets, run_viewer
+    from ...viewer.launch import Viewer, require_websockets
 
     require_websockets()
+    from ...viewer.scenes import ServedScenes
+
     saved = find_saved(sources[0] if sources else None, camera_source, dataparser)
     with starting_cuda(backend):
         scenes = [load(source) for source in sources] or [demo_scene()]
         cameras, scenes = saved.in_dataset_units(*scenes)
         views = viewpoints(scenes[0], cameras, up)
-    run_viewer(
-        scenes,
-        views,
-        host=host,
-        port=port,
-        backend=backend,
-        background=background,
-        near=near,
-        unit=saved.unit,
-        announce=click.echo,
-    )
+    served = ServedScenes(scenes, views, backend, background, near, saved.unit)
+    Viewer(served, host, port).announce(click.echo, then_wait=True)

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from itertools import tee
-from typing import TYPE_CHECKING, Iterable, Iterator
+from pathlib import Path
+from typing import Iterable, Iterator
 
 import click
 
-from .messages import warn
-from .pictures import PICTURE_SUFFIXES
-
-if TYPE_CHECKING:
-    from ..camera import Camera
-    from ..renderer import Renderer
-    from ..support.arrays import Array
+from ...camera import Camera
+from ...io.colormaps import depth_colors
+from ...io.images import PICTURE_SUFFIXES, depth_levels, to_rgba, warn_if_out_of_range
+from ...renderer import Renderer
+from ...support.arrays import Array, positive_number
+from ..messages import warn
+from .job import Job, names_folder
 
 _EMPTY_SHARE = 0.01  # a picture with fewer pixels off the background shows almost nothing
 _SAMPLED_ROWS = 48  # enough to judge that by
-_LARGEST_LEVEL = 2**16 - 1
 
 
 @dataclass
@@ -28,11 +28,9 @@ class Depth:
     kind: str
     scale: float | None
     is_colored: bool
-    _farthest_lost: float = 0
+    _farthest: float = 0
 
     def __post_init__(self) -> None:
-        from ..support.arrays import positive_number
-
         if self.scale is not None:
             positive_number("--depth-scale", self.scale)
             if self.is_colored:
@@ -45,27 +43,32 @@ class Depth:
         return (".png",) if self.scale else (".npy",)
 
     def encode(self, depth: Array) -> Array:
-        import numpy as np
-
-        from ..io.colormaps import depth_colors
-
         if self.is_colored:
             return depth_colors(depth)[0]
         if self.scale is None:
             return depth
-        levels = np.maximum(np.rint(depth.astype(np.float64) * self.scale), depth > 0)
-        if levels.max() > _LARGEST_LEVEL:
-            self._farthest_lost = max(self._farthest_lost, float(depth.max()))
-            levels[levels > _LARGEST_LEVEL] = 0  # as a depth camera marks what is out of its range
-        return levels.astype(np.uint16)
+        self._farthest = max(self._farthest, float(depth.max()))
+        return depth_levels(depth, self.scale)
 
     def warn_of_losses(self) -> None:
-        if self.scale and self._farthest_lost:
-            fitting = float(f"{0.99 * _LARGEST_LEVEL / self._farthest_lost:.3g}")  # never above
-            warn(
-                f"Depths beyond {_LARGEST_LEVEL / self.scale:.4g} do not fit 16 bits, and are "
-                f"written as 0 (no reading). --depth-scale {fitting:g} or .npy holds them all."
-            )
+        if self.scale:
+            warn_if_out_of_range(self._farthest, self.scale, "--depth-scale")
+
+
+def depth_layer(job: Job) -> Depth | None:
+    if not job.depth:
+        if job.depth_kind or job.depth_scale is not None or job.depth_colors:
+            raise click.UsageError("Say where the depth goes, as in --depth depth.png.")
+        return None
+    depth = Depth(job.depth_kind or "median", job.depth_scale, job.depth_colors)
+    if names_folder(job.depth) != names_folder(job.output):
+        raise click.UsageError("-o and --depth must both be files, or both be folders.")
+    if not names_folder(job.depth) and Path(job.depth).suffix.lower() not in depth.suffixes:
+        raise click.UsageError(
+            f"--depth {job.depth}: give a .npy file; a .png with --depth-scale, for 16 bits; "
+            "or a .png or .jpg with --depth-colors."
+        )
+    return depth
 
 
 def draw_layers(
@@ -106,17 +109,5 @@ def _layers(
 ) -> list[Array]:
     frame = renderer.render_rgbd(view, time, depth.kind if depth else "median")
     # Drawn again as floats: 8 bits divided by a small alpha would be noise.
-    picture = _rgba(renderer.render(view, time, "float32"), frame.alpha) if alpha else frame.rgb
+    picture = to_rgba(renderer.render(view, time, "float32"), frame.alpha) if alpha else frame.rgb
     return [picture, depth.encode(frame.depth)] if depth else [picture]
-
-
-def _rgba(over_black: Array, alpha: Array) -> Array:
-    """Not premultiplied. numpy is slow along an axis of three, so it goes channel by channel."""
-    import numpy as np
-
-    rgba = np.empty((*alpha.shape, 4), np.uint8)
-    gain = 255 / np.maximum(alpha, 1e-6)
-    for channel in range(3):
-        rgba[..., channel] = (over_black[..., channel] * gain + 0.5).clip(0, 255)
-    rgba[..., 3] = 255 * alpha + 0.5
-    return rgba

@@ -1,0 +1,64 @@
+"""The options of `render`, and the scene and cameras that they name."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...backends.cuda.startup import starting_cuda
+from ...camera import Camera
+from ...io.scenes import load
+from ...scene import Scene
+from ...views import MAX_COUNT, Viewpoints
+from ..cameras import FOUND_VIEWS, check_time, chosen_indices, find_saved, viewpoints
+
+
+@dataclass(frozen=True)
+class Job:
+    source: str
+    output: str
+    camera_source: str | None
+    view: str | None
+    dataparser: str | None
+    up: tuple[float, ...] | None
+    count: int | None
+    time: float | None
+    near: float | None
+    width: int | None
+    height: int | None
+    suffix: str | None
+    alpha: bool
+    depth: str | None
+    depth_kind: str | None
+    depth_scale: float | None
+    depth_colors: bool
+    path: str | None
+    seconds: float | None
+    fps: float | None
+    background: tuple[float, ...]
+    backend: str
+
+
+def open_scene(job: Job, wants_all: bool) -> tuple[Scene, Viewpoints, list[int]]:
+    """The scene, its cameras, and the indices of those to draw: --view, all, or the first."""
+    view, is_first = job.view, job.view is None and not wants_all
+    # Cameras first: a mistake there shows before the long read.
+    saved = find_saved(job.source, job.camera_source, job.dataparser, bool(job.up or job.count))
+    if saved.cameras:
+        chosen_indices(saved.cameras, view)
+    needed = min(int(view) + 1, MAX_COUNT) if view and view.isdecimal() else FOUND_VIEWS
+    count = job.count or (1 if is_first else needed)
+    with starting_cuda(job.backend):
+        cameras, (scene,) = saved.in_dataset_units(load(job.source))
+        check_time(job.time, scene)
+        found = viewpoints(scene, cameras, job.up, count, job.width, job.height)
+    return scene, found, [0] if is_first else chosen_indices(found.cameras, view)
+
+
+def time_of(camera: Camera, job: Job, otherwise: float = 0.0) -> float:
+    return next(time for time in (job.time, camera.time, otherwise) if time is not None)
+
+
+def names_folder(output: str) -> bool:
+    return output.endswith(("/", os.sep)) or Path(output).is_dir() or not Path(output).suffix

@@ -1,0 +1,76 @@
+"""The facts about a scene that `Scene.summary` and the `info` command give."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import Any, Iterator
+
+import numpy as np
+
+from .backends.cuda.records import record_bytes
+from .camera import Camera
+from .scene import Scene
+
+_HAZE_OPACITY = 0.1
+_CORE_PERCENTILES = (5, 95)
+_WORKING_BYTES_PER_SPLAT = 75  # on the GPU, to project and sort it
+
+
+def summarise(scene: Scene) -> dict[str, Any]:
+    by_axis = np.ascontiguousarray(scene.means.T) if len(scene) else np.zeros((3, 1))
+    low, high = np.percentile(by_axis, _CORE_PERCENTILES, axis=1).tolist()
+    return {
+        "count": len(scene),
+        "sh_degree": scene.sh_degree,
+        "dynamic": scene.dynamic,
+        "antialiased": scene.antialiased,
+        "dilation": scene.dilation,
+        "up": None if scene.up is None else scene.up.tolist(),
+        "camera": scene.camera and _camera(scene.camera),
+        "extras": {name: values.dtype.name for name, values in scene.extras.items()},
+        "extent": {"min": by_axis.min(axis=1).tolist(), "max": by_axis.max(axis=1).tolist()},
+        "core_extent": {"min": low, "max": high},
+        "haze": int(np.count_nonzero(scene.opacities < _HAZE_OPACITY)) / max(len(scene), 1),
+        "memory_bytes": scene.nbytes,
+        "gpu_memory_bytes": len(scene) * (record_bytes(scene) + _WORKING_BYTES_PER_SPLAT),
+        "provenance": asdict(scene.provenance),
+    }
+
+
+def _camera(camera: Camera) -> dict[str, Any]:
+    return {"width": camera.width, "height": camera.height, "position": camera.position.tolist()}
+
+
+def summary_rows(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """A label and a text for each fact about a scene that was loaded from a file."""
+    provenance = report["provenance"]
+    yield "Source", provenance["source"]
+    yield "Format", f"{provenance['format']}, {provenance['representation']}"
+    yield "Splats", f"{report['count']:,}{', moving over time 0 to 1' * report['dynamic']}"
+    yield "SH degree", str(report["sh_degree"])
+    yield "Filter", f"{'antialiased, ' * report['antialiased']}dilation {report['dilation']}"
+    yield "Extent", _box(report["extent"])
+    yield "Core", _box(report["core_extent"]) + " (percentiles {} to {})".format(*_CORE_PERCENTILES)
+    yield "Haze", f"{report['haze']:.0%} of the splats have opacity below {_HAZE_OPACITY}"
+    yield "Memory", f"{report['memory_bytes'] / 1e6:,.1f} MB once loaded"
+    yield "GPU memory", f"about {report['gpu_memory_bytes'] / 1e6:,.1f} MB, plus CUDA's own"
+    yield "Up", _point(report["up"]) if report["up"] else "not stored"
+    if camera := report["camera"]:
+        yield "Camera", f"{camera['width']}x{camera['height']}, at {_point(camera['position'])}"
+    if report["extras"]:
+        yield "Extras", ", ".join(f"{name} ({kind})" for name, kind in report["extras"].items())
+    if provenance["format"].startswith("SPZ") and not any("axes" in s for s in provenance["steps"]):
+        yield "Axes", "as stored; SPZ writers disagree. If it is upside down, convert --axes rub"
+    if provenance["original"]:
+        yield "Original", provenance["original"]
+    yield from (("Dropped", f"{n:,} with {reason}") for reason, n in provenance["dropped"].items())
+    yield from (("Step", step) for step in provenance["steps"])
+    yield from (("Comment", comment) for comment in provenance["comments"])
+
+
+def _box(box: dict[str, list[float]]) -> str:
+    return f"{_point(box['min'])} to {_point(box['max'])}"
+
+
+def _point(values: list[float]) -> str:
+    return " ".join(f"{value:.2f}" if abs(value) >= 100 else f"{value:.4g}" for value in values)
