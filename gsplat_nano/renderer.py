@@ -26,6 +26,7 @@ from .motion import checked_time
 from .scene import Scene, scene_list
 from .spec import TILE
 from .support.arrays import Array, ArrayLike, positive_number
+from .support.ipython import is_ipython_running
 
 
 class _FixedSetting(SplatError, AttributeError):
@@ -52,6 +53,11 @@ class RGBD(NamedTuple):
     depth: Array  # (height, width), float32, in scene units; 0 where there is none
     alpha: Array  # (height, width), float32
 
+    def _repr_html_(self) -> str:
+        from .io.display import frame_html
+
+        return frame_html(self._asdict())
+
 
 class Views(NamedTuple):
     """A batch of pictures. What was not asked for is None."""
@@ -60,6 +66,11 @@ class Views(NamedTuple):
     depth: Array | None = None  # (views, height, width), float32: median depth, 0 for none
     alpha: Array | None = None  # (views, height, width), float32
     ids: Array | None = None  # (views, height, width), int32: the object's place in the list, or -1
+
+    def _repr_html_(self) -> str:
+        from .io.display import batch_html
+
+        return batch_html(self._asdict())
 
 
 class Renderer:
@@ -97,6 +108,7 @@ class Renderer:
         self._settings = Settings.for_scenes(scenes, background, near)
         self._backend = _open_backend(backend, self._objects, self._settings, stream, memory_budget)
         self._is_closed = False
+        self._shows_pictures = is_ipython_running()
         self._last: Request | None = None
         self._stats: tuple[Request, FrameStats] | None = None
 
@@ -169,7 +181,7 @@ class Renderer:
 
         for (image,) in self._backend.draw_many(requests()):
             self._last = drawn.popleft()
-            yield image
+            yield _displayable(image) if self._shows_pictures else image
         if failure:
             raise failure[0]
 
@@ -255,7 +267,15 @@ class Renderer:
     def _draw(self, request: Request, on_gpu: bool) -> list[Array]:
         arrays = self._backend.draw(request, on_gpu)
         self._last = request
+        if self._shows_pictures and not on_gpu:
+            return [_displayable(arrays[0]), *arrays[1:]]
         return arrays
+
+
+def _displayable(image: Array) -> Array:
+    from .io.display import Picture
+
+    return image.view(Picture)
 
 
 def _open_backend(

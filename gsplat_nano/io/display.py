@@ -1,9 +1,8 @@
-"""Shows pictures in IPython and notebooks, without importing IPython."""
+"""Shows pictures in IPython and notebooks."""
 
 from __future__ import annotations
 
 import base64
-import sys
 from html import escape
 from typing import Any, Iterable, Mapping
 
@@ -16,11 +15,6 @@ from .images import checked_picture, encoded, on_host
 
 _PANEL = (320, 320)
 _SHOWN_VIEWS = 8
-
-
-def is_ipython_running() -> bool:
-    get_ipython = getattr(sys.modules.get("IPython"), "get_ipython", None)
-    return get_ipython is not None and get_ipython() is not None
 
 
 class Picture(np.ndarray):

@@ -17,6 +17,7 @@ from ..io.sources import SourceLike
 from ..renderer import Renderer
 from ..scene import Scene
 from ..support.arrays import Array, ArrayLike, evenly_spaced
+from ..support.ipython import is_ipython_running
 from ..views import find_cameras
 from . import metrics
 
@@ -77,7 +78,7 @@ class Comparison:
         width = max(row.shape[1] for row in self._rows)
         margins = ([(0, 0), (0, width - row.shape[1]), (0, 0)] for row in self._rows)
         sheet = np.vstack([np.pad(row, margin) for row, margin in zip(self._rows, margins)])
-        return sheet.view(display.Picture) if display.is_ipython_running() else sheet
+        return sheet.view(display.Picture) if is_ipython_running() else sheet
 
 
 def compare(

@@ -18,11 +18,11 @@ from ..camera import Camera, camera_list
 from ..demo import demo_scene
 from ..errors import SplatError
 from ..io.cameras.saved import saved_cameras
-from ..io.display import is_ipython_running
 from ..io.scenes import load
 from ..io.sources import SourceLike
 from ..scene import Scene, scene_list
 from ..support.arrays import ArrayLike
+from ..support.ipython import is_ipython_running
 from ..views import find_viewpoints, viewpoints_of
 
 if TYPE_CHECKING:
