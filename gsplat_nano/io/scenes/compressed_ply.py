@@ -135,7 +135,6 @@ def write(scene: Scene, file: BinaryIO) -> list[str]:
     return [
         *losses.clipped("SH coefficients beyond ±4", scene.sh[:, 1:], -4, 4),
         *losses.negative_colors(scene),
-        *losses.opacity_above_one(scene),
         *losses.plain_ply_only(scene),
         *losses.float32_positions(scene),
     ]

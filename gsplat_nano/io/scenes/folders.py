@@ -29,6 +29,11 @@ _CHECKPOINTS = (
 )
 _USUAL_CHECKPOINT = re.compile(r"(point_cloud|point_cloud_\d+|export_\d+)\.ply", re.IGNORECASE)
 
+DEFORMATION_FIELD = (
+    "holds only the canonical splats of a deformation-field model, which may match no instant: "
+    "the neural network that moves them ({}) is not read."
+)
+
 _ABSENT = (FileNotFoundError, Refused, Unreachable)
 _MAX_FOLDERS, _MAX_DEPTH = 2000, 50
 _MAX_SHOWN = 5
@@ -60,7 +65,25 @@ def find_scene_file(source: SourceLike) -> Source:
 
 def scene_in_folder(folder: Address) -> Address:
     """Where the one scene of a folder or an archive is. Nothing is unpacked."""
-    return _Search(folder).only_scene()
+    scene = _Search(folder).only_scene()
+    if network := deformation_network_of(scene):
+        raise SplatError(
+            f"{scene} {DEFORMATION_FIELD.format(network)} Export a PLY for each instant with the "
+            "trainer, or name this file to load it as it is."
+        )
+    return scene
+
+
+def deformation_network_of(scene: Address) -> str | None:
+    """The file name of the network that a deformation-field trainer saved with this checkpoint."""
+    checkpoint = scene / ".."
+    if not (
+        re.search(r"iteration_\d+$", checkpoint.file_name) and Folder(checkpoint).can_be_listed
+    ):
+        return None
+    # The places that 4DGS and Deformable-3DGS use.
+    paths = ("deformation.pth", f"../../deform/{checkpoint.file_name}/deform.pth")
+    return next((found.file_name for found in map(Folder(checkpoint).find, paths) if found), None)
 
 
 def _on_a_server(address: Address) -> Source:

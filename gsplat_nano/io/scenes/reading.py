@@ -11,7 +11,7 @@ from ...scene import Scene
 from ..sources import SourceLike, one_visit
 from .assemble import assemble, describe_dropped
 from .axes import PLY_AXES, in_ply_axes, to_ply_axes
-from .folders import find_scene_file
+from .folders import DEFORMATION_FIELD, deformation_network_of, find_scene_file
 from .identify import open_scene
 from .stored import Unreadable
 
@@ -50,6 +50,10 @@ def load(source: SourceLike, sh_degree: int | None = None, axes: str | None = No
             f"{found.name} does not fit in the free memory. Try sh_degree=0 (--sh-degree 0)."
         ) from None
 
+    if network := deformation_network_of(found.address):
+        warnings.warn(
+            f"{found.name} {DEFORMATION_FIELD.format(network)}", SplatWarning, stacklevel=3
+        )
     if stored.reduction:
         warnings.warn(f"{found.name}: {stored.reduction}.", SplatWarning, stacklevel=3)
     left_out = [f"rows: {describe_dropped(dropped)}"] if dropped else []

@@ -58,7 +58,6 @@ def write(scene: Scene, file: BinaryIO) -> list[str]:
         *["the antialiasing tag"] * scene.antialiased,
         *losses.clipped("colours above 1", scene.colors, -np.inf, 1 + 1 / 255),
         *losses.negative_colors(scene),
-        *losses.opacity_above_one(scene),
         *losses.plain_ply_only(scene),
         *losses.untagged_settings(scene),
         *losses.float32_positions(scene),

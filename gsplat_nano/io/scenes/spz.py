@@ -213,7 +213,6 @@ def write(scene: Scene, file: BinaryIO) -> list[str]:
         *losses.clipped("colours outside -0.44 to 1.44", sh[:, 0], -max_dc, max_dc),
         *losses.clipped("SH coefficients beyond ±1", sh[:, 1:], -1, 1),
         *losses.negative_colors(scene),
-        *losses.opacity_above_one(scene),
         *losses.plain_ply_only(scene),
         *losses.untagged_settings(scene),
         *losses.coarse_positions(scene, 2.0**-bits),

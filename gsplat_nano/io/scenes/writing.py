@@ -10,7 +10,7 @@ from typing import BinaryIO, Callable, NamedTuple
 from ...errors import SplatError, SplatWarning
 from ...scene import Scene
 from ...support.files import atomic_write
-from . import compressed_ply, limits, ply, splat, spz, stg_ply
+from . import compressed_ply, high_opacity, limits, omissions, ply, splat, spz, stg_ply
 
 
 class Writer(NamedTuple):
@@ -33,9 +33,8 @@ def save(scene: Scene, path: str | os.PathLike[str]) -> None:
         raise SplatError("save takes a Scene and then a path.")
     path = Path(path).expanduser()
     check_writable(scene, path)
-    writer, lost = _writer_of(scene, path), []
-    if scene.dynamic and writer is not _STG_PLY:
-        scene, lost = scene.at(0), ["motion (it holds the instant at time 0)"]
+    writer = _writer_of(scene, path)
+    scene, lost = _adapted(scene, writer)
     with atomic_write(path) as file:
         lost += writer.write(scene, file)
     if lost:
@@ -53,6 +52,19 @@ def check_writable(scene: Scene, path: Path) -> None:
             limits.check(held, found)
     except limits.Unwritable as error:
         raise SplatError(f"{path} cannot hold this scene: {error}") from None
+
+
+def _adapted(scene: Scene, writer: Writer) -> tuple[Scene, list[str]]:
+    """The closest scene that the format can store, and what that one lacks."""
+    lost = []
+    if writer not in (_PLY, _STG_PLY):
+        if scene.dynamic:
+            scene = scene.at(0)
+            lost.append("motion (it holds the instant at time 0)")
+        for omission in omissions.opacity_above_one(scene):
+            count, scene = len(scene), high_opacity.as_opaque_copies(scene)
+            lost.append(f"{omission}, which {len(scene) - count:,} added opaque copies imitate")
+    return scene, lost
 
 
 def _writer_of(scene: Scene, path: Path) -> Writer:

@@ -135,3 +135,20 @@ def test_a_search_ends_in_a_folder_that_holds_itself(tmp_path):
     for name in "ab":
         (tmp_path / name).symlink_to(tmp_path)
     assert_refused(tmp_path, "too many folders")
+
+
+@pytest.mark.parametrize(
+    "network", ["point_cloud/iteration_7/deformation.pth", "deform/iteration_7/deform.pth"]
+)
+def test_a_deformation_field_is_not_taken_for_a_static_scene(tmp_path, monkeypatch, network):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    scene = "run/point_cloud/iteration_7/point_cloud.ply"
+    files = {scene: with_splats(3), f"run/{network}": b"weights"}
+    for name, data in files.items():
+        written(tmp_path, data, name)
+    archive = written(tmp_path, zip_bytes(files), "run.zip")
+    for source in (tmp_path / "run", tmp_path / "run/point_cloud/iteration_7", archive):
+        assert_refused(source, "canonical splats.*name this file")
+    for source in (tmp_path / scene, f"{archive}::{scene}"):
+        with pytest.warns(gn.SplatWarning, match="canonical splats"):
+            assert len(gn.load(source)) == 3

@@ -8,8 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gsplat_nano as gn
+from gsplat_nano.quality.metrics import psnr
 from tests.data import data_path
-from tests.io.scenes.samples import assert_same_scene, in_order_of, random_scene
+from tests.io.scenes.samples import assert_same_scene, in_order_of, picture, random_scene
 
 pytestmark = pytest.mark.filterwarnings("error::gsplat_nano.SplatWarning")
 
@@ -68,7 +69,7 @@ FAR = {"means": random_scene().means + np.array([0, 5e5, 0]), "scales": np.full(
         (["splat", "spz"], {"up": (0, 0, 1)}, "up direction"),
         (["splat", "spz", "compressed.ply"], FAR, "positions finer than"),
         (["splat", "spz", "compressed.ply"], {"dynamic": True}, "motion"),
-        (TOLERANCES, {"opacities": np.full(300, 2)}, r"opacity above 1 \(300 splats\)"),
+        (["ply"], {"opacities": np.full(300, 2)}, r"opacity above 1 \(300 splats\)"),
         (TOLERANCES, {"colors": np.full((300, 3), -0.1)}, "colours below 0"),
     ],
 )
@@ -79,6 +80,19 @@ def test_a_write_says_what_it_loses(tmp_path, suffixes, changes, loss):
             gn.save(scene, tmp_path / f"out.{suffix}")
         assert len(caught) == 1
         assert len(gn.load(tmp_path / f"out.{suffix}")) == 300
+
+
+@pytest.mark.parametrize("suffix", ["splat", "spz", "compressed.ply"])
+def test_opacity_above_one_is_imitated_with_copies(tmp_path, suffix):
+    opacities = np.tile([0.5, 1, 1.05, 2, 3, 6], 50)
+    scene, path = random_scene(degree=None, opacities=opacities), tmp_path / f"out.{suffix}"
+    with pytest.warns(gn.SplatWarning, match=r"opacity above 1 \(200 splats\), which 300 added"):
+        gn.save(scene, path)
+    again = gn.load(path)
+    clamped = random_scene(degree=None, opacities=np.minimum(opacities, 1))
+    assert psnr(picture(again), picture(scene)) > psnr(picture(clamped), picture(scene)) + 8
+    if suffix != "compressed.ply":  # which sorts its rows
+        np.testing.assert_allclose(again.means[:300], scene.means, atol=1e-3)
 
 
 def test_refusals_leave_no_file(tmp_path):
