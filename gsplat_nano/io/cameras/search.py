@@ -98,14 +98,20 @@ def _trainer_folder(address: Address) -> Address:
     return address / ("../" * len(tail[0].strip("/").split("/"))) if tail else address
 
 
+@one_visit()
 def dataparser_of(source: SourceLike) -> Source | None:
-    """The dataparser_transforms.json in a folder, or beside a file."""
+    """The dataparser_transforms.json in a folder, or beside a file or a folder's one scene."""
     address = Address.parse(source)
-    if isinstance(address.location, Path):
+    if isinstance(address.location, Path) or address.is_archive:
         is_folder = Folder(address).is_folder()
     else:
         is_folder = not posixpath.splitext(address.file_name)[1]
-    return _neighbour(address if is_folder else address / "..", DATAPARSER_FILE)
+    if found := _neighbour(address if is_folder else address / "..", DATAPARSER_FILE):
+        return found
+    # An export that lies inside a dataset must not move the dataset's own cameras.
+    if (scene := _scene_inside(address)) and not holds_dataset(address):
+        return _neighbour(scene / "..", DATAPARSER_FILE)
+    return None
 
 
 def _neighbour(address: Address, name: str) -> Source | None:

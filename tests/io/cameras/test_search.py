@@ -1,6 +1,6 @@
 import pytest
 
-from gsplat_nano.io.cameras.search import cameras_of
+from gsplat_nano.io.cameras.search import cameras_of, dataparser_of
 from tests.io.scenes.samples import ply_bytes, random_columns, written, zip_bytes
 
 CHECKPOINT = "point_cloud/iteration_7/point_cloud.ply"
@@ -31,3 +31,15 @@ def test_the_cameras_of_another_run_are_not_taken(tmp_path):
     written(tmp_path, ply_bytes(random_columns(3)), f"run/{CHECKPOINT}")
     written(tmp_path, b"[]", "other/cameras.json")
     assert cameras_of(tmp_path) is None
+
+
+def test_a_nested_export_brings_its_dataparser_unless_a_dataset_is_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    dataparser = "export/dataparser_transforms.json"
+    files = {"export/splat.ply": ply_bytes(random_columns(3)), dataparser: b"{}"}
+    for name, data in files.items():
+        written(tmp_path, data, f"folder/{name}")
+    for source in (tmp_path / "folder", written(tmp_path, zip_bytes(files), "export.zip")):
+        assert dataparser_of(source).name.endswith(dataparser)
+    written(tmp_path, b"{}", "folder/transforms.json")
+    assert dataparser_of(tmp_path / "folder") is None
