@@ -28,7 +28,7 @@ def stream(cupy, gpu):
 
 @pytest.fixture(scope="session")
 def large_ply(tmp_path_factory):
-    """175 MB, as a trainer writes a room."""
+    """A PLY of 175 MB, the usual size of a trained room."""
     path = tmp_path_factory.mktemp("large") / "large.ply"
     gn.save(with_sh(scene_named("showroom")[:706_000]), path)
     return path

@@ -1,6 +1,6 @@
 """A stream confined to two multiprocessors, the fewest that CUDA grants.
 
-There, as on a Nano's single multiprocessor, time follows the number of instructions. It is a
+There, as on a Nano's single multiprocessor, time depends on the instruction count. It is a
 green context, which belongs to this process and changes no setting of the card. Needs CUDA 12.5.
 """
 

@@ -42,7 +42,7 @@ def time_higs(name, size, stream):
             for cam, reference in zip(cameras, references(name, size)):
                 scores.append(psnr(as_picture(draw(cam)), reference))
             times.append(frame_ms(draw, cameras, still=True))
-    assert min(scores) >= 30  # the bound that gsplat's own tests hold it to
+    assert min(scores) >= 30  # the threshold in gsplat's own tests
     return min(times), min(scores)
 
 

@@ -19,7 +19,7 @@ from tests.data import data_path, data_scene, golden_case
 COUNT = 50_000
 CAPTURES = ["flowers", "garden", "showroom"]
 
-# The host's part of `simplify`: all of it on the CPU, and beside a GPU the views and the merge.
+# The host's part of `simplify`: all of it on the CPU, and in a GPU run the views and the merge.
 PEAK_OF_SHRINKING = """
 import sys, gsplat_nano as gn
 from gsplat_nano.shrink.merging import merge

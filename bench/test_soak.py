@@ -68,7 +68,7 @@ def test_100_000_frames_repeat_exactly_in_flat_memory(cupy, report):
 
 @contextmanager
 def gpu_filled(cupy, leaving):
-    """All its memory is taken, but for that many bytes."""
+    """Allocates all of the GPU's memory except that many bytes."""
     cupy.get_default_memory_pool().free_all_blocks()
     spare, taken = cupy.cuda.Memory(leaving), []
     for size in (1 << bits for bits in range(36, 11, -1)):

@@ -26,14 +26,14 @@ _SSH_OPTIONS = (
     "ControlPersist=300",
 )
 
-# Each takes a file's path and its SHA-256 as $1 and $2. A cut-off upload never takes the name.
+# Each takes a file's path and its SHA-256 as $1 and $2. A partial upload never gets that path.
 _HAS_FILE = '[ -f "$1" ] && [ "$(sha256sum <"$1")" = "$2  -" ] && echo yes || true'
 _STORE_FILE = (
     'mkdir -p "$(dirname "$1")" && cat >.partial'
     ' && [ "$(sha256sum <.partial)" = "$2  -" ] && mv .partial "$1"'
 )
 
-# What a dropped connection left running must end first, or it would spoil the timings.
+# Processes left by a dropped connection must end first, or they would distort the timings.
 _ALONE = ["flock", ".lock"]
 
 # A shell's start-up files may print, as a robot's often do. The command's output follows this.

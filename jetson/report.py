@@ -1,4 +1,4 @@
-"""Sets a benchmark beside the frame rates published for a Jetson Nano."""
+"""Compares a benchmark with the frame rates published for a Jetson Nano."""
 
 from __future__ import annotations
 

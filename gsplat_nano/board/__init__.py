@@ -1,1 +1,1 @@
-"""The machine that draws: what it is, whether it works, and how fast."""
+"""Identifies the machine, checks that it can draw (`doctor`), and measures its speed (`bench`)."""

@@ -15,7 +15,7 @@ from ..renderer import Renderer
 from . import telemetry
 from .jetson import Jetson, find_jetson
 
-MIN_COVERAGE = 0.1  # an emptier view is fast because it shows nothing
+MIN_COVERAGE = 0.1  # an emptier view would overstate the frame rate
 _PROFILED_ROUNDS = 5
 
 
@@ -47,8 +47,8 @@ class Measurement:
 
 
 def measure(renderer: Renderer, cameras: Sequence[Camera], seconds: float) -> Measurement:
-    """Draws the views in turn, as a moving camera would, in whole rounds for `seconds`."""
-    jetson = find_jetson()  # before heat can lower its highest clock
+    """Draws the views in turn, as a moving camera would, for `seconds`. Each round is finished."""
+    jetson = find_jetson()  # read first, because throttling can lower the highest clock
     # The survey also compiles the kernels and grows the buffers.
     views = [_survey(renderer, camera) for camera in frames_bar(cameras, "Surveying")]
     timed = [index for index, view in enumerate(views) if view.coverage >= MIN_COVERAGE]

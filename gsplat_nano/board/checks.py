@@ -1,4 +1,4 @@
-"""What `doctor` looks at, and the fix for each thing that can be wrong."""
+"""The checks of `doctor`. Each reports what it found, and how to fix it if it is wrong."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from .jetson import Jetson, find_jetson, gpu_is_forbidden, has_cuda
 from .kernels import kernel_usages
 
 _COMFORTABLE_BYTES = 1e9  # to load and draw a full capture
-_FRAME_HEIGHT = 120  # numpy draws it too, on a slow CPU
+_FRAME_HEIGHT = 120  # small, because numpy draws the frame too, perhaps on a slow CPU
 _MAX_LEVELS_APART = 2
 _REINSTALL = "Delete .venv and run install.sh, which picks the CuPy for this machine."
 _AVOID_GPU = "Report the output of doctor --json. Until it is fixed, draw with --backend numpy."
@@ -36,7 +36,7 @@ class Check:
 
 
 def examine(every_variant: bool = False) -> dict[str, Any]:
-    """The checks and, where the GPU works, what each kernel takes of it."""
+    """Runs the checks. If the GPU works, also lists each kernel's registers and local memory."""
     checks, kernels = run_checks(), []
     if any(check.name == "Kernels" for check in checks):
         try:
@@ -128,12 +128,12 @@ def _drawing(jetson: Jetson | None) -> Iterator[Check]:
 
     try:
         with renderer:
-            apart = np.abs(renderer.render(camera) - expected).max()
+            difference = np.abs(renderer.render(camera) - expected).max()
     except (RuntimeError, MemoryError, SplatError) as error:  # CuPy raises the first two
         yield Check("Frame", "fail", str(error), _AVOID_GPU)
         return
-    found = f"differs from numpy's by at most {apart}/255"
-    if apart > _MAX_LEVELS_APART:
+    found = f"differs from numpy's by at most {difference}/255"
+    if difference > _MAX_LEVELS_APART:
         yield Check("Frame", "fail", found, _AVOID_GPU)
     else:
         yield Check("Frame", "ok", found)

@@ -1,4 +1,4 @@
-"""What a Jetson tells of itself without sudo."""
+"""Reads a Jetson's model, JetPack version, power mode and GPU clock. None of it needs sudo."""
 
 from __future__ import annotations
 
@@ -77,12 +77,12 @@ def gpu_clock() -> GpuClock | None:
 
 
 def gpu_is_forbidden() -> bool:
-    """The GPU belongs to the group `video`, which a newly added user is not in."""
+    """Whether the user lacks access to the GPU. A new user is not in the group `video`."""
     return any(not os.access(node, os.R_OK | os.W_OK) for node in ROOT.glob("dev/nvmap"))
 
 
 def has_cuda() -> bool:
-    """Some images come without it."""
+    """Whether CUDA is installed. Some JetPack images come without it."""
     return any(ROOT.glob("usr/local/cuda*/lib64/libnvrtc.so*"))
 
 
@@ -95,7 +95,7 @@ def _power_mode() -> str | None:
 
 
 def _read(path: str | Path) -> str:
-    """Nothing, where the file is missing or forbidden, as many are inside a container."""
+    """The file's text, or "" if it is missing or unreadable, as many are inside a container."""
     try:
         return (ROOT / path).read_text()
     except OSError:

@@ -1,4 +1,4 @@
-"""What each kernel takes of this GPU. Only its own driver's assembler can say."""
+"""Asks the driver how many registers and how much local memory each kernel uses on this GPU."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _KERNEL = r'^(?:extern "C" __global__ void|SORT_KERNEL)\s+(?:__launch_bounds__\(
 
 @dataclass(frozen=True)
 class KernelUsage:
-    """Of one thread."""
+    """The resources that one thread of a kernel uses."""
 
     name: str
     registers: int
@@ -26,7 +26,7 @@ def kernel_names(variant: Variant) -> list[str]:
 
 
 def kernel_usages(every_variant: bool = False) -> list[KernelUsage]:
-    """Of each module's plainest variant, or the most that any variant takes."""
+    """The usage in each module's simplest variant, or the maximum over every variant."""
     variants = all_variants()
     if not every_variant:
         modules = [variant.module for variant in variants]

@@ -1,4 +1,7 @@
-"""The JSON of the commands that report, as text. jetson/ imports this, perhaps without numpy."""
+"""Formats the JSON results of `doctor`, `bench` and `compare` as text tables.
+
+It must not import numpy, because jetson/ uses it on machines that may lack it.
+"""
 
 from __future__ import annotations
 

@@ -15,11 +15,13 @@ from .jetson import gpu_clock
 
 _INTERVAL_MS = 250
 
-# The governor slows a GPU that has time to spare. Only heat or power slows a busier one.
+# The frequency governor lowers the clock of a GPU that is partly idle. A low clock on a GPU this
+# busy means thermal or power throttling.
 _BUSY_PERCENT = 90
 _FULL_SPEED_SHARE = 0.95
 
-# The module's power is the sum of the first of these whose rails are all there.
+# The module's power is the sum of a group of rails: the first group that tegrastats reports in
+# full.
 _INPUT_RAILS = (
     ("POM_5V_IN",),  # Nano
     ("VDD_IN",),  # TX2, Xavier NX, Orin NX and Orin Nano
@@ -118,7 +120,7 @@ def record() -> Iterator[list[Sample]]:
 def _collect(lines: Iterable[str], samples: list[Sample]) -> None:
     for sample in map(parse, lines):
         if sample.ram_mb is None:
-            continue  # a complaint, not a reading
+            continue  # an error message, not a measurement
         # Without sudo, tegrastats leaves the clock out.
         clock = None if sample.gpu_mhz else gpu_clock()
         samples.append(replace(sample, gpu_mhz=clock.now) if clock else sample)

@@ -1,1 +1,1 @@
-"""Rotations, similarities, spherical harmonics and Morton order."""
+"""Rotations, similarity transforms, spherical harmonics and Morton order."""

@@ -1,4 +1,4 @@
-"""An order in which most neighbours in space are neighbours in the list."""
+"""Morton (Z-order) sorting, which puts most neighbours in space near each other in a list."""
 
 from __future__ import annotations
 
@@ -6,7 +6,9 @@ import numpy as np
 
 from ..support.arrays import Array, row_slices
 
-_BITS = 21  # an axis: fine enough that a few far splats do not blur all the rest into one cell
+# Bits for each axis: enough that a few distant splats do not squeeze the rest into one cell.
+_BITS = 21
+# A lookup table for interleaving: it moves bit k of a byte to bit 3k.
 _SPREAD_BYTE = sum(((np.arange(256, dtype="i8") >> bit) & 1) << 3 * bit for bit in range(8))
 
 

@@ -9,7 +9,7 @@ from ..support.arrays import Array
 
 def normalised(quats: Array) -> Array:
     """Unit quaternions, as float32. A zero quaternion becomes the identity."""
-    # In float64, where the square of no float32 overflows or vanishes.
+    # In float64, where the square of no float32 overflows or underflows.
     components = quats.T.astype(np.float64, order="C")
     length = np.sqrt(np.einsum("in,in->n", components, components))
     is_zero = length == 0

@@ -1,4 +1,8 @@
-"""Spherical harmonics: how a splat's colour depends on the direction it is seen from."""
+"""Spherical harmonics (SH): how a splat's colour depends on the viewing direction.
+
+The basis is real, with the order and signs of 3DGS (Kerbl et al. 2023). "DC" is the coefficient of
+degree 0.
+"""
 
 from __future__ import annotations
 
@@ -54,13 +58,14 @@ def colors_seen_along(directions: Array, sh: Array, degree: int) -> Array:
 
 
 def turned(sh: Array, turn: Array, degree: int) -> Array:
-    """The coefficients that show along `turn @ d` the colour that `sh` shows along d."""
-    # Turning maps each band onto itself, so a fit at enough directions is exact.
+    """Rotates SH: the result has along `turn @ d` the colour that `sh` has along d."""
+    # A rotation maps each band linearly onto itself, so a least-squares fit at enough directions is
+    # exact.
     directions = np.random.default_rng(0).normal(size=(64, 3))
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
     before, after = basis(directions, degree), basis(directions @ turn.T, degree)
     mixing = np.linalg.lstsq(after, before, rcond=None)[0].round(12)
     if np.array_equal(mixing, np.eye(len(mixing))):
-        return sh  # moving or scaling a scene does not copy the bulk of it
+        return sh  # no rotation, so the scene's largest array is not copied
     each_channel = np.kron(mixing.T, np.eye(3)).astype(np.float32)
     return (sh.reshape(-1, len(each_channel)) @ each_channel).reshape(sh.shape)

@@ -1,4 +1,4 @@
-"""A move that keeps shapes: rotation or reflection, one scale, and translation."""
+"""Similarity transforms: a rotation or reflection, a uniform scale, and a translation."""
 
 from __future__ import annotations
 
@@ -38,10 +38,10 @@ class Similarity:
         self.turn = left @ right  # orthogonal; a reflection if the matrix is one
 
     def turn_quats(self, quats: Array) -> Array:
-        """Linear in `quats`, so it turns their rates of change too."""
+        """Rotates quaternions. The map is linear, so it also applies to their time derivatives."""
         from scipy.spatial.transform import Rotation
 
-        # An ellipsoid is its own mirror image through its centre, so -turn serves for a reflection.
+        # A Gaussian is symmetric about its centre, so a reflection acts like the rotation -turn.
         x, y, z, w = Rotation.from_matrix(self.turn * np.sign(np.linalg.det(self.turn))).as_quat()
         product = [[w, -x, -y, -z], [x, w, -z, y], [y, z, w, -x], [z, -y, x, w]]
         return quats @ np.array(product, np.float32).T

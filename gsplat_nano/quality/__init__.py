@@ -1,1 +1,1 @@
-"""How good a picture is, and how fast it is drawn."""
+"""Measures image quality (PSNR, SSIM and mean error) and frame time."""

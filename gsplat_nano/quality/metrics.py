@@ -1,4 +1,4 @@
-"""How far apart two pictures are. Each is (height, width, channels): uint8, or floats in 0..1."""
+"""Image metrics. Each picture is (height, width, channels): uint8, or floats from 0 to 1."""
 
 from __future__ import annotations
 
@@ -12,47 +12,48 @@ from ..errors import SplatError
 from ..spec import SSIM_C1, SSIM_C2, SSIM_SIGMA, SSIM_WINDOW
 from ..support.arrays import Array, row_slices
 
-# Windows a side in one patch. Larger products would wake BLAS's threads, which only cost time here.
+# SSIM is computed in patches with this many windows a side. Larger matrix products would start
+# BLAS's threads, which are slower here.
 _PATCH = 52
 
 
 def psnr(image: Array, reference: Array) -> float:
-    """In decibels, and infinite for equal pictures."""
-    error = np.square(np.subtract(*_levels(image, reference))).mean(dtype=np.float64)
+    """The peak signal-to-noise ratio in decibels. It is infinite for equal pictures."""
+    error = np.square(np.subtract(*_scaled_to_255(image, reference))).mean(dtype=np.float64)
     return 10 * math.log10(255**2 / error) if error else math.inf
 
 
 def mean_error(image: Array, reference: Array) -> float:
-    """The mean absolute difference, of 255."""
-    return float(np.abs(np.subtract(*_levels(image, reference))).mean(dtype=np.float64))
+    """The mean absolute error, on a scale of 0 to 255."""
+    return float(np.abs(np.subtract(*_scaled_to_255(image, reference))).mean(dtype=np.float64))
 
 
 def ssim(image: Array, reference: Array) -> float:
-    """Wang et al. (2004): the mean over channels, and over the windows that lie wholly inside."""
-    a, b = (levels.transpose(2, 0, 1) for levels in _levels(image, reference))
+    """Structural similarity (Wang et al. 2004), averaged over channels and complete windows."""
+    a, b = (levels.transpose(2, 0, 1) for levels in _scaled_to_255(image, reference))
     total = count = 0.0
     for (rows, down), (columns, across) in product(*map(_patches, a.shape[1:])):
         patch_a, patch_b = a[:, rows, columns].copy(), b[:, rows, columns].copy()
         # Centred, so that float32 keeps the variance of a flat, bright patch.
-        total_level, gap = (patch_a + patch_b) / 255 - 1, (patch_a - patch_b) / 255
-        moments = np.array([total_level, gap, total_level**2, gap**2])
-        mean_total, mean_gap, square_total, square_gap = down.T @ moments @ across
+        sums, differences = (patch_a + patch_b) / 255 - 1, (patch_a - patch_b) / 255
+        moments = np.array([sums, differences, sums**2, differences**2])
+        mean_s, mean_d, mean_ss, mean_dd = down.T @ moments @ across
         # With s = a + b and d = a - b: 2ab = (s² - d²) / 2, and a² + b² = (s² + d²) / 2.
-        light = _likeness((mean_total + 1) ** 2, mean_gap**2, SSIM_C1)
-        structure = _likeness(square_total - mean_total**2, square_gap - mean_gap**2, SSIM_C2)
-        total += float((light * structure).sum())
-        count += light.size
+        luminance = _similarity((mean_s + 1) ** 2, mean_d**2, SSIM_C1)
+        contrast_structure = _similarity(mean_ss - mean_s**2, mean_dd - mean_d**2, SSIM_C2)
+        total += float((luminance * contrast_structure).sum())
+        count += luminance.size
     return total / count
 
 
-def _likeness(of_total: Array, of_gap: Array, constant: float) -> Array:
-    return (of_total - of_gap + 2 * constant) / (of_total + of_gap + 2 * constant)
+def _similarity(of_sum: Array, of_difference: Array, constant: float) -> Array:
+    return (of_sum - of_difference + 2 * constant) / (of_sum + of_difference + 2 * constant)
 
 
 def _patches(side: int) -> Iterator[tuple[slice, Array]]:
-    """Overlapping runs of pixels that between them hold each window once.
+    """Splits one side into overlapping ranges of pixels, so that each window is in one range.
 
-    Each comes with a matrix whose columns are its windows: a product is quicker than a filter.
+    Each has a matrix whose columns are its Gaussian windows: a product is faster than a filter.
     """
     taps = min(SSIM_WINDOW, side)
     window = np.exp(-0.5 * ((np.arange(taps) - (taps - 1) / 2) / SSIM_SIGMA) ** 2)
@@ -64,7 +65,7 @@ def _patches(side: int) -> Iterator[tuple[slice, Array]]:
         yield slice(windows.start, windows.stop + taps - 1), blur[: count + taps - 1, :count]
 
 
-def _levels(image: Array, reference: Array) -> list[Array]:
+def _scaled_to_255(image: Array, reference: Array) -> list[Array]:
     if image.shape != reference.shape or image.ndim != 3:
         raise SplatError(
             "Two pictures of one shape (height, width, channels) are needed, "

@@ -15,7 +15,7 @@ _WARM_UP_SECONDS = 1.0  # a Jetson's GPU idles at a twelfth of its clock
 
 
 def view_times(renderer: Renderer, cameras: list[Camera], seconds: float) -> np.ndarray:
-    """Each view's median milliseconds, and no more."""
+    """Each view's median frame time in milliseconds, after a warm-up."""
     warm_up(renderer, cameras, seconds)
     return np.median(time_rounds(renderer, cameras, seconds, "Timing"), axis=0)
 
@@ -28,7 +28,7 @@ def warm_up(renderer: Renderer, cameras: list[Camera], seconds: float) -> None:
 def time_rounds(
     renderer: Renderer, cameras: list[Camera], seconds: float, title: str
 ) -> np.ndarray:
-    """Milliseconds, a row a round and a column a camera."""
+    """Frame times in milliseconds, with a row for each round and a column for each camera."""
     times: list[float] = []
     end = perf_counter() + seconds
     with frames_bar(None, title) as bar:

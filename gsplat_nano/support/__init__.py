@@ -1,1 +1,1 @@
-"""Plumbing: argument checks, atomic files and free memory."""
+"""General helpers: argument checks, atomic file writes and free memory."""

@@ -1,4 +1,4 @@
-"""Turns what callers pass into checked numbers and arrays; and small helpers for arrays."""
+"""Validates callers' numbers and arrays, and has small helpers for arrays."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ def affine_matrix(name: str, values: ArrayLike, stack: tuple[int | None, ...] = 
 
 
 def refuse_any(name: str, is_wrong: Array, complaint: str) -> None:
-    """Names the first wrong item of an argument, such as poses[3, 1]."""
+    """Raises an error that names the first wrong item of an argument, such as poses[3, 1]."""
     if is_wrong.any():
         index = np.argwhere(is_wrong)[0].tolist() if is_wrong.ndim else ""
         raise SplatError(f"{name}{index} {complaint}")

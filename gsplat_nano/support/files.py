@@ -1,4 +1,8 @@
-"""Writes files whole or not at all, and leaves nothing behind if the process is ended."""
+"""Atomic file writes: a file is written completely or not at all.
+
+The data goes to a temporary file, which is then renamed. No temporary file is left if the process
+is terminated.
+"""
 
 from __future__ import annotations
 
@@ -20,11 +24,11 @@ _naming = threading.RLock()
 
 
 class _Unwritable(SplatError, OSError):
-    """Both what the library promises and what `open` raises."""
+    """Callers can catch it as a SplatError, or as the OSError that `open` would raise."""
 
 
 def check_replaceable(path: Path) -> None:
-    """A rename would replace even a write-protected file, so the system does not check this."""
+    """Refuses a folder or a write-protected file. A rename would ignore the protection."""
     try:
         mode = path.stat().st_mode
     except FileNotFoundError:
@@ -60,7 +64,7 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
                 os.fchmod(file.fileno(), target.stat().st_mode & 0o777)
             yield file
             file.flush()
-            os.fsync(file.fileno())  # boards lose power
+            os.fsync(file.fileno())  # so that the data survives a power cut
     except OSError as error:
         names = f"{error.filename}", f"{error.filename2}"
         is_unnamed = error.errno in _DISK_ERRORS and error.filename is None
@@ -70,7 +74,7 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
 
 
 def descriptor_path(file: BinaryIO) -> str:
-    """A path to an open file, even one with no name. It holds in a child that inherits the file."""
+    """A path to an open file, even one with no name. It also works in a child that inherits it."""
     return f"/proc/self/fd/{file.fileno()}"
 
 
@@ -104,7 +108,7 @@ def _remove_partials_and_end(number: int, _: object) -> None:
 
 
 def _open_unnamed(folder: Path) -> BinaryIO | None:
-    """A file that vanishes however the process ends. None where there are none, as on FAT."""
+    """A file that vanishes however the process ends (O_TMPFILE). None if unsupported."""
     if hasattr(os, "O_TMPFILE") and Path("/proc/self/fd").is_dir():
         with suppress(OSError):
             return os.fdopen(os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o666), "wb")

@@ -1,4 +1,4 @@
-"""How much of the host's memory a job may count on."""
+"""Finds how much host memory a job can use."""
 
 from __future__ import annotations
 
@@ -16,7 +16,11 @@ _LIMITS = (
 
 
 def free_bytes() -> float:
-    """Infinite where the system does not say. Linux grants more than it has, then kills."""
+    """The available memory, or infinity if the system does not report it.
+
+    Check it before a large allocation: Linux overcommits, so it kills the process later instead of
+    refusing the allocation.
+    """
     limits = [math.inf]
     for path, pattern, unit in _LIMITS:
         with suppress(OSError):
