@@ -7,7 +7,6 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 from scipy.spatial.transform import Rotation
 
 import gsplat_nano as gn
@@ -40,20 +39,18 @@ def main():
     folder = options.folder
     if folder.exists():
         parser.error(f"{folder} exists already. Name a new folder.")
-    for part in ("rgb", "depth"):
-        (folder / part).mkdir(parents=True)
+    folder.mkdir(parents=True)
 
     lists = {"rgb": [], "depth": [], "groundtruth": []}
     with gn.Renderer(gn.demo_scene().transformed(SCENE_TO_MAP)) as renderer:
         for seconds in np.arange(options.frames) / RATE:
             pose = robot_to_map(seconds) @ CAMERA_TO_ROBOT
             rgb, depth, _ = renderer.render_rgbd(gn.Camera.from_opencv(K, WIDTH, HEIGHT, pose))
-            levels = np.rint(depth * LEVELS_PER_METRE)
-            levels[levels > 65535] = 0  # out of range is no reading
 
             stamp = f"{seconds:.6f}"
-            for part, image in (("rgb", rgb), ("depth", levels.astype(np.uint16))):
-                Image.fromarray(image).save(folder / part / f"{stamp}.png", compress_level=1)
+            gn.save_image(rgb, folder / "rgb" / f"{stamp}.png")
+            gn.save_depth(depth, folder / "depth" / f"{stamp}.png", LEVELS_PER_METRE)
+            for part in ("rgb", "depth"):
                 lists[part].append(f"{stamp} {part}/{stamp}.png\n")
             xyz_xyzw = [*pose[:3, 3], *Rotation.from_matrix(pose[:3, :3]).as_quat()]
             lists["groundtruth"].append(f"{stamp} {' '.join(f'{v:.6f}' for v in xyz_xyzw)}\n")

@@ -17,8 +17,8 @@ from .support.arrays import Array, lengths
 from .views import find_cameras
 
 _WIDTH = 320
-_POOL_SPLATS = 400_000  # no work is done on more, so the time does not grow with the scene
-_DRAWN_SPLATS = 40_000
+_POOL_SPLATS = 600_000  # no work is done on more, so the time does not grow with the scene
+_DRAWN_SPLATS = 80_000
 
 
 def scene_html(scene: Scene) -> str:

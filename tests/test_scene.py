@@ -165,3 +165,18 @@ def test_moving_and_scaling_do_not_copy_the_sh():
     moved = scene.transformed([[3, 0, 0, 1], [0, 3, 0, 2], [0, 0, 3, 0], [0, 0, 0, 1]])
     assert np.shares_memory(moved.sh, scene.sh)
     np.testing.assert_allclose(moved.means, [[4, 2, 0], [1, 5, 0]])
+
+
+def test_cropped_keeps_the_centres_in_a_box():
+    scene = gn.demo_scene()
+    half = scene.cropped((0, -np.inf, np.inf), (np.inf, np.inf, -np.inf))
+    assert np.array_equal(half.means, scene.means[scene.means[:, 0] >= 0])
+    for low, message in [((99, 99, 99), "no splat"), ((0, 0), "low"), ((np.nan, 0, 0), "NaN")]:
+        with pytest.raises(gn.SplatError, match=message):
+            scene.cropped(low, (100, 100, 100))
+
+
+def test_summary_needs_no_file_and_no_splat():
+    scene = gn.demo_scene()
+    assert scene.summary()["extent"]["max"] == scene.means.max(axis=0).tolist()
+    assert scene[:0].summary()["count"] == 0

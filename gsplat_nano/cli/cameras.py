@@ -27,7 +27,7 @@ class Saved(NamedTuple):
     unit: float = 1.0  # how long their dataset's unit is there: nerfstudio scales what it trains on
 
     def in_dataset_units(self, *scenes: Scene) -> tuple[list[Camera], list[Scene]]:
-        """The same pictures, with the depths and distances that the dataset has."""
+        """Scales cameras and scenes alike: the same pictures, with depths in dataset units."""
         import numpy as np
 
         from ..io.cameras.reading import moved

@@ -14,11 +14,11 @@ from .loop import Progress, fit
 from .schedules import FROM_POINTS
 from .start import first_splats
 
-_BYTES_PER_SPLAT = 1500  # with its moments, on a board whose GPU shares the memory
+_BYTES_PER_SPLAT = 1500  # with Adam's moments, on a board whose GPU shares the memory
 
 
 def require_gpu() -> None:
-    """For saying so before any photograph is read."""
+    """Raises if there is no GPU. Call it before reading photographs, which takes long."""
     try:
         device.Device()
     except CudaUnavailableError as error:

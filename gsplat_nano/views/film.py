@@ -30,10 +30,10 @@ _WHOLE = 0.98  # a camera that shows this much of the subject is meant to show a
 class Film(NamedTuple):
     move: paths.Move
     frames: int
-    is_loop: bool = False  # its end is its start, which must not show twice
+    is_loop: bool = False  # it ends where it starts, so the last frame stops one step short
 
     def shots(self, time: float | None) -> Iterator[tuple[Camera, float]]:
-        """Each frame's camera and time. Unless `time` holds it still, the clip plays once."""
+        """Each frame's camera and time. Without a fixed `time`, it runs from 0 to 1."""
         for index in range(self.frames):
             share = index / max(self.frames - 1, 1)
             camera = self.move(index / self.frames if self.is_loop else share)

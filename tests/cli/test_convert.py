@@ -82,3 +82,11 @@ def test_bad_input_gives_one_line_and_no_file(arguments, message):
     assert message in result.output and result.output.count("\n") == 1
     assert list(Path().iterdir()) == [Path("in.ply")]
     assert Path("in.ply").read_bytes() == before
+
+
+def test_several_scenes_are_joined():
+    gn.save(random_scene(7, 1, antialiased=True), "other.spz")
+    assert convert("in.ply other.spz -o both.ply").exit_code == 0
+    both = gn.load("both.ply")
+    assert np.array_equal(both.means, np.vstack([SCENE.means, gn.load("other.spz").means]))
+    assert both.antialiased and both.sh_degree == SCENE.sh_degree

@@ -10,6 +10,7 @@ import gsplat_nano as gn
 from gsplat_nano import training
 from gsplat_nano.cli import main
 from gsplat_nano.shrink import simplifying
+from gsplat_nano.training import start
 from gsplat_nano.training.loop import Interrupted
 from tests.io import datasets
 from tests.io.cameras import files
@@ -166,3 +167,21 @@ def test_mistakes_get_one_line_and_change_nothing(line, status, message):
     (only_line,) = run(line, status).output.splitlines()
     assert message in only_line
     assert {path: path.read_bytes() for path in Path().rglob("*.*")} == before
+
+
+def surveyed(scene):
+    return scene.transformed(gn.transform_matrix(translate=(5e5, 5.4e6, 300)))
+
+
+def test_train_checks_the_format_before_the_work(cuda, monkeypatch):
+    monkeypatch.setattr(start, "first_splats", lambda *_: surveyed(SCENE))
+    monkeypatch.setattr(training, "train", None)
+    assert "cannot hold this scene" in run("train photos -o t.spz", 1).output
+
+
+def test_train_keeps_a_result_that_the_format_refuses(cuda, monkeypatch):
+    monkeypatch.setattr(training, "train", lambda *_: surveyed(SCENE))
+    output = run("train photos -o t.spz", 1).output
+    (spare,) = Path().glob("t-*.ply")
+    assert spare.name in output and len(gn.load(spare)) == len(SCENE)
+    assert len(gn.saved_cameras(spare)) == 9

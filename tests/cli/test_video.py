@@ -159,3 +159,25 @@ def test_without_the_extra(monkeypatch):
 def test_bad_options(options, cause, folder):
     assert cause in run(f"render scene.ply --cameras views.json {options}", succeeds=False)
     assert len(list(folder.iterdir())) == 2
+
+
+@pytest.mark.parametrize(
+    ("options", "keywords"),
+    [
+        ("", {}),
+        ("--path smooth", {"kind": "smooth"}),
+        ("--cameras ring.json", {"cameras": [ring(0), ring(40), ring(80)]}),
+    ],
+)
+@pytest.mark.parametrize("scene", [SCENE, drifting(SCENE)], ids=["static", "dynamic"])
+def test_a_program_makes_the_same_video(scene, options, keywords):
+    gn.save(scene, "own.ply")
+    gn.save_cameras([ring(0), ring(40), ring(80)], "ring.json")
+    run(f"render own.ply {options} --width 96 --seconds 1 --fps 5 -o a.mp4")
+    cameras = gn.camera_path(gn.load("own.ply"), 5, width=96, **keywords)
+    gn.save_video(gn.Renderer(scene).render_many(cameras), "b.mp4", fps=5)
+    by_command, by_program = (
+        np.frombuffer(b"".join([*imageio_ffmpeg.read_frames(name)][1:]), np.uint8)
+        for name in ("a.mp4", "b.mp4")
+    )
+    assert by_command.std() > 5 and psnr(by_program, by_command) > 45

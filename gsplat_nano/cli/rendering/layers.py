@@ -108,6 +108,6 @@ def _layers(
     renderer: Renderer, view: Camera, time: float, alpha: bool, depth: Depth | None
 ) -> list[Array]:
     frame = renderer.render_rgbd(view, time, depth.kind if depth else "median")
-    # Drawn again as floats: 8 bits divided by a small alpha would be noise.
+    # Drawn again as floats, which `to_rgba` needs for clean edges.
     picture = to_rgba(renderer.render(view, time, "float32"), frame.alpha) if alpha else frame.rgb
     return [picture, depth.encode(frame.depth)] if depth else [picture]
