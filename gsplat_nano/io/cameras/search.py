@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...errors import SplatError, SplatWarning
-from ..sources import Address, Source, SourceLike, one_visit, resolve
+from ..sources import Address, Source, SourceLike, load_context, resolve
 from ..sources.cache import Unreachable
 from ..sources.folder import Folder
 from . import colmap
@@ -64,7 +64,7 @@ def dataset_folders(model_file: Source, named: Address) -> list[Path]:
     return [folder for folder in (model, *model.parents) if root in (folder, *folder.parents)]
 
 
-@one_visit()
+@load_context()
 def cameras_of(scene_source: SourceLike) -> Source | None:
     """The cameras that were saved with a scene: NAME.cameras.json beside it, or its trainer's."""
     named = Address.parse(scene_source)
@@ -98,7 +98,7 @@ def _trainer_folder(address: Address) -> Address:
     return address / ("../" * len(tail[0].strip("/").split("/"))) if tail else address
 
 
-@one_visit()
+@load_context()
 def dataparser_of(source: SourceLike) -> Source | None:
     """The dataparser_transforms.json in a folder, or beside a file or a folder's one scene."""
     address = Address.parse(source)
@@ -118,7 +118,7 @@ def _neighbour(address: Address, name: str) -> Source | None:
     """That file of a folder, if it exists. A web server is not asked for what nobody named."""
     folder = Folder(address)
     if folder.can_be_listed:
-        with suppress(Unreachable):  # had it been there before, it would be in the cache
+        with suppress(Unreachable):  # an earlier download would have cached it, if it existed
             return _first_file(folder, name)
     return None
 

@@ -20,7 +20,7 @@ from . import comments, discs
 from .color_space import to_srgb
 from .stored import Batch, Stored, Unreadable
 
-# No capture comes near these, and not far past them the projection overflows float32.
+# Far beyond any capture. With much larger values, the projection would overflow float32.
 _MAX_VALUE = np.float32(1e15)
 _MAX_SCALE = np.float32(1e9)
 _ZERO = np.float32(0)
@@ -38,7 +38,7 @@ def assemble(
 ) -> tuple[Scene, dict[str, int]]:
     """The scene, and how many rows were dropped from it for each reason.
 
-    `copies` is how many of the scene the caller needs room for.
+    The free memory must hold the scene `copies` times.
     """
     degree = min(stored.sh_degree or 0, max_degree)
     arrays, has_room_for_extras = _allocate(stored, degree, copies)
@@ -131,7 +131,7 @@ def _allocate(stored: Stored, degree: int, copies: int) -> tuple[dict[str, Array
 
 
 def _usable_rows(batch: Batch, dropped: Counter[str]) -> tuple[dict[str, Array], Array]:
-    """Their columns, and their places in the batch."""
+    """The columns of the rows that can be drawn, and those rows' indices in the batch."""
     columns = {name: getattr(batch, name) for name in _VALID_RANGES}
     columns["kept"] = np.arange(len(batch.means))
     if batch.motion:

@@ -35,19 +35,19 @@ def in_ply_axes(scene: Scene, axes: str) -> Scene:
     if axes == PLY_AXES:
         return scene._derive(step)
     matrix = to_ply_axes(axes)
-    turned, swap = scene.transformed(matrix), matrix[:3, :3].astype(np.float32)
+    rotated, permutation = scene.transformed(matrix), matrix[:3, :3].astype(np.float32)
     if scene.provenance.representation == "2dgs":  # a disc's normal must stay its third axis
-        return turned._derive(step, provenance=scene.provenance)
-    # Each splat's own axes are renamed too, as other tools do. The ellipsoid is the same.
-    on_quats = np.eye(4, dtype=np.float32)
-    on_quats[1:, 1:] = swap.T * round(np.linalg.det(swap))
-    motion = turned.motion
+        return rotated._derive(step, provenance=scene.provenance)
+    # Each splat's local axes are permuted too, as other tools do. Its covariance is the same.
+    quat_matrix = np.eye(4, dtype=np.float32)
+    quat_matrix[1:, 1:] = permutation.T * round(np.linalg.det(permutation))
+    motion = rotated.motion
     if motion and scene.motion:
-        motion = motion._replace(spin=scene.motion.spin @ on_quats)
-    return turned._derive(
+        motion = motion._replace(spin=scene.motion.spin @ quat_matrix)
+    return rotated._derive(
         step,
-        scales=scene.scales @ np.abs(swap.T),
-        quats=scene.quats @ on_quats,
+        scales=scene.scales @ np.abs(permutation.T),
+        quats=scene.quats @ quat_matrix,
         motion=motion,
         provenance=scene.provenance,
     )

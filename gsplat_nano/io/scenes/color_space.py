@@ -1,4 +1,4 @@
-"""Brings colours that were stored as linear light to sRGB, in which pictures are drawn."""
+"""Converts linear colours to sRGB, the colour space in which splats are blended."""
 
 from __future__ import annotations
 
@@ -19,19 +19,19 @@ _TO_LINEAR_RGB = {
         ]
     ),
 }
-_KNEE = 0.0031308  # below it, sRGB's curve is a straight line
+_KNEE = 0.0031308  # below it, sRGB's transfer function is linear
 
 
 def to_srgb(appearance: Array, space: str) -> Array:
-    """The higher SH bands follow the curve's slope at the base colour."""
+    """The higher SH bands are multiplied by the transfer function's slope at the base colour."""
     linear = (appearance @ _TO_LINEAR_RGB[space].T).astype(np.float32)
     if linear.ndim == 2:
-        return _curve(linear)
+        return _transfer_function(linear)
     base = color_of_dc(linear[:, 0])
     linear[:, 1:] *= (1.055 / 2.4 * np.maximum(base, _KNEE) ** (1 / 2.4 - 1))[:, None]
-    linear[:, 0] = dc_of_color(_curve(base))
+    linear[:, 0] = dc_of_color(_transfer_function(base))
     return linear
 
 
-def _curve(linear: Array) -> Array:
+def _transfer_function(linear: Array) -> Array:
     return np.where(linear <= _KNEE, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)

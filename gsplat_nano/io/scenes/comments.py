@@ -27,7 +27,7 @@ _OURS = re.compile(r"gsplat-nano (original|dropped|step|dilation): (.*)")
 
 _BRUSH_MIP_DILATION = 0.1
 _MAX_SAVED_STEPS = 100
-_MAX_SAVED_COMMENTS = 900  # which keeps the header within what is read
+_MAX_SAVED_COMMENTS = 900  # keeps the header below the reader's limit of 1 MiB
 _MAX_SAVED_LENGTH = 1000  # some readers take a header line into a buffer of 1 kB
 
 
@@ -69,7 +69,7 @@ def parse(comments: Iterable[str]) -> Tags:
     color_space = None
     if color.get("eotf") == "linear":
         color_space = ACESCG if color.get("primaries") == "acescg" else LINEAR_RGB
-        kept = [comment for comment in kept if not _COLOR.match(comment)]  # untrue once loaded
+        kept = [comment for comment in kept if not _COLOR.match(comment)]  # no longer true
     provenance = Provenance(
         original=original, comments=tuple(kept), dropped=dropped, steps=tuple(steps)
     )
@@ -77,7 +77,7 @@ def parse(comments: Iterable[str]) -> Tags:
 
 
 def _up(value: str, is_nerfstudio: bool) -> Array | None:
-    """nerfstudio means +z by "z". Brush, which spells the tag another way, means -y and -z."""
+    """nerfstudio's "Axis: z" means +z. Brush's "axis: y" and "axis: z" mean -y and -z."""
     if value.lower() in ("x", "y", "z"):
         signs = (1.0, 1.0, 1.0) if is_nerfstudio else (1.0, -1.0, -1.0)
         return np.diag(signs)["xyz".index(value.lower())]

@@ -10,8 +10,7 @@ import numpy as np
 from ...geometry.sh import basis, coefficient_count, dc_of_color
 from ...scene import Scene
 from ...support.arrays import Array, row_slices, unit
-from . import comments, ply
-from . import omissions as losses
+from . import comments, omissions, ply
 from .activations import log
 from .chunking import CHUNK, PADDING, Shells, chunk_order, shells_of
 from .limits import Limits
@@ -29,9 +28,9 @@ _UNIT_COLOR_BOUNDS = np.array([0, 0, 0, 1, 1, 1], np.float32)  # for older files
 _PACKED = ["packed_position", "packed_rotation", "packed_scale", "packed_color"]
 _VECTOR_BITS, _ROTATION_BITS, _COLOR_BITS = (11, 10, 11), (2, 10, 10, 10), (8, 8, 8, 8)
 _MAX_LOG_SCALE = 20
-_SH_FOR_ZERO = 1 / 64
-# Fills a chunk that ends early. Any reader finds it transparent. No splat is stored so, because
-# its rotation does not leave out the largest component.
+_SH_FOR_ZERO = 1 / 64  # what a coefficient of zero is read back as
+# Fills a chunk that ends early. Its opacity is 0, so other readers draw nothing. No real splat has
+# these bits: a packed rotation omits its largest component, and this one does not.
 _PADDING_ROW = (0, 1023 << 20 | 700 << 10 | 511, 0, 0)
 
 
@@ -65,10 +64,10 @@ def read(file: PlyFile) -> Stored:
             rotation = unpack_bits(packed["packed_rotation"], _ROTATION_BITS)
             rgba = _fractions(packed["packed_color"], _COLOR_BITS)
             sh = _sh(rest, rest_names) if degree else np.empty((len(packed), 1, 3), np.float32)
-            sh[:, 0] = dc_of_color(_between(limits[2], rgba[:3]))
+            sh[:, 0] = dc_of_color(_interpolated(limits[2], rgba[:3]))
             yield Batch(
-                _between(limits[0], _fractions(packed["packed_position"], _VECTOR_BITS)),
-                np.exp(_between(limits[1], _fractions(packed["packed_scale"], _VECTOR_BITS))),
+                _interpolated(limits[0], _fractions(packed["packed_position"], _VECTOR_BITS)),
+                np.exp(_interpolated(limits[1], _fractions(packed["packed_scale"], _VECTOR_BITS))),
                 restore_largest(rotation[0], rotation[1:].astype(np.float32) * (2 / 1023) - 1),
                 rgba[3],
                 sh,
@@ -91,7 +90,7 @@ def _padding_rows(packed: Array) -> Array:
 
 
 def _sh(records: Array, names: list[str]) -> Array:
-    """With room for the first coefficient, so that all the arithmetic runs on whole rows."""
+    """The DC term is a placeholder, since arithmetic is quicker on contiguous rows."""
     codes = take(records, names[:3] + names, np.uint8)
     sh = codes.astype(np.float32)
     sh -= 127.5
@@ -105,7 +104,7 @@ def _fractions(words: Array, widths: tuple[int, ...]) -> Array:
     return unpack_bits(words, widths).astype(np.float32) / largest_values(widths).astype(np.float32)
 
 
-def _between(limits: Array, fractions: Array) -> Array:
+def _interpolated(limits: Array, fractions: Array) -> Array:
     return (limits[0] + (limits[1] - limits[0]) * fractions).T
 
 
@@ -133,21 +132,21 @@ def write(scene: Scene, file: BinaryIO) -> list[str]:
             stored = to_bytes(np.floor(32 * scene.sh.take(order[rows], axis=0) + 128))
             file.write(stored[:, 1:].transpose(0, 2, 1).tobytes())
     return [
-        *losses.clipped("SH coefficients beyond ±4", scene.sh[:, 1:], -4, 4),
-        *losses.negative_colors(scene),
-        *losses.plain_ply_only(scene),
-        *losses.float32_positions(scene),
+        *omissions.clipped("SH coefficients beyond ±4", scene.sh[:, 1:], -4, 4),
+        *omissions.negative_colors(scene),
+        *omissions.plain_ply_only(scene),
+        *omissions.float32_positions(scene),
     ]
 
 
 def _pack(scene: Scene, rows: Array, shells: Shells) -> tuple[Array, Array]:
     """The rows of the chunk and vertex elements."""
     is_padding = rows == PADDING
-    # A padding row stands in as the splat before it, which leaves the chunk's bounds as they are.
+    # Padding repeats the splat before it, so that the chunk's bounds do not change.
     rows = rows[np.maximum.accumulate(np.where(is_padding, 0, np.arange(len(rows))))]
     filled = np.pad(rows, (0, -len(rows) % CHUNK), "edge")
     part = scene[filled]
-    colors = _base_colors(part, shells.numbers[filled] > 0, shells.middle)
+    colors = _base_colors(part, shells.numbers[filled] > 0, shells.center)
     log_scales = np.clip(log(part.scales), -_MAX_LOG_SCALE, _MAX_LOG_SCALE)
     bounds, fractions = zip(*map(_within_chunks, (part.means, log_scales, colors)))
     largest, others = drop_largest(part.quats)
@@ -162,15 +161,16 @@ def _pack(scene: Scene, rows: Array, shells: Shells) -> tuple[Array, Array]:
     return np.hstack(bounds), packed
 
 
-def _base_colors(part: Scene, is_far: Array, middle: Array) -> Array:
-    """No byte means an SH coefficient of zero, so a plain sky would take on a tint.
+def _base_colors(part: Scene, is_far: Array, center: Array) -> Array:
+    """The colours to store. The format cannot hold an SH coefficient of exactly zero.
 
-    A sky is seen from the middle of the scene, and its base colour makes up for the tint there.
+    That error would tint a sky of plain colour. A sky is seen from the scene's centre, so its base
+    colour is shifted to cancel the error in that direction.
     """
     colors, rows = part.colors.copy(), np.flatnonzero(is_far)
     if part.sh_degree:
         rows = rows[~part.sh[rows, 1:].any(axis=(1, 2))]
-        directions = unit(part.local_means[rows].astype(np.float64) - middle)
+        directions = unit(part.local_means[rows].astype(np.float64) - center)
         colors[rows] -= _SH_FOR_ZERO * basis(directions, part.sh_degree)[:, 1:].sum(axis=1)[:, None]
     return colors
 

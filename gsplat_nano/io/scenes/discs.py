@@ -1,4 +1,4 @@
-"""2DGS's discs, held as very flat 3D Gaussians."""
+"""The discs (surfels) of 2D Gaussian Splatting, held as very flat 3D Gaussians."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import numpy as np
 from ...scene import Scene
 from ...support.arrays import Array
 
-# Thin enough to look flat, while volumes and logarithms of a disc stay meaningful.
+# Relative to the smaller radius. It is above zero so that the volume and log scale are finite.
 _THICKNESS = 1e-3
 
 
@@ -17,7 +17,7 @@ def scales_of(radii: Array) -> Array:
 
 
 def flattened(scales: Array) -> Array:
-    """Some trainers store a third scale that they never used. A disc stays as it is."""
+    """Ignores the third scale, which some 2DGS trainers store and never use. Discs are kept."""
     thinnest, middle, _ = np.sort(scales, axis=1).T
     is_disc = np.abs(thinnest - _THICKNESS * middle) <= 0.1 * thinnest
     return np.where(is_disc[:, None], scales, np.minimum(scales, scales_of(scales[:, :2])))

@@ -16,7 +16,7 @@ from . import ply_container, zip_container
 
 _SUFFIX = r"\.(?:ply|compressed\.ply|splat|spz|sog)"
 _SCENE_FILE = re.compile(rf".*{_SUFFIX}|.*meta\.json", re.IGNORECASE)
-_UNREAD_FORMAT = re.compile(r".*\.(ksplat|lcc2?|splatv|glb|gltf|usdz)", re.IGNORECASE)
+_UNSUPPORTED_FORMAT = re.compile(r".*\.(ksplat|lcc2?|splatv|glb|gltf|usdz)", re.IGNORECASE)
 _SKY = re.compile(r"(env|environment|sky|skybox|background)\..*", re.IGNORECASE)
 
 # Where trainers put each checkpoint: Inria and STG, gsplat, Brush.
@@ -87,7 +87,7 @@ def deformation_network_of(scene: Address) -> str | None:
 
 
 def _on_a_server(address: Address) -> Source:
-    """A server's folders cannot be listed, but those of a SOG have a file of a known name."""
+    """A server's folders cannot be listed, so only a SOG's is found: by its JSON file's name."""
     try:
         return resolve(address)
     except _ABSENT:
@@ -99,7 +99,10 @@ def _on_a_server(address: Address) -> Source:
 
 
 class _Search:
-    """Paths are relative to the folder that was named. Those of subfolders end in a slash."""
+    """A search for scenes in one folder or archive.
+
+    Paths are relative to the folder that was named. Those of subfolders end in a slash.
+    """
 
     def __init__(self, address: Address) -> None:
         self._folder = Folder(address)
@@ -108,8 +111,10 @@ class _Search:
     def only_scene(self) -> Address:
         place = self._folder.address
         # A file that cannot be read is found too, so that the refusal names its format.
-        kinds = (self._lone_scenes_in, self._unread_files_in, self._skies_in)
-        scenes = list(islice(_first_of(self._under("", kind) for kind in kinds), _MAX_SHOWN + 1))
+        kinds = (self._scene_files_in, self._unsupported_files_in, self._skies_in)
+        scenes = list(
+            islice(_first_non_empty(self._scenes_under("", kind) for kind in kinds), _MAX_SHOWN + 1)
+        )
         if len(scenes) > 1:
             shown = ", ".join(scenes[:_MAX_SHOWN]) + ", ..." * (len(scenes) > _MAX_SHOWN)
             how = f", as in {place / scenes[0]}" if place.member is not None else ""
@@ -126,8 +131,8 @@ class _Search:
             )
         return place / scenes[0]
 
-    def _under(self, folder: str, files_in: Callable[[str], Iterable[str]]) -> Iterator[str]:
-        """A trainer's or a streamed scene, or else each file of that kind, here and below."""
+    def _scenes_under(self, folder: str, files_in: Callable[[str], Iterable[str]]) -> Iterator[str]:
+        """The last checkpoint, or else a streamed SOG, or else what `files_in` finds, recursively."""
         self._searched.add(folder)
         if len(self._searched) > _MAX_FOLDERS or folder.count("/") > _MAX_DEPTH:
             raise SplatError(
@@ -135,25 +140,30 @@ class _Search:
             )
         paths = self._paths_in(folder)
         subfolders = filter(self._folder.is_folder, paths)
-        below = (found for path in subfolders for found in self._under(f"{path}/", files_in))
-        # Whoever names a folder means its own files. An archive is named for all that it holds.
+        below = (found for path in subfolders for found in self._scenes_under(f"{path}/", files_in))
+        # In the folder that the user named, its own files win over those of its subfolders.
+        # In a whole archive, all files count equally.
         is_named = not folder and self._folder.address.member != ""
-        files = _first_of([files_in(folder), below]) if is_named else chain(files_in(folder), below)
-        return _first_of(
+        files = (
+            _first_non_empty([files_in(folder), below])
+            if is_named
+            else chain(files_in(folder), below)
+        )
+        return _first_non_empty(
             [self._last_checkpoint(folder), self._streamed_scenes(folder, paths), files]
         )
 
-    def _lone_scenes_in(self, folder: str) -> Iterator[str]:
+    def _scene_files_in(self, folder: str) -> Iterator[str]:
         paths = self._paths_in(folder)
         scenes = [path for path in _named(_SCENE_FILE, paths) if not _named(_SKY, [path])]
         arrays = [path for path in paths if path.lower().endswith(".npz")]
-        return _first_of([self._with_splats(scenes), self._with_splats(arrays)])
+        return _first_non_empty([self._with_splats(scenes), self._with_splats(arrays)])
 
-    def _unread_files_in(self, folder: str) -> list[str]:
-        return _named(_UNREAD_FORMAT, self._paths_in(folder))[:1]
+    def _unsupported_files_in(self, folder: str) -> list[str]:
+        return _named(_UNSUPPORTED_FORMAT, self._paths_in(folder))[:1]
 
     def _skies_in(self, folder: str) -> Iterator[str]:
-        """Such a file is the scene only where there is nothing for it to be the sky of."""
+        """Files such as sky.ply, which count only if there is no other scene."""
         return self._with_splats(_named(_SCENE_FILE, _named(_SKY, self._paths_in(folder))))
 
     def _last_checkpoint(self, folder: str) -> Iterator[str]:
@@ -162,7 +172,7 @@ class _Search:
             for path in self._paths_in(folder, subfolder):
                 if match := re.fullmatch(pattern, posixpath.basename(path), re.IGNORECASE):
                     by_step.setdefault(int(match[1]), []).append(path)
-            for step in sorted(by_step, reverse=True):  # the last may never have been written
+            for step in sorted(by_step, reverse=True):  # the last folder may be empty
                 if scenes := [s for path in by_step[step] for s in self._checkpoint_scenes(path)]:
                     yield from _named(_USUAL_CHECKPOINT, scenes) or scenes
                     return
@@ -171,10 +181,10 @@ class _Search:
         if not self._folder.is_folder(path):
             return [path]
         usual = _named(_USUAL_CHECKPOINT, self._paths_in(f"{path}/"))
-        return usual or self._under(f"{path}/", self._lone_scenes_in)
+        return usual or self._scenes_under(f"{path}/", self._scene_files_in)
 
     def _streamed_scenes(self, folder: str, paths: list[str]) -> Iterator[str]:
-        """All else in the folder of a streamed SOG is a part of it."""
+        """The lod-meta.json, if any. The other files in its folder are its chunks."""
         indexes = [path for path in paths if path.lower().endswith("lod-meta.json")]
         if not indexes and self._folder.glob("[0-9]_[0-9]*/meta.json", folder):
             raise SplatError(
@@ -192,7 +202,7 @@ class _Search:
         return self._folder.glob(f"{subfolder}*", folder)
 
 
-def _first_of(groups: Iterable[Iterable[str]]) -> Iterator[str]:
+def _first_non_empty(groups: Iterable[Iterable[str]]) -> Iterator[str]:
     """The first group that is not empty. Later ones are never started."""
     for group in map(iter, groups):
         if first := next(group, None):

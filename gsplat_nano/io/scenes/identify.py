@@ -15,7 +15,7 @@ def open_scene(file: BinaryIO, source: Source, max_degree: int) -> Stored:
     """`max_degree` is the SH that will be decoded, which decides how much detail fits."""
     size = file.seek(0, io.SEEK_END)
     stored = _read_header(file, size, source, max_degree)
-    if not stored.format.startswith("SOG"):  # which measures its own parts
+    if not stored.format.startswith("SOG"):  # a SOG's reader checks the size of its images
         check_count(stored.count, size)
     return stored
 

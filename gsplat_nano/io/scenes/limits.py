@@ -1,4 +1,4 @@
-"""Refuses a write whose format is too coarse or too narrow to show the scene."""
+"""Refuses a write whose format lacks the precision or the range for the scene."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ import numpy as np
 from ...scene import Scene
 from ...support.arrays import Array, lengths
 
-_SAMPLE = 16_384
+_SAMPLE_SIZE = 16_384
 # A picture falls to about 30 dB when this share of its splats is damaged in one of the ways below.
 _MAX_DAMAGED_SHARE = 0.1
-_MAX_SHIFT = 0.5  # of a splat's largest standard deviation
+_MAX_SHIFT = 0.5  # of a splat's largest sigma
 _MAX_GROWTH, _MAX_SHRINKAGE = 2, 1.5  # of its area; a smaller splat leaves a hole
 _MAX_COLOR_CHANGE = 0.5
-_PIXEL = 1e-3  # of the splats' median distance from their middle; nothing smaller shows
+_PIXEL = 1e-3  # a typical pixel's size, relative to the splats' median distance from their centre
 
 
 class Unwritable(Exception):
@@ -32,12 +32,12 @@ class Limits(NamedTuple):
 
 
 def check(scene: Scene, limits: Limits) -> None:
-    sample = scene[:: len(scene) // _SAMPLE + 1]
+    sample = scene[:: len(scene) // _SAMPLE_SIZE + 1]
     means, scales = sample.means.astype(np.float64), sample.scales.astype(np.float64)
     distances = lengths(means - np.median(means, axis=0))
     pixel = _PIXEL * np.median(distances)
     sizes = np.hypot(scales.max(axis=1), pixel)
-    # A sky has few splats, but fills half of the picture.
+    # Weighted by solid angle too: a sky has few splats, but fills half of the picture.
     coverage = sample.opacities * np.square(sizes / np.maximum(distances + sizes, 1e-30))
 
     def is_ruined_by(is_damaged: Array) -> bool:
@@ -50,7 +50,7 @@ def check(scene: Scene, limits: Limits) -> None:
     if is_ruined_by(lengths(stored - means) > _MAX_SHIFT * sizes):
         raise Unwritable(
             f"the format would move its splats by up to {np.abs(stored - means).max():.2g}, and "
-            f"most are smaller than {np.median(sizes):.2g}. {nearer_to_zero(scene)}"
+            f"most are smaller than {np.median(sizes):.2g}. {advice_for_large_positions(scene)}"
         )
     before, after = _areas(scales, pixel), _areas(scales.clip(*limits.scales), pixel)
     if is_ruined_by((after > _MAX_GROWTH * before) | (before > _MAX_SHRINKAGE * after)):
@@ -68,11 +68,10 @@ def check(scene: Scene, limits: Limits) -> None:
         )
 
 
-def nearer_to_zero(scene: Scene) -> str:
-    """The remedy for positions that are too large."""
-    middle = np.median(scene.means, axis=0)
-    if np.abs(middle).max() > np.median(lengths(scene.means - middle)):
-        shift = " ".join(f"{0.0 - value:.0f}" for value in np.rint(middle))
+def advice_for_large_positions(scene: Scene) -> str:
+    center = np.median(scene.means, axis=0)
+    if np.abs(center).max() > np.median(lengths(scene.means - center)):
+        shift = " ".join(f"{0.0 - value:.0f}" for value in np.rint(center))
         remedy = f"Move it to the origin with `convert --translate {shift}` (`Scene.transformed`)"
     else:
         remedy = "Leave out its farthest splats with `convert --crop`, or change its unit (--scale)"
@@ -80,6 +79,6 @@ def nearer_to_zero(scene: Scene) -> str:
 
 
 def _areas(scales: Array, pixel: float) -> Array:
-    """In proportion to the mean area seen from all sides."""
+    """Proportional to each splat's projected area, averaged over view directions."""
     x, y, z = np.hypot(scales, pixel).T
     return x * y + y * z + z * x

@@ -1,4 +1,4 @@
-"""Says what a file is when it is no scene that can be read."""
+"""Recognises files that are not readable scenes, so that the error can say what they are."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _VIDEO = "is a video, not a scene. Find its frames' poses with COLMAP, then use 
 _PICTURE = "is a picture, not a scene."
 _POINTS = "is a mesh or a point cloud, not splats."
 
-# A .splat starts with any float, so a signature needs about four bytes to tell it apart.
+# A .splat may start with any float, so a signature of under four bytes could match one by chance.
 _BY_SIGNATURE = {
     rb"version https://git-lfs": "is a Git LFS pointer, not the file itself. Run `git lfs pull`.",
     WEB_PAGE: (

@@ -21,16 +21,16 @@ class _Table:
     def __init__(self, archive: ZipFile, name: str) -> None:
         self._stream = open_member(archive, f"{name}.npy")
         with damaged_if(Exception):
-            is_short = np.lib.format.read_magic(self._stream) == (1, 0)
+            is_version_1 = np.lib.format.read_magic(self._stream) == (1, 0)
             formats = np.lib.format
-            read = formats.read_array_header_1_0 if is_short else formats.read_array_header_2_0
-            self.shape, self._is_by_column, self.dtype = read(self._stream)
+            read = formats.read_array_header_1_0 if is_version_1 else formats.read_array_header_2_0
+            self.shape, self._is_fortran_order, self.dtype = read(self._stream)
         if self.dtype.kind not in "fiub":
             raise Unreadable(f"holds {name} as {self.dtype}. Save it as an array of numbers.")
 
     def batches(self) -> Iterator[Array]:
         count, *row = self.shape
-        if self._is_by_column:
+        if self._is_fortran_order:
             whole = self._read(math.prod(self.shape)).reshape(self.shape, order="F")
             yield from (whole[rows] for rows in row_slices(count))
         else:
@@ -69,12 +69,12 @@ def read(archive: ZipFile) -> Stored:
     position_type = np.float64 if tables["means"].dtype.itemsize > 4 else np.float32
 
     def batches(degree: int) -> Iterator[Batch]:
-        for means, *others, look in zip(*(table.batches() for table in tables.values())):
-            look = look[:, : coefficient_count(degree)] if appearance == "sh" else look
-            scales, quats, opacities, look = (x.astype(np.float32) for x in (*others, look))
+        for means, *others, color in zip(*(table.batches() for table in tables.values())):
+            color = color[:, : coefficient_count(degree)] if appearance == "sh" else color
+            scales, quats, opacities, color = (x.astype(np.float32) for x in (*others, color))
             if (scales < 0).any() or (opacities < 0).any():
                 raise Unreadable("holds negative scales or opacities. Save linear ones, not logs.")
-            yield Batch(means.astype(position_type), scales, quats, opacities, look)
+            yield Batch(means.astype(position_type), scales, quats, opacities, color)
 
     degree = math.isqrt(tables["sh"].shape[1]) - 1 if appearance == "sh" else None
     return Stored("npz", count, degree, batches, position_type=position_type)

@@ -28,7 +28,7 @@ def opacity_above_one(scene: Scene) -> Iterator[str]:
 
 
 def negative_colors(scene: Scene) -> Iterator[str]:
-    """Plain RGB is drawn as it stands, but a colour stored as SH stops at zero."""
+    """Plain RGB is drawn as it stands, but a colour stored as SH is clamped at zero."""
     if not scene.has_sh:
         yield from clipped("colours below 0", scene.colors, 0, np.inf)
 
@@ -44,7 +44,7 @@ def untagged_settings(scene: Scene) -> Iterator[str]:
 
 
 def plain_ply_only(scene: Scene) -> Iterator[str]:
-    """What no other format has a place for."""
+    """What only a static scene's plain PLY can store."""
     if scene.camera:
         yield "the camera"
     if scene.extras:
@@ -52,7 +52,7 @@ def plain_ply_only(scene: Scene) -> Iterator[str]:
 
 
 def coarse_positions(scene: Scene, step: float) -> Iterator[str]:
-    """Reports a grid that is coarse beside the splats that lie on it."""
+    """Reports a quantisation step that is large compared with the splats."""
     if step > np.median(np.maximum.reduce([*scene.scales.T])) / 4:
         yield f"positions finer than {step:.2g} (move the scene to the origin, or crop far splats)"
 

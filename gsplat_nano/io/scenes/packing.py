@@ -1,4 +1,4 @@
-"""Small numbers in few bits, as the compact formats store them."""
+"""Bit fields, and the "smallest three" encoding of quaternions, for the compact formats."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ def restore_largest(largest: Array, others: Array) -> Array:
     """The inverse of `drop_largest`."""
     a, b, c = others * np.float32(0.5**0.5)
     root = np.sqrt(np.maximum(0, 1 - a * a - b * b - c * c))
-    # Sums of masked terms are quicker than branches on what is close to a coin toss.
+    # Quicker than np.where, whose branches the CPU could not predict here.
     is_0, is_1, is_2, is_3 = ((largest == i).astype(np.float32) for i in range(4))
     components = [
         is_0 * root + (1 - is_0) * a,

@@ -10,8 +10,7 @@ from ...extras import NORMAL, Extras
 from ...geometry.sh import coefficient_count, dc_of_color
 from ...scene import Scene
 from ...support.arrays import Array, row_slices
-from . import comments, discs, ply_camera, ply_encoding
-from . import omissions as losses
+from . import comments, discs, omissions, ply_camera, ply_encoding
 from .activations import log, logit, sigmoid
 from .color_space import LINEAR_RGB
 from .limits import Limits, Unwritable
@@ -130,7 +129,7 @@ def stored_sh_degree(columns: Sequence[str]) -> int:
 
 
 def rest_names(stored_degree: int, degree: int) -> list[str]:
-    """The f_rest columns up to `degree`, RGB innermost. The file has all of red first."""
+    """The f_rest columns up to `degree`, RGB innermost. The file has channels outermost."""
     stored, wanted = coefficient_count(stored_degree) - 1, coefficient_count(degree) - 1
     return [f"f_rest_{channel * stored + k}" for k in range(wanted) for channel in range(3)]
 
@@ -141,13 +140,13 @@ def _rgb(records: Array) -> Array:
 
 
 def _smoothed(scales: Array, opacities: Array, filter_size: Array) -> tuple[Array, Array]:
-    """Mip-Splatting's 3D filter, which widens each splat and keeps its integral."""
+    """Mip-Splatting's 3D filter, which widens each Gaussian and keeps its integral."""
     widened = np.hypot(scales, filter_size)
     return widened, opacities * np.where(widened > 0, scales / widened, 1).prod(axis=1)
 
 
 def limits_for(scene: Scene) -> Limits | None:
-    """None, since doubles hold any position."""
+    """PLY has no limits on values. Only an extra column's name can be a problem."""
     if taken := [n for n in scene.extras if not is_extra(n) or _marks_another_format(n)]:
         raise Unwritable(f"{taken[0]} has its own meaning in a PLY file. Rename it in `extras`.")
     return None
@@ -157,9 +156,9 @@ def write(scene: Scene, file: BinaryIO) -> list[str]:
     """Writes Inria's columns in Inria's order, which strict importers need, and then the extras."""
     rest = numbered("f_rest", 3 * coefficient_count(scene.sh_degree) - 3)
     scale_names = SCALE[:2] if discs.needs_no_third_scale(scene) else SCALE
-    # No logit means more than 1, so such opacities also get the column that splat-transform uses.
-    overfull = list(losses.opacity_above_one(scene))
-    names = [*DC, *rest, "opacity", *scale_names, *ROTATION, *["opacity_linear"] * len(overfull)]
+    # A logit cannot express opacity above 1, so splat-transform's opacity_linear column is added.
+    above_one = list(omissions.opacity_above_one(scene))
+    names = [*DC, *rest, "opacity", *scale_names, *ROTATION, *["opacity_linear"] * len(above_one)]
     needs_doubles = scene.origin.any() and (scene.means.astype("f4") != scene.means).any()
     position_type = "<f8" if needs_doubles else "<f4"
     types = {**dict.fromkeys(POSITION, position_type), **dict.fromkeys(NORMAL + names, "<f4")}
@@ -179,7 +178,7 @@ def write(scene: Scene, file: BinaryIO) -> list[str]:
             logit(part.opacities)[:, None],
             log(part.scales[:, : len(scale_names)]),
             part.quats,
-            *[part.opacities[:, None]] * len(overfull),
+            *[part.opacities[:, None]] * len(above_one),
         ]
         np.concatenate(values, axis=1, out=_adjacent(records, names))
         for name, column in part.extras.items():
@@ -187,8 +186,8 @@ def write(scene: Scene, file: BinaryIO) -> list[str]:
         file.write(records.view(np.uint8).data)
     file.writelines(records.tobytes() for records in camera.values())
     return [
-        *losses.negative_colors(scene),
-        *(f"{loss} for viewers that ignore its opacity_linear column" for loss in overfull),
+        *omissions.negative_colors(scene),
+        *(f"{loss} for viewers that ignore its opacity_linear column" for loss in above_one),
     ]
 
 

@@ -14,7 +14,7 @@ from ...errors import SplatError, SplatWarning
 from ...support.arrays import Array
 from .ply_container import PlyFile
 
-_MOST_NUMBERS = 16
+_MAX_NUMBERS = 16
 _SRGB, _LINEAR_RGB = 0, 1
 
 
@@ -22,7 +22,7 @@ def read(ply: PlyFile) -> Camera | None:
     try:
         return _camera(ply)
     except SplatError as error:
-        # The splats are whole, and are what the user came for.
+        # A bad camera is no reason to refuse the splats.
         message = f"The camera in this PLY file is left out: {error}"
         warnings.warn(message, SplatWarning, stacklevel=2)
         return None
@@ -57,7 +57,7 @@ def has_linear_colors(ply: PlyFile) -> bool:
 
 
 def _numbers(ply: PlyFile, name: str) -> Array:
-    if name not in ply.columns(name) or not 0 < ply.counts[name] <= _MOST_NUMBERS:
+    if name not in ply.columns(name) or not 0 < ply.counts[name] <= _MAX_NUMBERS:
         return np.empty(0)
     return next(ply.batches(name))[name].astype(np.float64)
 

@@ -1,4 +1,4 @@
-"""PLY as storage: named tables of numbers, whatever they mean.
+"""The PLY container: named tables of numbers, with no knowledge of splats.
 
 plyfile parses and composes the header. The rows are read here, a batch at a time: plyfile would
 map or hold the whole file, and trusts the counts that it declares.
@@ -35,7 +35,7 @@ class PlyFile:
         self._header, self.counts = _parse_header(lines)
         self.is_text = self._header.text
         declared_size = self.body_start + sum(
-            count * self._least_row_bytes(name) for name, count in self.counts.items()
+            count * self._min_row_bytes(name) for name, count in self.counts.items()
         )
         if declared_size > self.size + self.is_text:  # the last line may lack its newline
             raise Unreadable(
@@ -88,7 +88,7 @@ class PlyFile:
             if not line.isspace():
                 yield line
 
-    def _least_row_bytes(self, element: str) -> int:
+    def _min_row_bytes(self, element: str) -> int:
         columns = self._header[element].properties
         if self.is_text:
             return 2 * len(columns)
@@ -103,7 +103,7 @@ class PlyFile:
             elif self.dtype(name).hasobject:
                 self._skip_lists(name)
             else:
-                self._file.seek(self.counts[name] * self._least_row_bytes(name), io.SEEK_CUR)
+                self._file.seek(self.counts[name] * self._min_row_bytes(name), io.SEEK_CUR)
         return self._file.tell()
 
     def _skip_lists(self, element: str) -> None:
@@ -157,7 +157,7 @@ def take(records: Array, names: Sequence[str], dtype: type = np.float32) -> Arra
 
 @lru_cache(maxsize=32)
 def _table_indices(record: np.dtype, names: tuple[str, ...], cell: np.dtype) -> Array | None:
-    """Where the columns lie in a row seen as plain cells, which is far quicker to gather from."""
+    """The columns' indices if the records can be viewed as a 2D array, which is far quicker."""
     fields: Any = record.fields
     types, offsets = zip(*(fields[name][:2] for name in names))
     if set(types) != {cell} or np.mod([*offsets, record.itemsize], cell.itemsize).any():

@@ -8,7 +8,7 @@ import warnings
 from ... import spec
 from ...errors import SplatError, SplatWarning
 from ...scene import Scene
-from ..sources import SourceLike, one_visit
+from ..sources import SourceLike, load_context
 from .assemble import assemble, describe_dropped
 from .axes import PLY_AXES, in_ply_axes, to_ply_axes
 from .folders import DEFORMATION_FIELD, deformation_network_of, find_scene_file
@@ -16,7 +16,7 @@ from .identify import open_scene
 from .stored import Unreadable
 
 
-@one_visit()
+@load_context()
 def load(source: SourceLike, sh_degree: int | None = None, axes: str | None = None) -> Scene:
     """Reads a scene from a path, a folder, a zip archive, a URL or `archive.zip::member`.
 

@@ -108,8 +108,8 @@ def _read(meta: Any, open_part: Opener, size_of: Callable[[str], int]) -> Stored
             if labels.max() >= len(palette):
                 raise Unreadable(f"has SH labels past the end of its palette. {CUT_OFF}")
         for rows in row_slices(count):
-            fine, coarse, scale, quat, color = (image[rows].T.copy() for image in images)
-            logs = low + (high - low) / 65535 * (fine[:3] + 256.0 * coarse[:3])
+            low_byte, high_byte, scale, quat, color = (image[rows].T.copy() for image in images)
+            logs = low + (high - low) / 65535 * (low_byte[:3] + 256.0 * high_byte[:3])
             alpha = codebooks["opacity"].take(color[3])
             sh = (
                 palette.take(labels[rows], axis=0) if degree else np.empty((len(alpha), 1, 3), "f4")
@@ -196,14 +196,14 @@ def _codebook(group: Any) -> Array:
 
 
 def _open_image(part: IO[bytes], name: str, pixels: int) -> Image.Image:
-    """Not yet decoded. It may have some padding beyond `pixels`."""
-    most_pixels = 4 * pixels + (1 << 16)
+    """Reads the image's header only. It may have some padding beyond `pixels`."""
+    max_pixels = 4 * pixels + (1 << 16)
     with part, damaged_if(Exception):
         data = bytearray()
-        while len(data) < 8 * most_pixels and (chunk := part.read(1 << 20)):
+        while len(data) < 8 * max_pixels and (chunk := part.read(1 << 20)):
             data += chunk
         image = Image.open(io.BytesIO(data), formats=_IMAGE_FORMATS)
-    if image.width * image.height > most_pixels:
+    if image.width * image.height > max_pixels:
         raise Unreadable(f"has far more pixels in {name} than its splats need. {CUT_OFF}")
     return image
 
@@ -224,7 +224,7 @@ def _palette_degree(centroids: Image.Image) -> int:
 
 
 def _palette(centroids: Image.Image, codebook: Array, degree: int) -> Array:
-    """(entries, coefficients, 3), with room for each splat's own first coefficient."""
+    """(entries, coefficients, 3), with a placeholder for each splat's own DC term."""
     codes = _pixels(centroids, "RGB").reshape(centroids.height * _PALETTE_ROW, -1, 3)
     palette = np.empty((len(codes), coefficient_count(degree), 3), np.float32)
     for rows in row_slices(len(codes), 1024):
@@ -239,6 +239,7 @@ def _quats_v2(rgba: Array) -> Array:
 
 
 def _quats_v3(rgba: Array) -> Array:
+    """Version 3 stores a rotation vector, whose length is the angle divided by pi."""
     axis = (rgba[:3].astype(np.float32) - 128) / 127
-    turn = np.sqrt((axis * axis).sum(axis=0))
-    return np.vstack([np.cos(np.pi / 2 * turn), axis * (np.pi / 2 * np.sinc(turn / 2))]).T
+    angle = np.sqrt((axis * axis).sum(axis=0))
+    return np.vstack([np.cos(np.pi / 2 * angle), axis * (np.pi / 2 * np.sinc(angle / 2))]).T

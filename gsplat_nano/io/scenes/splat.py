@@ -9,13 +9,13 @@ import numpy as np
 from ...geometry.sh import dc_of_color
 from ...scene import Scene
 from ...support.arrays import row_slices
-from . import omissions as losses
+from . import omissions
 from .limits import Limits
 from .packing import to_bytes
 from .stored import CUT_OFF, Batch, Stored, Unreadable, blank_rows, read_records
 
 _RECORD = np.dtype([("mean", "<f4", 3), ("scale", "<f4", 3), ("rgba", "u1", 4), ("quat", "u1", 4)])
-_MOSTLY = 0.9  # half of all random floats are negative
+_MIN_NEGATIVE_SHARE = 0.9  # in random bytes, only half of the floats are negative
 
 
 def read(file: BinaryIO, size: int) -> Stored:
@@ -26,7 +26,7 @@ def read(file: BinaryIO, size: int) -> Stored:
     def batches(_degree: int) -> Iterator[Batch]:
         for rows in row_slices(count):
             records = read_records(file, _RECORD, rows.stop - rows.start)
-            if not rows.start and np.mean(records["scale"] < 0) > _MOSTLY:
+            if not rows.start and np.mean(records["scale"] < 0) > _MIN_NEGATIVE_SHARE:
                 raise Unreadable("holds logarithms of scales. A .splat file must hold linear ones.")
             rgba = records["rgba"].T.astype(np.float32, order="C") / 255
             yield Batch(
@@ -54,11 +54,11 @@ def write(scene: Scene, file: BinaryIO) -> list[str]:
         records["quat"] = to_bytes(128 * part.quats + 128)
         file.write(records.data)
     return [
-        *losses.view_dependence(scene),
+        *omissions.view_dependence(scene),
         *["the antialiasing tag"] * scene.antialiased,
-        *losses.clipped("colours above 1", scene.colors, -np.inf, 1 + 1 / 255),
-        *losses.negative_colors(scene),
-        *losses.plain_ply_only(scene),
-        *losses.untagged_settings(scene),
-        *losses.float32_positions(scene),
+        *omissions.clipped("colours above 1", scene.colors, -np.inf, 1 + 1 / 255),
+        *omissions.negative_colors(scene),
+        *omissions.plain_ply_only(scene),
+        *omissions.untagged_settings(scene),
+        *omissions.float32_positions(scene),
     ]

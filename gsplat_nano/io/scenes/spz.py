@@ -14,10 +14,9 @@ import numpy as np
 from ...geometry.sh import coefficient_count, color_of_dc
 from ...scene import Scene
 from ...support.arrays import Array, row_slices
-from . import omissions as losses
-from . import ply
+from . import omissions, ply
 from .activations import log
-from .limits import Limits, Unwritable, nearer_to_zero
+from .limits import Limits, Unwritable, advice_for_large_positions
 from .packing import drop_largest, pack_bits, restore_largest, to_bytes, unpack_bits
 from .stored import CUT_OFF, Batch, Stored, Unreadable, check_count, damaged_if, read_records
 
@@ -150,7 +149,7 @@ def _named_axes(extensions: bytes) -> str | None:
 def _decode(
     header: _Header, open_block: Callable[[int], IO[bytes]], degree: int
 ) -> Iterator[Batch]:
-    """Holds the five small blocks, and lets the SH block stream past."""
+    """Keeps the five small blocks in memory, and reads the large SH block a batch at a time."""
     row_types = [np.dtype((np.uint8, (width,))) for width in header.block_widths]
     blocks = [read_records(open_block(i), row_types[i], header.splats) for i in range(5)]
     sh_stream = open_block(5) if header.sh_degree else None
@@ -209,26 +208,26 @@ def write(scene: Scene, file: BinaryIO) -> list[str]:
     sizes = np.maximum.reduce([*scene.scales.T])
     max_dc = (0.5 + 1 / 255) / _DC_SCALE
     return [
-        *losses.clipped("sizes outside 0.00005 to 380", sizes, math.exp(-10.1), math.exp(6)),
-        *losses.clipped("colours outside -0.44 to 1.44", sh[:, 0], -max_dc, max_dc),
-        *losses.clipped("SH coefficients beyond ±1", sh[:, 1:], -1, 1),
-        *losses.negative_colors(scene),
-        *losses.plain_ply_only(scene),
-        *losses.untagged_settings(scene),
-        *losses.coarse_positions(scene, 2.0**-bits),
+        *omissions.clipped("sizes outside 0.00005 to 380", sizes, math.exp(-10.1), math.exp(6)),
+        *omissions.clipped("colours outside -0.44 to 1.44", sh[:, 0], -max_dc, max_dc),
+        *omissions.clipped("SH coefficients beyond ±1", sh[:, 1:], -1, 1),
+        *omissions.negative_colors(scene),
+        *omissions.plain_ply_only(scene),
+        *omissions.untagged_settings(scene),
+        *omissions.coarse_positions(scene, 2.0**-bits),
     ]
 
 
 def _fraction_bits(scene: Scene) -> int:
-    """More than usual for a small scene, and fewer where a position would wrap around."""
-    reach = float(np.abs(scene.means).max())
-    if reach > _MAX_FIXED:
+    """Of the fixed-point positions: more for a small scene, fewer if 24 bits would overflow."""
+    extent = float(np.abs(scene.means).max())
+    if extent > _MAX_FIXED:
         raise Unwritable(
-            f"SPZ holds positions up to {_MAX_FIXED:,}, and this scene reaches {reach:,.0f}. "
-            + nearer_to_zero(scene)
+            f"SPZ holds positions up to {_MAX_FIXED:,}, and this scene reaches {extent:,.0f}. "
+            + advice_for_large_positions(scene)
         )
     wanted = _USUAL_FRACTION_BITS + max(0, math.ceil(-math.log2(scene.radius or 1)))
-    return max(n for n in range(min(wanted, _MAX_FRACTION_BITS) + 1) if reach * 2**n <= _MAX_FIXED)
+    return max(n for n in range(min(wanted, _MAX_FRACTION_BITS) + 1) if extent * 2**n <= _MAX_FIXED)
 
 
 def _encode_positions(means: Array, fraction_bits: int) -> Array:

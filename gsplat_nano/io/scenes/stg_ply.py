@@ -1,7 +1,7 @@
 """Spacetime Gaussians' "lite" PLY: 32 floats a splat, for a scene that moves.
 
-The reader is strict. Its colours are plain RGB where 3DGS has SH under the same names, so a file
-that is nearly this format cannot be told from one that means something else.
+The reader accepts only the exact layout. In this format f_dc is plain RGB, and in 3DGS it is SH,
+so the colours of a file with any other layout would be ambiguous.
 """
 
 from __future__ import annotations
@@ -14,8 +14,7 @@ from ...extras import NORMAL
 from ...motion import Motion
 from ...scene import Scene
 from ...support.arrays import Array, row_slices
-from . import comments, ply
-from . import omissions as losses
+from . import comments, omissions, ply
 from .activations import log, logit, sigmoid
 from .limits import Limits
 from .ply_container import PlyFile, take, write_header
@@ -39,9 +38,10 @@ _IS_LOGARITHM = np.isin(_COLUMNS, ["trbf_scale", *ply.SCALE])
 _UPPER_LIMITS = np.where(_IS_LOGARITHM, 88.72, np.finfo("f4").max).astype("f4")  # exp overflows
 _MIN_DURATION = 1e-6
 
-# A zero quaternion is the identity at its peak time, and omega's rotation at any other. The
-# identity times a length this far below omega's does the same to float32's precision, so no
-# renderer needs a special case. The spin's square still fits float32.
+# The rotation is normalise(quat + omega × (t - peak time)). If quat is zero, that is the identity
+# at the peak time and omega's rotation at any other. Such a quat is replaced by an identity that is
+# this many times shorter than omega. In float32 the result is the same, and the renderers need no
+# special case. The square of this number still fits float32.
 _MAX_SPIN = 1e15
 
 
@@ -143,8 +143,8 @@ def write(scene: Scene, file: BinaryIO) -> list[str]:
         ]
         file.write(np.column_stack(values).astype("<f4").tobytes())
     return [
-        *losses.view_dependence(scene),
-        *losses.opacity_above_one(scene),
-        *losses.plain_ply_only(scene),
-        *losses.float32_positions(scene),
+        *omissions.view_dependence(scene),
+        *omissions.opacity_above_one(scene),
+        *omissions.plain_ply_only(scene),
+        *omissions.float32_positions(scene),
     ]

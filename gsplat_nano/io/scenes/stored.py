@@ -1,4 +1,4 @@
-"""What every reader hands over: a file's facts, and its splats a batch at a time."""
+"""What every format's reader returns: the header's values, and the splats in batches."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ CUT_OFF = "It is cut off or damaged: download or export it again."
 
 # Real captures take 8 bytes a splat or more in the tightest format.
 _MAX_SPLATS_PER_BYTE = 4
-_HARMLESS_COUNT = 500_000
+_ALWAYS_PLAUSIBLE_COUNT = 500_000
 
 
 class Unreadable(Exception):
@@ -55,13 +55,13 @@ class Stored:
     extra_bytes: int = 0  # what the batches' extras take for each splat
     position_type: type = np.float32
     working_bytes: int = 0  # what decoding holds for each splat, beside the scene
-    reduction: str | None = None  # how and why these splats are less than the file's best
+    reduction: str | None = None  # says why a coarser level of detail was chosen
 
 
 def check_count(count: int, file_size: int) -> None:
     if count <= 0:
         raise Unreadable("holds no splats.")
-    if count > max(_HARMLESS_COUNT, _MAX_SPLATS_PER_BYTE * file_size):
+    if count > max(_ALWAYS_PLAUSIBLE_COUNT, _MAX_SPLATS_PER_BYTE * file_size):
         raise Unreadable(f"declares {count:,} splats in only {file_size:,} bytes. {CUT_OFF}")
     check_splat_limit(count)
 
@@ -93,7 +93,7 @@ def read_records(stream: IO[bytes], dtype: np.dtype, count: int) -> Array:
 
 
 def blank_rows(records: Array) -> Array:
-    """Which records are all zero bytes: room that a writer reserved and never filled."""
+    """Which records are all zero bytes: space that a writer reserved and never filled."""
     raw = records.view(np.uint8).reshape(len(records), -1)
     blank = raw[:, 3] == 0  # the first float's exponent, which rules out nearly every row
     blank[blank] = ~raw[blank].any(axis=1)

@@ -53,7 +53,7 @@ def is_streamed(meta: Any) -> bool:
 
 
 def read(meta: dict[str, Any], source: Source, max_degree: int) -> Stored:
-    """The finest level that leaves room to draw it, or else the coarsest, and the environment."""
+    """The finest level that fits in memory, or else the coarsest, with the environment (sky)."""
     try:
         leaves = _leaves(meta)
         environment_name = meta.get("environment") and _relative_path(meta["environment"])
@@ -69,7 +69,7 @@ def read(meta: dict[str, Any], source: Source, max_degree: int) -> Stored:
     def header(name: str) -> Stored:
         return _read_chunk(source, name)
 
-    if not environment_name and source.may_find_beside(_USUAL_ENVIRONMENT):
+    if not environment_name and source.optional_beside(_USUAL_ENVIRONMENT):
         environment_name = _USUAL_ENVIRONMENT
     environment = []
     if environment_name:
@@ -94,7 +94,7 @@ def read(meta: dict[str, Any], source: Source, max_degree: int) -> Stored:
     return Stored(
         f"{first.format}, streamed",
         count,
-        max(header(run.chunk).sh_degree or 0 for run in runs),  # the environment has no say
+        max(header(run.chunk).sh_degree or 0 for run in runs),  # the environment's is ignored
         lambda degree: _batches(parts, degree),
         representation=first.representation,
         comments=first.comments,
@@ -132,7 +132,7 @@ def _relative_path(name: str) -> str:
 
 
 def _nearest_level(leaf: _Leaf, level: int) -> int:
-    """A leaf that lacks a level would leave a hole. Of two as near, the finer stands in."""
+    """A leaf that lacks the level gives its nearest one, and the finer of two equally near."""
     return min(leaf, key=lambda own: (abs(own - level), own))
 
 
@@ -179,7 +179,7 @@ def _batches(parts: list[_Part], degree: int) -> Iterator[Batch]:
 
     def started(part: _Part) -> Iterator[Batch]:
         batches = _listed_rows(part, degree)
-        with np.errstate(all="ignore"):  # each thread has its own; what overflows is dropped
+        with np.errstate(all="ignore"):  # errstate is per thread; rows that overflow are dropped
             return chain([next(batches)], batches)
 
     with ThreadPoolExecutor(1) as pool:
@@ -199,8 +199,8 @@ def _listed_rows(part: _Part, degree: int) -> Iterator[Batch]:
     try:
         for batch in part.stored.batches(own_degree):
             wanted, is_listed = np.split(is_listed, [len(batch.means)])
-            *shape, sh = (values if wanted.all() else values[wanted] for values in batch[:5])
-            means, scales, quats, opacities = shape
+            columns = (values if wanted.all() else values[wanted] for values in batch[:5])
+            means, scales, quats, opacities, sh = columns
             sh = sh if own_degree == degree else np.pad(sh, padding)
             yield Batch(means, scales, quats, opacities, sh)
     except Unreadable as error:

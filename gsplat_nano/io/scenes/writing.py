@@ -42,7 +42,7 @@ def save(scene: Scene, path: str | os.PathLike[str]) -> None:
 
 
 def check_writable(scene: Scene, path: Path) -> None:
-    """Raises if the format would ruin the picture. For asking before long work on the scene."""
+    """Raises if the format would ruin the picture. Call it before long work on the scene."""
     writer = _writer_of(scene, path)
     if not len(scene):
         raise SplatError(f"{path} was not written: the scene has no splats.")

@@ -1,4 +1,4 @@
-"""A zip file as storage, for the formats that are one."""
+"""The zip container, which SOG and .npz files use."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def is_npz(archive: ZipFile) -> bool:
 
 
 def is_plain_archive(path: Path) -> bool:
-    """Whether the file is a sound zip that stands for a folder, and is no format of its own."""
+    """Whether the file is a valid zip of a folder, and not a SOG, an .npz or the like."""
     if not path.is_file() or known_by_name(path.name):
         return False
     with path.open("rb") as file:
@@ -57,7 +57,7 @@ def open_member(archive: ZipFile, name: str) -> IO[bytes]:
 
 
 class _SmallReads(io.RawIOBase):
-    """Asked for n bytes of LZMA, zipfile unpacks n packed bytes, whatever they grow to."""
+    """Bounds memory: zipfile's read(n) unpacks n bytes of LZMA, however large the result is."""
 
     def __init__(self, member: IO[bytes]) -> None:
         self._member = member

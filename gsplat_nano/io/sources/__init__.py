@@ -9,9 +9,9 @@ from typing import Union
 
 from ...errors import SplatError
 from .address import Address
-from .cache import NotTheFile, Refused, Unreachable, last_copy, stand_in
+from .cache import NotTheFile, Refused, Unreachable, fall_back_to_cache, last_copy
+from .context import load_context
 from .folder import Folder
-from .visit import one_visit
 
 SourceLike = Union[str, "os.PathLike[str]", Address]
 
@@ -20,7 +20,7 @@ SourceLike = Union[str, "os.PathLike[str]", Address]
 class Source:
     address: Address
     path: Path  # the file or folder itself, or the cached copy of a download or a member
-    is_stand_in: bool = False  # a cached copy, which the server could not confirm
+    is_fallback: bool = False  # the server could not be reached, so this is an earlier download
 
     @property
     def name(self) -> str:
@@ -28,7 +28,7 @@ class Source:
         return str(self.address)
 
     def beside(self, file_name: str) -> Source:
-        """A neighbour in any letter case, be it on disk, in an archive or on a server."""
+        """Another file of the same folder, in any letter case."""
         folder = self.address / ".."
         try:
             return resolve(folder / file_name)
@@ -38,20 +38,21 @@ class Source:
                 raise
         return resolve(found)
 
-    def may_find_beside(self, file_name: str) -> Source | None:
-        """`beside`, for a file that need not exist. Servers say so in several ways."""
+    def optional_beside(self, file_name: str) -> Source | None:
+        """As `beside`, but None if it is missing. Servers report that in several ways."""
         try:
             return self.beside(file_name)
         except (FileNotFoundError, Refused, NotTheFile):
             return None
         except Unreachable:
-            if self.is_stand_in:  # had it been there before, it would be in the cache
+            if self.is_fallback:  # the earlier download would have cached it, if it existed
                 return None
             raise
 
 
-@one_visit()
+@load_context()
 def resolve(source: SourceLike) -> Source:
+    """Downloads or unpacks the file if that is needed."""
     address = Address.parse(source)
     place = address.location
     if isinstance(place, Path) and address.member is None:
@@ -62,7 +63,7 @@ def resolve(source: SourceLike) -> Source:
             f"{address} is a whole archive. Add '::' and the name of one member; "
             "`gsplat-nano info` lists them."
         )
-    from .archive import check_was_a_file, extract
+    from .archive import check_cached_index, extract
 
     if isinstance(place, Path):
         return Source(address, extract(address))
@@ -73,13 +74,13 @@ def resolve(source: SourceLike) -> Source:
         path = extract(address) if address.member else download(address, place.geturl())
     except Unreachable as error:
         if address.member:
-            check_was_a_file(address)
-        return Source(address, stand_in(address, error), is_stand_in=True)
+            check_cached_index(address)
+        return Source(address, fall_back_to_cache(address, error), is_fallback=True)
     return Source(address, path)
 
 
 def first_bytes(address: Address, count: int) -> bytes | None:
-    """Of a file on disk or in an archive. None if it needs a server that cannot be reached."""
+    """The start of a file on disk or in an archive. None if its server cannot be reached."""
     path = address.location if address.member is None else None
     if not isinstance(path, Path):
         from .archive import member_start

@@ -11,7 +11,7 @@ from urllib.parse import SplitResult, quote, unquote, urlsplit
 
 from ...errors import SplatError
 
-# One slash too, because pathlib makes that of two.
+# Also accepts http:/host, which is what pathlib makes of http://host.
 _URL = re.compile(r"([a-z][a-z0-9+.-]+)://?(.*)", re.IGNORECASE | re.DOTALL)
 
 
@@ -36,7 +36,7 @@ class Address:
         if url := _URL.fullmatch(text):
             return _parse_url(*url.groups())
         path, separator, member = text.partition("::")
-        return cls(Path(os.path.expanduser(path)), tidy_member(member) if separator else None)  # noqa: PTH111
+        return cls(Path(os.path.expanduser(path)), normalise_member(member) if separator else None)  # noqa: PTH111
 
     def __repr__(self) -> str:
         place = self.location
@@ -50,9 +50,9 @@ class Address:
         """Another file in the same folder tree, archive or server. `relative` may hold '..'."""
         place = self.location
         if self.member is not None:
-            return replace(self, member=tidy_member(posixpath.join(self.member, relative)))
+            return replace(self, member=normalise_member(posixpath.join(self.member, relative)))
         if isinstance(place, Path):
-            # The path as given is not tidied: after a symbolic link, '..' leads elsewhere.
+            # The path as given is not normalised: after a symbolic link, '..' leads elsewhere.
             for part in posixpath.normpath(relative).split("/"):
                 is_step_back = part == ".." and place.name not in ("", "..")
                 place = place.parent if is_step_back else place / part
@@ -82,17 +82,17 @@ def _parse_url(scheme: str, rest: str) -> Address:
         is_valid = url.hostname and url.port != 0
     except ValueError:
         is_valid = False
-    if not is_valid:  # not quoted back, since there is no telling which part is a password
+    if not is_valid:  # the message does not quote the URL, since any part may be a password
         raise SplatError("The URL has no valid host and port. Percent-encode any password in it.")
     if "::" in url.path:
         path, member = url.path.split("::", 1)
-        return Address(url._replace(path=path), tidy_member(member))
+        return Address(url._replace(path=path), normalise_member(member))
     if "::" in url.query and url.path.lower().endswith(".zip"):
         query, member = url.query.rsplit("::", 1)
-        return Address(url._replace(query=query), tidy_member(member))
+        return Address(url._replace(query=query), normalise_member(member))
     return Address(url)
 
 
-def tidy_member(member: str) -> str:
+def normalise_member(member: str) -> str:
     """One spelling for a name in an archive, whichever system wrote it."""
     return posixpath.normpath("/" + member.replace("\\", "/")).lstrip("/")

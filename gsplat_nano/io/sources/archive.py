@@ -14,16 +14,16 @@ from typing import Iterator
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from ...errors import SplatError
-from .address import Address, tidy_member
-from .cache import CHUNK_BYTES, Unreachable, cached_copy, last_copy, stand_in
-from .visit import one_visit
+from .address import Address, normalise_member
+from .cache import CHUNK_BYTES, Unreachable, cached_copy, fall_back_to_cache, last_copy
+from .context import load_context
 
-# Splats deflate by a few times at most. Small files may do as they like.
+# A guard against zip bombs: splats compress by a few times at most. Small files are not checked.
 _MAX_RATIO = 100
 _SMALL_BYTES = 64 << 20
 _ENCRYPTED = 1
 
-_DAMAGE = (
+_DAMAGED_ZIP_ERRORS = (
     BadZipFile,
     EOFError,
     NotImplementedError,
@@ -35,16 +35,16 @@ _DAMAGE = (
 
 
 def member_sizes(address: Address) -> dict[str, int]:
-    """A remote archive's are cached, so that its folders can be searched without the server."""
+    """Each file's size, by name. A remote archive's index is cached, for use offline."""
     index = replace(address, member="")
     try:
         with _opened(address) as (_, files):
             sizes = {name: entry.file_size for name, entry in files.items()}
     except Unreachable as error:
-        return json.loads(stand_in(index, error).read_bytes())
+        return json.loads(fall_back_to_cache(index, error).read_bytes())
     if not isinstance(address.location, Path):
         text = json.dumps(sizes)
-        with suppress(OSError):  # a listing needs no disk
+        with suppress(OSError):  # listing must work on a full disk too
             cached_copy(index, text, None, [text.encode()])
     return sizes
 
@@ -63,8 +63,8 @@ def extract(address: Address) -> Path:
         return cached_copy(address, version, entry.file_size, _chunks(archive, entry))
 
 
-def check_was_a_file(address: Address) -> None:
-    """Without the server, raises what `extract` would have for a folder or a wrong name."""
+def check_cached_index(address: Address) -> None:
+    """Offline, raises the error that `extract` gives for a folder or a wrong name."""
     if index := last_copy(replace(address, member="")):
         names = json.loads(index.read_bytes())
         if address.member not in names:
@@ -85,22 +85,22 @@ def _readable(address: Address, files: dict[str, ZipInfo]) -> ZipInfo:
 
 @contextmanager
 def _opened(address: Address) -> Iterator[tuple[ZipFile, dict[str, ZipInfo]]]:
-    """The archive and its files. Its index is read once in a visit."""
+    """The archive and its files. Its index is read once for each load."""
     whole, place = replace(address, member=None), address.location
     try:
-        with one_visit() as visit, ExitStack() as stack:
+        with load_context() as context, ExitStack() as stack:
             if isinstance(place, Path):
-                archive = visit.kept(whole, lambda: ZipFile(place))
+                archive = context.open_once(whole, lambda: ZipFile(place))
             else:
                 from .connection import connected
                 from .remote import open_zip
 
                 session = stack.enter_context(connected(whole))
-                archive = visit.kept(whole, lambda: open_zip(whole, place.geturl(), session))
-            yield archive, visit.kept(archive, lambda: nullcontext(_files(archive)))
+                archive = context.open_once(whole, lambda: open_zip(whole, place.geturl(), session))
+            yield archive, context.open_once(archive, lambda: nullcontext(_files(archive)))
     except SplatError:
         raise
-    except (*_DAMAGE, OSError) as error:
+    except (*_DAMAGED_ZIP_ERRORS, OSError) as error:
         # A damaged index can make zipfile seek before the start of the file.
         if isinstance(error, OSError) and error.errno != errno.EINVAL:
             raise
@@ -111,7 +111,7 @@ def _opened(address: Address) -> Iterator[tuple[ZipFile, dict[str, ZipInfo]]]:
 
 def _files(archive: ZipFile) -> dict[str, ZipInfo]:
     entries = (entry for entry in archive.infolist() if not entry.filename.endswith(("/", "\\")))
-    return {tidy_member(entry.filename): entry for entry in entries}
+    return {normalise_member(entry.filename): entry for entry in entries}
 
 
 def _chunks(archive: ZipFile, entry: ZipInfo) -> Iterator[bytes]:
@@ -131,4 +131,4 @@ def _not_a_file(address: Address, names: list[str]) -> Exception:
 
 
 class IsAFolder(SplatError):
-    """Members are fetched one at a time."""
+    """The address names a folder in an archive, where one file is needed."""

@@ -1,7 +1,8 @@
-"""Local copies of downloads and archive members. Only a whole file ever enters.
+"""A cache of downloads and archive members, which evicts the least recently used.
 
-Each address, query included, has a folder with one file. That is its copy or, if another address
-has the same bytes, a note of where they are. A file's modification time is that of its last use.
+Each address, query included, has a folder with one entry. The entry is the copy itself or, if
+another address has the same bytes, a link: a small text file that names that copy. An entry's
+modification time is the time of its last use. A partial file never becomes an entry.
 """
 
 from __future__ import annotations
@@ -19,23 +20,23 @@ from typing import Iterable, Iterator
 from ...errors import SplatError
 from ...support.files import atomic_write
 from .address import Address
-from .visit import one_visit
+from .context import load_context
 
 MAX_BYTES = 32 << 30  # above the PLY of the largest Scene
 MAX_TOTAL_BYTES = 8 << 30
 CHUNK_BYTES = 1 << 20
 
-_SAME_AS = ".same"
+_LINK_SUFFIX = ".same"
 _ENTRY_BYTES = 8192  # what a folder with a tiny file takes on disk
-_ABANDONED_SECONDS = 3600
+_ABANDONED_SECONDS = 3600  # an unfinished file this old has no writer
 
 
 class Unreachable(SplatError):
-    """Neither the file nor a refusal came, so the last copy may stand in."""
+    """The server sent neither the file nor a refusal, so a cached copy may be used."""
 
 
 class NotTheFile(Unreachable):
-    """A web page or a message came in the file's place."""
+    """The server sent a web page or an error message in place of the file."""
 
 
 class Refused(SplatError):
@@ -48,20 +49,21 @@ def cached_copy(address: Address, version: str, size: int | None, chunks: Iterab
     # Loaders go by the file's suffix.
     file_name = re.sub(r"[^\w.-]", "_", address.file_name, flags=re.ASCII)[-100:]
     entry = folder / f"{_digest(version)}-{file_name}"
-    note = folder / f"{_digest(version)}{_SAME_AS}"
-    copy = _use(entry) or _use(note)
+    link = folder / f"{_digest(version)}{_LINK_SUFFIX}"
+    copy = _use(entry) or _use(link)
     if copy and size in (None, copy.stat().st_size):
         return copy
 
-    with one_visit() as visit:
+    with load_context() as context:
         _write(address, entry, size, chunks)
-        visit.kept("cache", lambda: _trimmed_afterwards(visit.files_in_use))
-        # A signed URL has a new query each time. Only the bytes can tell it from ?id=2.
+        context.open_once("cache", lambda: _evicting_afterwards(context.files_in_use))
+        # A signed URL has a new query each time, but a query may also choose the file (?id=2).
+        # Only comparing the bytes shows which it is.
         has_query = not isinstance(address.location, Path) and address.location.query
-        if has_query and (twin := _twin_of(entry, file_name)):
-            with atomic_write(note) as file:
-                file.write(f"{twin.parent.name}/{twin.name} {twin.stat().st_size}".encode())
-            entry = note
+        if has_query and (same := _identical_copy(entry, file_name)):
+            with atomic_write(link) as file:
+                file.write(f"{same.parent.name}/{same.name} {same.stat().st_size}".encode())
+            entry = link
         for older in _entries(address):
             if older != entry:
                 older.unlink(missing_ok=True)
@@ -72,12 +74,12 @@ def last_copy(address: Address) -> Path | None:
     return next(filter(None, map(_use, _entries(address))), None)
 
 
-def stand_in(address: Address, error: Unreachable) -> Path:
+def fall_back_to_cache(address: Address, error: Unreachable) -> Path:
     """The last copy, with a warning. If there is none, raises the error."""
     if (copy := last_copy(address)) is None:
         raise error
-    with one_visit() as visit:
-        visit.warn_once(f"{str(error).partition('. ')[0].rstrip('.')}. Using the cached copy.")
+    with load_context() as context:
+        context.warn_once(f"{str(error).partition('. ')[0].rstrip('.')}. Using the cached copy.")
     return copy
 
 
@@ -103,7 +105,7 @@ def _use(entry: Path) -> Path | None:
     """The copy that an entry is or points to, if it is still there, marked as just used."""
     copy = entry
     try:
-        if "-" not in entry.name:
+        if "-" not in entry.name:  # a link
             name, size = entry.read_text().split()
             copy = _root() / name
             if copy.stat().st_size != int(size):
@@ -112,14 +114,14 @@ def _use(entry: Path) -> Path | None:
         return None
     if not copy.is_file():
         return None
-    with one_visit() as visit, suppress(OSError):  # the cache may be read-only
-        visit.files_in_use |= {entry, copy}
+    with load_context() as context, suppress(OSError):  # the cache may be read-only
+        context.files_in_use |= {entry, copy}
         for path in (entry, copy):
             os.utime(path)
     return copy
 
 
-def _twin_of(copy: Path, file_name: str) -> Path | None:
+def _identical_copy(copy: Path, file_name: str) -> Path | None:
     """Another address's copy with the same bytes."""
     for other in _root().glob(f"*/*-{file_name}"):
         with suppress(OSError):
@@ -129,23 +131,23 @@ def _twin_of(copy: Path, file_name: str) -> Path | None:
 
 
 @contextmanager
-def _trimmed_afterwards(in_use: set[Path]) -> Iterator[None]:
+def _evicting_afterwards(in_use: set[Path]) -> Iterator[None]:
     try:
         yield
     finally:
         with suppress(OSError):
-            _trim(in_use)
+            _evict(in_use)
 
 
-def _trim(in_use: set[Path]) -> None:
+def _evict(in_use: set[Path]) -> None:
     """Removes what was used longest ago, until the cache is within its bound."""
     files = {}
     for path in _root().glob(f"{'[0-9a-f]' * 24}/*"):  # the other folders are not downloads
-        with suppress(OSError):  # another process may be trimming too
+        with suppress(OSError):  # another process may be evicting too
             status = path.stat()
             if not path.name.startswith("."):
                 files[path] = (status.st_mtime_ns, status.st_size + _ENTRY_BYTES)
-            elif time.time() - status.st_mtime > _ABANDONED_SECONDS:  # by a power cut
+            elif time.time() - status.st_mtime > _ABANDONED_SECONDS:  # a crash left it
                 path.unlink()
     total = sum(size for _, size in files.values())
     bound = min(MAX_TOTAL_BYTES, (total + shutil.disk_usage(_root()).free) // 2)

@@ -15,7 +15,7 @@ import urllib3
 from ...errors import SplatError
 from .address import Address
 from .cache import Refused, Unreachable
-from .visit import one_visit
+from .context import load_context
 
 TIMEOUT_SECONDS = 20  # to connect, and between any two packets
 _TRY_LATER = (408, 429)  # and every status from 500
@@ -27,7 +27,7 @@ class _BadRedirect(requests.RequestException):
 
 class _Session(requests.Session):
     def request(self, *arguments: Any, **options: Any) -> requests.Response:
-        # Sizes and ranges then count the file's own bytes.
+        # Without compression, Content-Length and ranges refer to the file's own bytes.
         self.headers["Accept-Encoding"] = "identity"
         options.update(timeout=TIMEOUT_SECONDS, stream=True)
         try:
@@ -40,22 +40,22 @@ class _Session(requests.Session):
 
 @contextmanager
 def connected(address: Address) -> Iterator[requests.Session]:
-    """Rewords network errors and drops the originals, which quote the URL with its secrets."""
+    """An HTTP session. Its errors are replaced, since they quote the URL with any password."""
     server = urlsplit(str(address)).netloc
-    with one_visit() as visit:
-        if server in visit.silent_servers:  # or each file of a scene would wait in turn
-            raise Unreachable(f"{address}: {visit.silent_servers[server]}")
+    with load_context() as context:
+        if server in context.unreachable_servers:  # or every file would wait for a timeout
+            raise Unreachable(f"{address}: {context.unreachable_servers[server]}")
         try:
-            yield visit.kept("session", _Session)
+            yield context.open_once("session", _Session)
         except (
             remotezip.RemoteZipError,
             requests.RequestException,
             urllib3.exceptions.HTTPError,
         ) as error:
             cause = error.__context__ if isinstance(error, remotezip.RemoteIOError) else error
-            if silence := _silence(cause):
-                visit.silent_servers[server] = silence
-                raise Unreachable(f"{address}: {silence}") from None
+            if reason := _connection_failure(cause):
+                context.unreachable_servers[server] = reason
+                raise Unreachable(f"{address}: {reason}") from None
             raise _reworded(address, cause) from None
 
 
@@ -63,17 +63,17 @@ def body(response: requests.Response, chunk_bytes: int) -> Iterator[bytes]:
     if response.headers.get("Content-Encoding", "").lower() not in ("gzip", "x-gzip"):
         yield from response.iter_content(chunk_bytes)
         return
-    try:  # urllib3 would take a gzip stream that is cut short for a whole one
+    try:  # urllib3 would not notice that a gzip stream is truncated
         with gzip.GzipFile(fileobj=response.raw) as stream:
             yield from iter(lambda: stream.read(chunk_bytes), b"")
     except (EOFError, gzip.BadGzipFile, zlib.error):
         raise requests.exceptions.ContentDecodingError from None
 
 
-def _silence(error: BaseException | None) -> str | None:
+def _connection_failure(error: BaseException | None) -> str | None:
     if isinstance(error, (requests.Timeout, urllib3.exceptions.TimeoutError)):
         return f"no answer within {TIMEOUT_SECONDS} s. Try again."
-    # A network's sign-in gate, or a board that has lost the date, gives this one.
+    # Usual causes: a captive portal, or a board whose clock is wrong.
     if isinstance(error, requests.exceptions.SSLError):
         return "no trusted connection. Check this machine's date and CAs."
     if isinstance(error, requests.ConnectionError):

@@ -52,7 +52,7 @@ class Folder:
         return self.address / found
 
     def glob(self, pattern: str, within: str = "") -> list[str]:
-        """The relative paths that match, as in "sparse/*/cameras.bin". None is hidden.
+        """The relative paths that match, as in "sparse/*/cameras.bin". Hidden files do not.
 
         The pattern starts in the subfolder `within`, which is spelled as it is stored.
         """
@@ -74,7 +74,7 @@ class Folder:
         return isinstance(address.location, Path) and address.location.is_dir()
 
     def _is_on_disk(self, parent: str, name: str) -> bool:
-        """A folder may let its files be opened, and yet not be listed."""
+        """For a folder whose permissions allow opening its files, but not listing them."""
         address = self.address / parent / name
         place = address.location
         return address.member is None and isinstance(place, Path) and place.exists()

@@ -33,15 +33,15 @@ _KINDS = {
     "JSON": TEXT_START + rb"[\[{]",
     "text": rb"",
 }
-# A kind that is worth less than the cached copy's is a message, and no new version.
-_WORTH = {"a web page": 0, "nothing": 0, "text": 1, "JSON": 2, "data": 3}
-# The other formats show a cut themselves.
-_WITHOUT_AN_END = (".splat", ".txt")
+# A response that ranks below the cached copy is an error message, not a new version of the file.
+_RANK = {"a web page": 0, "nothing": 0, "text": 1, "JSON": 2, "data": 3}
+# In every other format, the reader notices a truncated file.
+_FORMATS_WITHOUT_LENGTH = (".splat", ".txt")
 
 
 def download(address: Address, url: str, max_archive_bytes: int | None = None) -> Path:
     with connected(address) as session, session.get(url) as response:
-        if response.status_code not in (200, 203):  # 206 is a part, and a 3xx here leads nowhere
+        if response.status_code not in (200, 203):  # 206 is partial; a 3xx has no Location
             raise requests.HTTPError(response=response)
         size = _declared_size(response)
         if max_archive_bytes and (size or 0) > max_archive_bytes:
@@ -50,10 +50,10 @@ def download(address: Address, url: str, max_archive_bytes: int | None = None) -
                 "parts of a file (range requests). Download it, then use its local path."
             )
         headers = response.headers
-        chunks = _unless_a_message(address, body(response, CHUNK_BYTES))
+        chunks = _refusing_error_pages(address, body(response, CHUNK_BYTES))
         version = headers.get("ETag") or headers.get("Last-Modified")
         if size is None and not _marks_its_end(response):
-            chunks, version = _unless_cut(address, chunks, session, url), None
+            chunks, version = _refusing_truncation(address, chunks, session, url), None
         # With nothing to tell versions apart, every download is a new one.
         return cached_copy(address, version or os.urandom(8).hex(), size, chunks)
 
@@ -96,7 +96,7 @@ def _marks_its_end(response: requests.Response) -> bool:
     )
 
 
-def _unless_a_message(address: Address, chunks: Iterator[bytes]) -> Iterator[bytes]:
+def _refusing_error_pages(address: Address, chunks: Iterator[bytes]) -> Iterator[bytes]:
     """Servers and networks send sign-in pages and errors with status 200 too."""
     start = b""
     while len(start) < _START_BYTES and (chunk := next(chunks, None)) is not None:
@@ -105,7 +105,7 @@ def _unless_a_message(address: Address, chunks: Iterator[bytes]) -> Iterator[byt
     if copy := last_copy(address):
         with copy.open("rb") as file:
             usual_kind = _kind(file.read(_START_BYTES))
-    if kind == "a web page" or _WORTH[kind] < _WORTH[usual_kind]:
+    if kind == "a web page" or _RANK[kind] < _RANK[usual_kind]:
         raise _not_the_file(address, kind)
     yield start
     yield from chunks
@@ -122,18 +122,18 @@ def _kind(start: bytes) -> str:
     return next(kind for kind, pattern in _KINDS.items() if re.match(pattern, start[:_START_BYTES]))
 
 
-def _unless_cut(
+def _refusing_truncation(
     address: Address, chunks: Iterator[bytes], session: requests.Session, url: str
 ) -> Iterator[bytes]:
-    """For a body that ends when its connection does, which is how a broken one ends too."""
+    """For a body of unknown length, whose end looks the same as a broken connection."""
     received = 0
     for chunk in chunks:
         received += len(chunk)
         yield chunk
-    size = _size_on_asking(session, url, received)
+    size = _probe_size(session, url, received)
     if size is not None and size > received:
         raise SplatError(f"{address} was cut off: it ended after {received:,} bytes. Try again.")
-    if size is None and address.file_name.lower().endswith(_WITHOUT_AN_END):
+    if size is None and address.file_name.lower().endswith(_FORMATS_WITHOUT_LENGTH):
         warnings.warn(
             f"{address}: neither the server nor the format gives the file's length, so a download "
             f"that was cut short would not show. It has {received:,} bytes.",
@@ -142,14 +142,14 @@ def _unless_cut(
         )
 
 
-def _size_on_asking(session: requests.Session, url: str, received: int) -> int | None:
-    """The least that the file is known to hold, if the server has any way to show it."""
+def _probe_size(session: requests.Session, url: str, received: int) -> int | None:
+    """A lower bound on the file's size, from a HEAD, a range request or a second download."""
     failure = suppress(requests.RequestException, urllib3.exceptions.HTTPError)
     with failure, session.head(url, allow_redirects=True) as response:
         if response.status_code == 200 and (size := _declared_size(response)):
             return size
     with failure, session.get(url, headers={"Range": f"bytes={received}-"}) as response:
-        if response.status_code in (206, 416):  # there is more, or there is not
+        if response.status_code in (206, 416):  # 206: more bytes follow; 416: none do
             return received + (response.status_code == 206)
         if response.status_code == 200:
             again = accumulate(map(len, body(response, CHUNK_BYTES)))
