@@ -29,7 +29,7 @@ class Picture(np.ndarray):
         return bytes(encoded(pixels, ".png")) if pixels.ndim == 3 else None
 
     def __array_wrap__(self, array: Any, *_: Any, **__: Any) -> Any:
-        return array if array.ndim else array[()]
+        return np.asarray(array) if array.ndim else array[()]
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         return np.asarray(self).__reduce_ex__(protocol)
