@@ -28,6 +28,7 @@ _INSIDE_TRAINER_OUTPUT = re.compile(r"(^|/)point_cloud(/iteration_\d+(/[^/]+)?)?
 
 def camera_file_in(address: Address, prefers_dataset: bool = False) -> Source:
     """A dataset's camera files name photographs; a trainer's and a camera path do not."""
+    address = _unwrapped(address)
     folder = Folder(address)
     if found := _first_file(folder, *(_TRANSFORMS_FILES if prefers_dataset else _JSON_FILES)):
         return found
@@ -42,7 +43,7 @@ def camera_file_in(address: Address, prefers_dataset: bool = False) -> Source:
 
 
 def holds_dataset(address: Address) -> bool:
-    folder = Folder(address)
+    folder = Folder(_unwrapped(address))
     return bool(_first_file(folder, *_TRANSFORMS_FILES) or _models_in(folder))
 
 
@@ -106,12 +107,22 @@ def dataparser_of(source: SourceLike) -> Source | None:
         is_folder = Folder(address).is_folder()
     else:
         is_folder = not posixpath.splitext(address.file_name)[1]
-    if found := _neighbour(address if is_folder else address / "..", DATAPARSER_FILE):
+    if found := _neighbour(_unwrapped(address) if is_folder else address / "..", DATAPARSER_FILE):
         return found
     # An export that lies inside a dataset must not move the dataset's own cameras.
     if (scene := _scene_inside(address)) and not holds_dataset(address):
         return _neighbour(scene / "..", DATAPARSER_FILE)
     return None
+
+
+def _unwrapped(address: Address) -> Address:
+    """Zipping a folder puts all its files under the folder's name. This is that folder."""
+    if not address.is_archive:
+        return address
+    archive = Folder(address)
+    names = archive.glob("*")
+    is_wrapped = len(names) == 1 and archive.is_folder(names[0]) and not _models_in(archive)
+    return archive.address / names[0] if is_wrapped else address
 
 
 def _neighbour(address: Address, name: str) -> Source | None:

@@ -132,7 +132,7 @@ class _Search:
         return place / scenes[0]
 
     def _scenes_under(self, folder: str, files_in: Callable[[str], Iterable[str]]) -> Iterator[str]:
-        """The last checkpoint, or else a streamed SOG, or else what `files_in` finds, recursively."""
+        """The last checkpoint, else a streamed SOG, else what `files_in` finds here and below."""
         self._searched.add(folder)
         if len(self._searched) > _MAX_FOLDERS or folder.count("/") > _MAX_DEPTH:
             raise SplatError(

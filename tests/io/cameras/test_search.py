@@ -1,5 +1,6 @@
 import pytest
 
+import gsplat_nano as gn
 from gsplat_nano.io.cameras.search import cameras_of, dataparser_of
 from tests.io.scenes.samples import ply_bytes, random_columns, written, zip_bytes
 
@@ -43,3 +44,15 @@ def test_a_nested_export_brings_its_dataparser_unless_a_dataset_is_named(tmp_pat
         assert dataparser_of(source).name.endswith(dataparser)
     written(tmp_path, b"{}", "folder/transforms.json")
     assert dataparser_of(tmp_path / "folder") is None
+
+
+@pytest.mark.parametrize("place", ["sparse/0", "desk/sparse/0", "desk"])
+def test_a_zipped_dataset_opens_with_or_without_its_own_folder(tmp_path, monkeypatch, place):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    files = {
+        f"{place}/cameras.txt": b"1 PINHOLE 64 48 70 70 32 24\n",
+        f"{place}/images.txt": b"1 1 0 0 0 0 0 2 1 a.png\n\n",
+        "__MACOSX/._desk": b"left by macOS",
+    }
+    (camera,) = gn.load_cameras(written(tmp_path, zip_bytes(files), "desk.zip"))
+    assert camera.position.tolist() == [0, 0, -2]
