@@ -1,4 +1,4 @@
-"""A pinhole camera in OpenCV axes: x right, y down, z forward."""
+"""A camera: a lens and a pose, in OpenCV axes: x right, y down, z forward."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from . import spec
 from .errors import SplatError
-from .lenses import Lens, Pinhole
+from .lenses import LENSES, Lens, make_lens
 from .motion import checked_time
 from .support.arrays import (
     Array,
@@ -33,7 +33,15 @@ _FURTHEST = 1e30  # the kernels take float32
 
 @dataclass(frozen=True, init=False, eq=False)
 class Camera:
-    """Pixel (column i, row j) is sampled at (i + 0.5, j + 0.5). Centred by default."""
+    """Pixel (column i, row j) is sampled at (i + 0.5, j + 0.5). Centred by default.
+
+    | `lens` | `fx` and `fy` are pixels for | `distortion` |
+    |---|---|---|
+    | "pinhole" | a unit at depth 1 | OpenCV's 4, 5, 8, 12 or 14 coefficients |
+    | "fisheye" | a radian | cv2.fisheye's 4 |
+    | "equirectangular" | a radian | |
+    | "orthographic" | a unit | |
+    """
 
     width: int
     height: int
@@ -43,7 +51,8 @@ class Camera:
     cy: float
     world_to_camera: Array
     name: str | None
-    distortion: tuple[float, ...] | None  # OpenCV's order; kept for photographs, never drawn
+    distortion: tuple[float, ...] | None  # in OpenCV's order
+    lens: str
     image_path: Path | None
     time: float | None  # the instant of a dynamic scene that it shows; a clip runs from 0 to 1
 
@@ -59,6 +68,7 @@ class Camera:
         *,
         name: str | None = None,
         distortion: ArrayLike = None,
+        lens: str = "pinhole",
         image_path: str | Path | None = None,
         time: float | None = None,
     ) -> None:
@@ -69,6 +79,8 @@ class Camera:
             )
         if not (name is None or isinstance(name, str)):
             raise SplatError(f"name must be text, not {name!r}.")
+        if not (isinstance(lens, str) and lens in LENSES):
+            raise SplatError(f"lens must be one of {', '.join(map(repr, LENSES))}, not {lens!r}.")
         pose = np.eye(4) if world_to_camera is None else world_to_camera
         self.__setstate__(
             {
@@ -80,7 +92,8 @@ class Camera:
                 "cy": height / 2 if cy is None else finite_number("cy", cy),
                 "world_to_camera": rigid_pose("world_to_camera", pose),
                 "name": name,
-                "distortion": None if distortion is None else _coefficients(distortion),
+                "distortion": None if distortion is None else _coefficients(distortion, lens),
+                "lens": lens,
                 "image_path": None if image_path is None else Path(image_path),
                 "time": None if time is None else min(max(checked_time(time, True), 0.0), 1.0),
             }
@@ -90,13 +103,16 @@ class Camera:
         return {name: value for name, value in vars(self).items() if name != "projection"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"time": None, **state})  # pickles of 0.2.1 have no time
+        vars(self).update({"time": None, "lens": "pinhole", **state})  # 0.2.1 had neither
         read_only(self.world_to_camera)
 
     def __repr__(self) -> str:
         name = "" if self.name is None else f" {self.name!r}"
+        lens = "" if self.lens == "pinhole" else f" {self.lens}"
         position = ", ".join(f"{value:.4g}" for value in self.position)
-        return f"<Camera{name}: {self.width}x{self.height}, fx {self.fx:.4g}, at ({position})>"
+        return (
+            f"<Camera{name}: {self.width}x{self.height}{lens}, fx {self.fx:.4g}, at ({position})>"
+        )
 
     @classmethod
     def look_at(
@@ -118,7 +134,13 @@ class Camera:
 
     @classmethod
     def from_opencv(
-        cls, K: ArrayLike, width: int, height: int, camera_to_world: ArrayLike
+        cls,
+        K: ArrayLike,
+        width: int,
+        height: int,
+        camera_to_world: ArrayLike,
+        distortion: ArrayLike = None,
+        lens: str = "pinhole",
     ) -> Camera:
         """From an OpenCV or ROS calibration, which puts the first pixel's centre at (0, 0)."""
         is_flat = np.array(K, object).shape == (9,)  # as in ROS's CameraInfo
@@ -126,7 +148,25 @@ class Camera:
         (fx, skew, cx), (_, fy, cy), last_row = matrix
         if skew or not np.allclose(last_row, (0, 0, 1)):
             raise SplatError("K must be [[fx, 0, cx], [0, fy, cy], [0, 0, 1]].")
-        return cls(width, height, fx, fy, cx + 0.5, cy + 0.5).with_pose(camera_to_world)
+        camera = cls(width, height, fx, fy, cx + 0.5, cy + 0.5, distortion=distortion, lens=lens)
+        return camera.with_pose(camera_to_world)
+
+    @classmethod
+    def panorama(cls, width: int, camera_to_world: ArrayLike) -> Camera:
+        """All directions, in a picture half as high as it is wide. +z is its middle."""
+        width = _image_side("width", width)
+        height = max(1, width // 2)
+        camera = cls(width, height, width / (2 * math.pi), height / math.pi, lens="equirectangular")
+        return camera.with_pose(camera_to_world)
+
+    @property
+    def K(self) -> Array:
+        """The 3x3 matrix as `from_opencv` takes it."""
+        return np.array([[self.fx, 0, self.cx - 0.5], [0, self.fy, self.cy - 0.5], [0, 0, 1]])
+
+    def undistorted(self) -> Camera:
+        """The plain pinhole with the same K and pose."""
+        return self._with_lens(lens="pinhole", distortion=None)
 
     @property
     def camera_to_world(self) -> Array:
@@ -139,7 +179,9 @@ class Camera:
     @cached_property
     def projection(self) -> Lens:
         """The lens alone, for points in camera axes."""
-        return Pinhole(self.width, self.height, self.fx, self.fy, self.cx, self.cy)
+        return make_lens(
+            self.lens, self.distortion, self.width, self.height, self.fx, self.fy, self.cx, self.cy
+        )
 
     def in_camera_axes(self, points: Array) -> Array:
         """(N, 3) points of the world as the (3, N) columns that a lens takes."""
@@ -235,12 +277,17 @@ def camera_list(cameras: Iterable[Camera]) -> list[Camera]:
     return listed
 
 
-def _coefficients(distortion: ArrayLike) -> tuple[float, ...] | None:
+def _coefficients(distortion: ArrayLike, lens: str) -> tuple[float, ...] | None:
     """Padded to the shortest length that OpenCV takes, and None for a lens with no distortion."""
-    values = np.trim_zeros(finite_array("distortion", distortion, (None,), np.float64), "b")
-    length = next((length for length in (4, 5, 8, 12, 14) if length >= len(values)), None)
-    if length is None:
-        raise SplatError(f"distortion holds at most OpenCV's 14 values, not {len(values)}.")
+    given = np.array(distortion, object)
+    if given.ndim == 2 and 1 in given.shape:  # OpenCV gives a row or a column
+        given = given.ravel()
+    values = np.trim_zeros(finite_array("distortion", given, (None,), np.float64), "b")
+    lengths = (0, *LENSES[lens][1])
+    if len(values) > lengths[-1]:
+        takes = f"at most OpenCV's {lengths[-1]} values" if lengths[-1] else "no values"
+        raise SplatError(f'distortion holds {takes} for lens="{lens}", not {len(values)}.')
+    length = next(length for length in lengths if length >= len(values))
     return (*values.tolist(), *[0.0] * (length - len(values))) if len(values) else None
 
 

@@ -21,6 +21,10 @@ DEFAULT_NEAR_SHARE = 1 / 40  # of the trainer's
 FADE_START_SIGMAS = 2.5
 FADE_END_SIGMAS = 1.5
 HORIZON_RAMP = 0.25  # a close splat is fully shortened once its horizon is in the picture
+# Through a fisheye or a panorama, a close splat's standard deviation spans this angle at most.
+WIDEST_SIGMA = 0.7  # radians
+LEAST_BEND = 0.15  # in a panorama, a splat bends if its angular reach × tan(latitude) is more
+POLE_RADIUS = 1e-3  # radians; nearer to a panorama's pole, a splat is stretched no more
 
 TILE = 8  # pixels a side; statistics are counted by tile
 

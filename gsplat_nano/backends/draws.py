@@ -1,4 +1,4 @@
-"""A frame is a list of draws: one for each object in each view.
+"""A frame is a list of draws: one for each object in each view, or two in a panorama.
 
 Only preprocess reads draws. It gives each splat of each draw a slot, in the order of the list, and
 the later stages see only slots. kernels/forward/start_frame.cu makes the same list on the GPU.
@@ -6,6 +6,7 @@ the later stages see only slots. kernels/forward/start_frame.cu makes the same l
 
 from __future__ import annotations
 
+from itertools import product
 from typing import NamedTuple, Sequence
 
 from ..errors import SplatError
@@ -46,12 +47,12 @@ def draws_of(objects: Sequence[SceneObject], request: Request) -> list[Draw]:
     """For a request of one view."""
     camera, draws, slot = request.camera, [], 0
     instants = {scene: scene.at(request.time) for scene in {each.scene for each in objects}}
-    for index, (scene, antialiased, dilation) in enumerate(objects):
+    for lens, (index, each) in product(camera.projection.copies, enumerate(objects)):
         pose = camera.world_to_camera
         if request.poses is not None:
             pose = pose @ request.poses[index]
-        local = from_origin(pose, scene.origin)
-        draws.append(Draw(instants[scene], local, camera.projection, antialiased, dilation, slot))
+        scene, local = instants[each.scene], from_origin(pose, each.scene.origin)
+        draws.append(Draw(scene, local, lens, each.antialiased, each.dilation, slot))
         slot += len(scene)
     return draws
 

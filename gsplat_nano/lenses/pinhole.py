@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,30 +11,34 @@ from ..support.arrays import Array
 from .base import Lens
 
 
-@dataclass(frozen=True)
 class Pinhole(Lens):
+    """A point's slopes are (x/z, y/z)."""
+
     name = "pinhole"
+    is_curved = False
 
-    @property
+    @cached_property
+    def seen_slopes(self) -> tuple[Array, Array]:
+        """The least and the most in the picture."""
+        return self._slope_bounds(0)
+
+    @cached_property
     def slope_limits(self) -> tuple[Array, Array]:
-        """The least and most (x/z, y/z) at which the Jacobian is taken.
+        """The least and the most at which the Jacobian is taken."""
+        return self._slope_bounds(FRUSTUM_MARGIN)
 
-        Without them, a splat far off to the side would be stretched across the picture.
-        """
-        margin = FRUSTUM_MARGIN * self.size
-        least, most = -margin - self.principal, self.size + margin - self.principal
-        return least / self.focal, most / self.focal
+    def _slope_bounds(self, margin: float) -> tuple[Array, Array]:
+        least, most = -margin * self.size, self.size + margin * self.size
+        return (least - self.principal) / self.focal, (most - self.principal) / self.focal
 
-    def project(self, points: Array) -> Array:
-        return self.focal * points[:2] / points[2] + self.principal
+    def _to_plane(self, points: Array) -> Array:
+        return points[:2] / points[2]
 
-    def unproject(self, pixels: Array, depth: Array | float = 1.0) -> Array:
-        slopes = (pixels - self.principal) / self.focal
-        return np.vstack([slopes, np.ones_like(slopes[0])]) * depth
+    def _ray(self, on_plane: Array) -> Array:
+        return np.vstack([on_plane, np.ones_like(on_plane[0])])
 
-    def jacobian(self, points: Array) -> Array:
-        gain = self.focal / points[2]
-        jacobian = np.zeros((2, *points.shape))
-        jacobian[0, 0], jacobian[1, 1] = gain
-        jacobian[:, 2] = -gain * np.clip(points[:2] / points[2], *self.slope_limits)
-        return jacobian
+    def _linearised(self, points: Array) -> tuple[Array, Array]:
+        slopes, jacobian = points[:2] / points[2], np.zeros((2, *points.shape))
+        jacobian[0, 0] = jacobian[1, 1] = 1 / points[2]
+        jacobian[:, 2] = -np.clip(slopes, *self.slope_limits) / points[2]
+        return slopes, jacobian

@@ -92,7 +92,9 @@ class _PointRenderer:
         wide, splats = np.flatnonzero(is_wide.take(owner)), seen[is_wide]
         rotations = rotation_matrices(self._scene.quats.take(splats, axis=0))
         axes = pose[:, :3] @ (rotations * self._scene.scales.take(splats, axis=0)[:, None])
-        footprints = lens.jacobian(centres[:, is_wide]).transpose(2, 0, 1).astype(np.float32) @ axes
+        footprints = (
+            lens.linearised(centres[:, is_wide])[1].transpose(2, 0, 1).astype(np.float32) @ axes
+        )
         noise = np.random.default_rng(seed).standard_normal((len(wide), 3), np.float32)
         footprints = footprints.repeat(points[is_wide], axis=0)
         pixels[:, wide] += np.einsum("nij,nj->in", footprints, noise)

@@ -6,7 +6,8 @@
 // `transmittance` is transmittance scaled so that a pixel is open while its transmittance is 2 or
 // more. Scenes drawn wholly in fp32 may be very bright, so they stop later.
 constexpr float FULL_TRANSMITTANCE = 2 / GPU_MIN_TRANSMITTANCE * (FP16 || FOR_BACKWARD ? 1 : 16);
-// Alpha is held over ALPHA_UNIT, so that flushing denormal fp16 values drops what is below MIN_ALPHA.
+// Alpha is held over ALPHA_UNIT, so that flushing denormal fp16 values drops what is below
+// MIN_ALPHA.
 constexpr float ALPHA_UNIT = MIN_ALPHA * 16384;
 constexpr int SPLATS_BETWEEN_CHECKS = 8;
 
@@ -163,8 +164,9 @@ struct Fp16Batch {
 // has also stored its own of the `ray_depths`.
 // Returns whether any pixel of the tile is still open.
 template <class Batch>
-__device__ inline bool blend(Batch& batch, const RayDepth* ray_depths, const Lane& lane, uint slot,
-                             const Ellipse& ellipse, int count, Pixels& pixels) {
+__device__ inline bool blend(Batch& batch, const RayDepth* ray_depths, const Rays& rays,
+                             const Lane& lane, uint slot, const Ellipse& ellipse, int count,
+                             Pixels& pixels) {
   typedef typename Batch::Pair Pair;
   __syncwarp();
   batch.store(ellipse);
@@ -180,7 +182,9 @@ __device__ inline bool blend(Batch& batch, const RayDepth* ray_depths, const Lan
   for (int first = 0; first < 32; first += SPLATS_BETWEEN_CHECKS) {
 #if DEPTH == MEDIAN_DEPTH
     const Pair median_transmittance = Batch::pair(pixels.median_transmittance);
+    // A long tile's few warps would wait on the vote for longer than it saves.
     const bool is_seeking =
+        WARPS == LONG_TILE_WARPS ||
         __any_sync(ALL_LANES, is_any_above(transmittance, median_transmittance));
     Pair transmittances[SPLATS_BETWEEN_CHECKS];
 #endif
@@ -196,12 +200,12 @@ __device__ inline bool blend(Batch& batch, const RayDepth* ray_depths, const Lan
         green = mad(weight, layers[i].green, green);
         blue = mad(weight, layers[i].blue, blue);
 #if DEPTH == EXPECTED_DEPTH
-        const RayDepth ray = ray_depths[first + four + i];
-        const float2 x = to_float2(lane.x), exponent = to_float2(layers[i].exponent);
-        const float y = lane.row - 3.5f;
+        const RayDepth splat = ray_depths[first + four + i];
+        const float2 exponent = to_float2(layers[i].exponent);
+        const float2 depth = {splat.at(rays.left, rays.is_parallel, exponent.x),
+                              splat.at(rays.right, rays.is_parallel, exponent.y)};
         pixels.weight = pixels.weight + to_float2(weight);
-        pixels.depth = mad(to_float2(weight),
-                           {ray.at(x.x, y, exponent.x), ray.at(x.y, y, exponent.y)}, pixels.depth);
+        pixels.depth = mad(to_float2(weight), depth, pixels.depth);
 #elif DEPTH == MEDIAN_DEPTH
         transmittances[four + i] = transmittance;
 #endif

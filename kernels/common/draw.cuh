@@ -12,25 +12,28 @@ __device__ inline float3 in_model_axes(float3 v, const Draw& draw) {
   return v.x * draw.right + v.y * draw.down + v.z * draw.forward;
 }
 
-// One coordinate in camera axes, rounded step by step as numpy rounds it, so that both back ends
-// sort alike.
-__device__ inline float exact_coordinate(float3 centre, float3 row, float offset) {
-  float xy = __fadd_rn(__fmul_rn(row.x, centre.x), __fmul_rn(row.y, centre.y));
-  return __fadd_rn(__fadd_rn(xy, __fmul_rn(row.z, centre.z)), offset);
-}
+// Each file in lenses/ is the twin of one in gsplat_nano/lenses/, and defines:
+//   IS_RADIAL, IS_PARALLEL, COPIES   as there
+//   Frustum frustum_of(draw)         what the next function needs, worked out once for the draw
+//   bool may_hold(frustum, bound)    a quick cull, which never fails a visible splat
+//   Projection project(p, draw)      for a point in camera axes
 
-// What a lens makes of one point. Each file in lenses/ defines:
-//   Frustum frustum_of(draw)            what the next function needs, worked out once
-//   bool may_hold(frustum, bound)       a quick cull, which never fails a visible splat
-//   float sort_depth(centre, draw)      the depth that orders splats, as numpy rounds it
-//   Projection project(p, draw)         for a point in camera axes
-//   float2 tilt(normal, draw)           the slope of a plane's inverse depth, for each pixel
-//   float least_w(tilt, pixel, draw)    its least value in the picture, where it is 1 at `pixel`
 struct Projection {
   float2 pixel;
   // The rows of the Jacobian, in model axes, are gain.x × across and gain.y × down.
   float2 gain;
   float3 across, down;
-  float depth;
   float3 outward;  // the gradient of the depth, in model axes
 };
+
+// Its rows give a point's camera axes, and `stretch` turns a radius into the camera's units.
+__device__ inline Frustum plain_frustum(const Draw& draw) {
+  const float rounding =
+      1e-6f * draw.scale * (fabsf(draw.eye.x) + fabsf(draw.eye.y) + fabsf(draw.eye.z));
+  Frustum frustum = {};
+  frustum.across = draw.right, frustum.down = draw.down, frustum.forward = draw.forward;
+  frustum.eye = draw.eye, frustum.at_eye = draw.residual;
+  frustum.stretch = draw.scale * draw.lens.cull_slack;
+  frustum.near = 0.5f * draw.near - rounding;
+  return frustum;
+}

@@ -7,6 +7,11 @@ __device__ inline bool splat_needs_fp32(const Ellipse& ellipse, float3 color, fl
          dilation < FP16_MIN_DILATION;
 }
 
+// Bending can make a splat as sharp as too little dilation does.
+__device__ inline bool bent_splat_needs_fp32(const Ellipse& ellipse) {
+  return ellipse.c < 0 || ellipse.a * ellipse.a > 0.5f * EXPONENT_PER_LOG / FP16_MIN_DILATION;
+}
+
 // Each lane brings one ellipse of the batch, placed from the tile's centre. The batch needs fp32
 // if any lane says so.
 __device__ inline bool batch_needs_fp32(const Ellipse& ellipse) {

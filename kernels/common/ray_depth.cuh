@@ -1,28 +1,51 @@
 // Where a pixel's ray meets a splat: the point of the ray at which the splat is densest.
+// The reference's ray_depth.py has the formula.
 
-// One splat's DepthTerms, ready for the pixels around the point that its ellipse is placed from.
+// The rays of a lane's two pixels, at depth 1.
+struct Rays {
+  float3 left, right;
+  bool is_parallel;
+
+  Rays() = default;
+  __device__ Rays(const Frame& frame, Point pixel) : is_parallel(frame.lens.is_parallel) {
+    const Lens& lens = frame.lens;
+    if (frame.rays) {  // a curved lens; lanes beyond the picture read its edge
+      const float3* row = frame.rays + min(y_of(pixel), lens.height - 1) * lens.width;
+      left = row[min(x_of(pixel), lens.width - 1)],
+      right = row[min(x_of(pixel) + 1, lens.width - 1)];
+    } else {
+      const float step = fast_reciprocal(lens.fx);
+      left = {(x_of(pixel) + 0.5f - lens.cx) * step,
+              __fdividef(y_of(pixel) + 0.5f - lens.cy, lens.fy), 1};
+      right = {left.x + step, left.y, 1};
+    }
+  }
+};
+
+// One splat, ready for any ray.
 struct alignas(16) RayDepth {
-  float w_at_origin, tilt_x, tilt_y, z;
+  float3 plane;
+  float centre;
   float per_exponent, less_centre;  // these turn a pixel's exponent into curvature × m²
-  float least, most;                // as shares of z
+  float least, most;                // as shares of the centre's depth
 
-  __device__ static RayDepth of(const DepthTerms& terms, const Ellipse& e) {
+  __device__ static RayDepth of(const RasterBuffers& buffers, uint slot, float own_exponent) {
+    const DepthTerms terms = read_only(buffers.depth_terms[slot]);
     const float2 curvature_extent = to_float2(terms.curvature_extent);
     const float per_exponent = 2 / EXPONENT_PER_LOG * curvature_extent.x;
-    return {1 - terms.tilt.x * e.x - terms.tilt.y * e.y,
-            terms.tilt.x,
-            terms.tilt.y,
-            terms.z,
-            per_exponent,
-            -per_exponent * e.exponent,
-            fast_reciprocal(1 + curvature_extent.y),
-            1 + curvature_extent.y};
+    return {
+        terms.plane,
+        depth_of_key(__ldg(&buffers.key_of_slot[slot]), buffers.frame->near, buffers.frame->close),
+        per_exponent,
+        -per_exponent * own_exponent,
+        fast_reciprocal(1 + curvature_extent.y),
+        1 + curvature_extent.y};
   }
 
   // fminf and fmaxf drop the NaN of a splat that has no size.
-  __device__ float at(float x, float y, float exponent) const {
-    const float w = tilt_x * x + (tilt_y * y + w_at_origin);
+  __device__ float at(float3 ray, bool is_parallel, float exponent) const {
+    const float w = plane.x * ray.x + plane.y * ray.y + plane.z * ray.z;
     const float share = w * fast_reciprocal(w * w + (per_exponent * exponent + less_centre));
-    return z * (w > 0 ? fmaxf(fminf(share, most), least) : most);
+    return centre * fmaxf(fminf(is_parallel ? w : w > 0 ? share : most, most), least);
   }
 };

@@ -93,10 +93,19 @@ __device__ inline uint for_each_batch(const RasterBuffers& buffers, const Tile& 
   }
 }
 
+// As the tile with this centre draws it.
+__device__ inline Ellipse tile_ellipse(const RasterBuffers& buffers, uint slot, float2 centre) {
+  const Ellipse ellipse = read_only(buffers.ellipses[slot]);
+#if BENDS_SPLATS
+  if (ellipse.a < 0) return bent_at(ellipse, centre, buffers.frame->lens);
+#endif
+  return ellipse;
+}
+
 // The lane's splat, from the tile's centre. Lanes from `count` on get ones that are invisible.
 __device__ inline Ellipse batch_member(const RasterBuffers& buffers, uint slot, int count,
                                        float2 centre) {
-  Ellipse ellipse = read_only(buffers.ellipses[slot]);
+  Ellipse ellipse = tile_ellipse(buffers, slot, centre);
   ellipse.x -= centre.x, ellipse.y -= centre.y;
   if (int(lane_id()) >= count) ellipse.exponent = 1 + lane_id();
   return ellipse;
@@ -110,16 +119,17 @@ struct Walker {
   bool wants_fp32;
 
   // Returns whether the tile is still open.
-  __device__ bool blend_batch(uint slot, const Ellipse& ellipse, int count, Pixels& pixels) const {
+  __device__ bool blend_batch(const Rays& rays, uint slot, const Ellipse& ellipse, int count,
+                              Pixels& pixels) const {
     if (DEPTH == EXPECTED_DEPTH) {
       __syncwarp();
-      space.ray_depths[lane_id()] = RayDepth::of(read_only(buffers.depth_terms[slot]), ellipse);
+      space.ray_depths[lane_id()] = RayDepth::of(buffers, slot, ellipse.exponent);
     }
 #if FP16
     if (!__any_sync(ALL_LANES, wants_fp32 | batch_needs_fp32(ellipse)))
-      return blend(space.fp16, space.ray_depths, lane, slot, ellipse, count, pixels);
+      return blend(space.fp16, space.ray_depths, rays, lane, slot, ellipse, count, pixels);
 #endif
-    return blend(space.fp32, space.ray_depths, lane, slot, ellipse, count, pixels);
+    return blend(space.fp32, space.ray_depths, rays, lane, slot, ellipse, count, pixels);
   }
 
   // Stops once the tile is opaque, or `wants_more` says no.
@@ -127,8 +137,9 @@ struct Walker {
   __device__ uint walk(uint chunk, uint end, int budget, Pixels& pixels,
                        WantsMore wants_more) const {
     const float2 centre = tile.centre();
+    const Rays rays = DEPTH == EXPECTED_DEPTH ? Rays(*buffers.frame, tile.lane_pixel()) : Rays();
     return for_each_batch(buffers, tile, chunk, end, budget, [&](uint slot, int count) {
-      return blend_batch(slot, batch_member(buffers, slot, count, centre), count, pixels) &&
+      return blend_batch(rays, slot, batch_member(buffers, slot, count, centre), count, pixels) &&
              wants_more();
     });
   }

@@ -8,6 +8,7 @@ __device__ inline float dot(float3 a, float3 b) { return a.x * b.x + a.y * b.y +
 __device__ inline float dot(float3 a, float3 b, float plus) {
   return a.x * b.x + (a.y * b.y + (a.z * b.z + plus));
 }
+__device__ inline float length(float3 v) { return fast_sqrt(dot(v, v)); }
 __device__ inline float largest(float3 v) { return fmaxf(v.x, fmaxf(v.y, v.z)); }
 
 __device__ inline float3 cross(float3 a, float3 b) {

@@ -80,17 +80,20 @@ constexpr int ANOTHERS_MEDIAN = -2;
 
 __device__ inline void write_median_depth(const RasterBuffers& buffers, const Tile& tile,
                                           const Output& output, int2 median) {
-  const auto depth = [&](int slot, Point pixel) {
-    if (slot < 0) return slot == NO_MEDIAN ? 0.0f : -1.0f;
-    Ellipse e = read_only(buffers.ellipses[slot]);
-    e.x -= x_of(pixel) + 0.5f, e.y -= y_of(pixel) + 0.5f, e.exponent = 0;
-    const float u = e.a * e.x + e.b * e.y, v = e.c * e.y;
-    return RayDepth::of(read_only(buffers.depth_terms[slot]), e).at(0, 0, u * u + v * v);
-  };
   const Point pixel = tile.lane_pixel();
-  if (output.frame->depth)
+  if (output.frame->depth) {
+    const float2 centre = {x_of(tile.corner) + 0.5f * TILE, y_of(tile.corner) + 0.5f * TILE};
+    const Rays rays(*output.frame, pixel);
+    const auto depth = [&](int slot, Point pixel, float3 ray) {
+      if (slot < 0) return slot == NO_MEDIAN ? 0.0f : -1.0f;
+      const Ellipse e = tile_ellipse(buffers, slot, centre);
+      const float dx = x_of(pixel) + 0.5f - e.x, dy = y_of(pixel) + 0.5f - e.y;
+      const float u = e.a * dx + e.b * dy, v = e.c * dy;
+      return RayDepth::of(buffers, slot, 0).at(ray, rays.is_parallel, u * u + v * v);
+    };
     write_channel(output.frame->depth, tile, output,
-                  {depth(median.x, pixel), depth(median.y, pixel + 1)});
+                  {depth(median.x, pixel, rays.left), depth(median.y, pixel + 1, rays.right)});
+  }
   if (int* ids = output.frame->ids) {
     const auto write_id = [&](int slot, Point pixel) {
       if (slot != ANOTHERS_MEDIAN && output.has(pixel))

@@ -1,12 +1,6 @@
 // Stage 1: projects each splat of each draw to an ellipse, a depth key and a rectangle of bins.
 // It is the only stage that reads draws.
 
-// Close depths are squeezed into one doubling, which keeps the keys short. Positive floats order
-// as their bits do.
-__device__ inline uint sort_bits(float depth, const Draw& draw) {
-  return __float_as_uint(fmaxf(depth, 0.5f * (depth + draw.close)));
-}
-
 __device__ inline void paint(Ellipse& ellipse, float3 color, const Draw& draw) {
   if (splat_needs_fp32(ellipse, color, draw.dilation)) ellipse.c = -ellipse.c;
   ellipse.a_red = to_half2(ellipse.a, color.x);
@@ -14,8 +8,7 @@ __device__ inline void paint(Ellipse& ellipse, float3 color, const Draw& draw) {
 }
 
 // The plainest scenes wait on memory, so they gain from more blocks. A Nano holds only two.
-constexpr int PREPROCESS_BLOCKS_PER_SM =
-    SH_DEGREE == 0 && !DYNAMIC && __CUDA_ARCH__ >= 800 ? (DEPTH == NO_DEPTH ? 6 : 5) : 2;
+constexpr int PREPROCESS_BLOCKS_PER_SM = SH_DEGREE == 0 && !DYNAMIC && __CUDA_ARCH__ >= 800 ? 4 : 2;
 constexpr int CULL_ROUNDS = PREPROCESS_SPLATS / BLOCK;
 
 struct alignas(16) Survivor {
@@ -80,13 +73,22 @@ __device__ inline void finish(const Survivor& survivor, bool is_spare, const Dra
   Body body = at_time(read_only(buffers.bodies[splat]), draw.time);
   const Colors colors = read_only(buffers.colors[splat]);
   const float3 p = in_camera_axes(survivor.centre, draw);
-  const float depth = sort_depth(survivor.centre, draw);
-  const bool is_close = depth <= draw.close;
+  const float depth = depth_of(survivor.centre, draw);
+  const bool is_close = !IS_PARALLEL && depth <= draw.close;
   Projection seen = project(p, draw);
-  if (DEPTH != NO_DEPTH) buffers.depth_terms[slot] = depth_terms(p, seen, is_close, body, draw);
-  if (is_close) guard_close(p, draw, seen, body);
+  if (DEPTH != NO_DEPTH)
+    buffers.depth_terms[slot] = depth_terms(p, depth, seen.outward, is_close, body, draw);
+  if (is_close) guard_close(p, depth, draw, seen, body);
   Splatted flat = splatted(seen, body, draw);
-  paint(flat.ellipse, color_seen(colors, in_model_axes(p, draw)), draw);
+  paint(flat.ellipse, color_seen(colors, view_direction(p, draw)), draw);
+#if BENDS_SPLATS
+  const BentBox bent(flat.ellipse, draw.lens);
+  if (bent.is_bent) {
+    flat.ellipse.a = -flat.ellipse.a;
+    flat.first = {ceilf(bent.low.x - 0.5f), ceilf(bent.low.y - 0.5f)};
+    flat.last = {floorf(bent.high.x - 0.5f), floorf(bent.high.y - 0.5f)};
+  }
+#endif
   store_together(buffers.ellipses, slot, flat.ellipse);
 
   const Panel& panel = draw.panel;
@@ -94,11 +96,12 @@ __device__ inline void finish(const Survivor& survivor, bool is_spare, const Dra
   float right = fminf(flat.last.x - panel.x, panel.width - 1);
   float bottom = fminf(flat.last.y - panel.y, panel.height - 1);
   // A degenerate splat's NaN fails one of the first two tests.
-  bool is_visible = (flat.ellipse.a + fabsf(flat.ellipse.b) + fabsf(flat.ellipse.c) < 1e15f) &
-                    (flat.first.x <= flat.last.x) & (left <= right) & (top <= bottom) &
-                    (depth > draw.near);
+  bool is_visible =
+      (fabsf(flat.ellipse.a) + fabsf(flat.ellipse.b) + fabsf(flat.ellipse.c) < 1e15f) &
+      (flat.first.x <= flat.last.x) & (left <= right) & (top <= bottom) & (depth > draw.near) &
+      (!IS_RADIAL || depth < 1e19f);
 
-  const uint key = is_visible ? sort_bits(depth, draw) - sort_bits(draw.near, draw) : CULLED;
+  const uint key = is_visible ? key_of_depth(depth, draw.near, draw.close) : CULLED;
   buffers.key_of_slot[slot] = key;
   if (int(key) >= 1 << 3 * DIGIT_BITS) buffers.counters->needs_top_digit = 1;
   uint column = uint(left) / BIN, row = uint(top) / BIN;
@@ -112,16 +115,13 @@ __device__ inline void finish(const Survivor& survivor, bool is_spare, const Dra
 // then projects the survivors with full warps. The host pads each scene to whole batches with
 // splats that are never visible.
 extern "C" __global__ void __launch_bounds__(BLOCK, PREPROCESS_BLOCKS_PER_SM)
-    preprocess(const PreprocessBuffers buffers, uint shares_per_view, uint draws_per_view) {
+    preprocess(const PreprocessBuffers buffers, uint share_count, uint object_count) {
   __shared__ Survivor survivors[PREPROCESS_SPLATS];
   __shared__ uint queued;  // in all batches so far
-  __shared__ Draw draw;
-  const uint view = blockIdx.x / shares_per_view;
-  const Share share = read_only(buffers.shares[blockIdx.x - view * shares_per_view]);
+  const uint layer = blockIdx.x / share_count;
+  const Share share = read_only(buffers.shares[blockIdx.x - layer * share_count]);
   if (threadIdx.x == 0) queued = 0;
-  if (threadIdx.x < sizeof(Draw) / 16)
-    ((uint4*)&draw)[threadIdx.x] =
-        __ldg((const uint4*)&buffers.draws[view * draws_per_view + share.object] + threadIdx.x);
+  const Draw draw = read_only(buffers.draws[layer * object_count + share.object]);
   uint finished = 0;
   for (uint batch = share.first_splat; batch < share.end_splat; batch += share.stride) {
     Bound bounds[CULL_ROUNDS];

@@ -32,13 +32,15 @@ struct Affine {
 };
 
 // Poses are joined in double precision, so that surveyed coordinates keep their detail.
-__device__ inline Draw draw_of(const Frame& frame, uint view_index, const Object& object,
-                               const Pose* object_to_world) {
+__device__ inline Draw draw_of(const Frame& frame, uint layer, uint object_index,
+                               const Object& object) {
+  const uint view_index = layer / COPIES;
   const View view = frame.views ? frame.views[view_index] : frame.only_view;
   Affine pose = Affine::of(view.world_to_camera);
   float squared_scale = 1;
-  if (object_to_world) {
-    const Affine placed = Affine::of(*object_to_world);
+  if (frame.object_poses) {
+    const Affine placed =
+        Affine::of(frame.object_poses[view_index * frame.poses_per_view + object_index]);
     pose = pose.after(placed), squared_scale = placed.rows[0].dot(placed.rows[0]);
   }
   pose.translation = pose.moved({object.origin[0], object.origin[1], object.origin[2]});
@@ -52,7 +54,7 @@ __device__ inline Draw draw_of(const Frame& frame, uint view_index, const Object
   draw.lens = frame.lens, draw.panel = frame.panel;
   draw.first_bin = first_bin_of_view(view_index, frame);
   draw.first_splat = object.first_splat;
-  draw.first_slot = view_index * frame.slots_per_view + object.first_slot;
+  draw.first_slot = layer * frame.slots_per_layer + object.first_slot, draw.copy = layer % COPIES;
   draw.near = frame.near, draw.close = frame.close;
   draw.dilation = object.dilation, draw.dilation_reach = object.dilation_reach;
   draw.antialiased = object.antialiased;
@@ -61,7 +63,7 @@ __device__ inline Draw draw_of(const Frame& frame, uint view_index, const Object
   return draw;
 }
 
-// There is a draw for each object in each view.
+// A layer has a draw for each object. A view has a layer for each of its lens's copies.
 extern "C" __global__ void __launch_bounds__(BLOCK)
     start_frame(const volatile uint* posted, uint* frame_words, const Object* objects,
                 uint object_count, Draw* draws, uint draw_count, uint* counters,
@@ -72,7 +74,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
   if (thread < counter_words) counters[thread] = 0;
   if (blockIdx.x * BLOCK >= draw_count) return;
 
-  const uint view = thread / object_count, index = thread % object_count;
+  const uint layer = thread / object_count, index = thread % object_count;
   const Object object = read_only(objects[index]);
   if (threadIdx.x < sizeof(Frame) / 4) {
     const uint word = posted[threadIdx.x];
@@ -80,8 +82,5 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
     if (blockIdx.x == 0) frame_words[threadIdx.x] = word;
   }
   __syncthreads();
-  const Pose* poses = frame.object_poses;
-  if (thread < draw_count)
-    draws[thread] =
-        draw_of(frame, view, object, poses ? &poses[view * frame.poses_per_view + index] : nullptr);
+  if (thread < draw_count) draws[thread] = draw_of(frame, layer, index, object);
 }

@@ -50,6 +50,30 @@ __device__ inline uint64 touched_tiles(const Ellipse& ellipse, const BinArea& bi
   return (tiles << 8 * uint(first_row) % 64) & (uint64(bin.columns) << 32 | bin.columns);
 }
 
+#if BENDS_SPLATS
+// Every tile of the bin that the splat's box reaches.
+__device__ inline uint64 tiles_in_box(const BentBox& box, const BinArea& bin) {
+  const auto span = [](float low, float high, float last_tile) {
+    const float first = fmaxf(floorf(ceilf(low - 0.5f) * (1.0f / TILE)), 0);
+    const float last = fminf(floorf((high - 0.5f) * (1.0f / TILE)), last_tile);
+    return first <= last ? (2u << int(last)) - (1u << int(first)) : 0;
+  };
+  const uint columns = span(box.low.x - bin.x, box.high.x - bin.x, 7) & bin.columns;
+  const uint rows = span(box.low.y - bin.y, box.high.y - bin.y, bin.last_row);
+  uint64 tiles = 0;
+#pragma unroll
+  for (int row = 0; row < 8; row++) tiles |= uint64(rows >> row & 1 ? columns : 0) << 8 * row;
+  return tiles;
+}
+#endif
+
+__device__ inline uint64 tiles_of(const Ellipse& ellipse, const BinArea& bin, const Frame& frame) {
+#if BENDS_SPLATS
+  if (ellipse.a < 0) return tiles_in_box(BentBox(ellipse, frame.lens), bin);
+#endif
+  return touched_tiles(ellipse, bin);
+}
+
 // Turns the warp's 32x32 bit matrix: bit j of lane i's result is bit i of lane j's word.
 __device__ inline uint warp_transpose(uint word) {
   uint low_runs = 0x0000ffffu;
@@ -121,7 +145,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
     for (uint end_of_bin = min(end, ceil_div(end_pair, BLOCK)); chunk < end_of_bin; chunk++) {
       uint pair = chunk * BLOCK + threadIdx.x, slot = next_slot;
       if (chunk + 1 < end) next_slot = slot_of_pair[pair + BLOCK];
-      uint64 tiles = pair < end_pair ? touched_tiles(read_only(ellipses[slot]), area) : 0;
+      uint64 tiles = pair < end_pair ? tiles_of(read_only(ellipses[slot]), area, *frame) : 0;
       blends += __popcll(tiles);
       auto& turned = words[chunk % 2];  // two in turn need only one barrier
       turned[warp_id()][lane_id()] = warp_transpose(uint(tiles));

@@ -27,7 +27,13 @@ def build(text, options=OPTIONS):
     return assemble(board_ptx(text, options)).kernels
 
 
-@pytest.mark.parametrize("variant", list(all_variants()), ids=str)
+# The other lenses add no code for SH or motion, so their least and most demanding kinds are enough.
+VARIANTS = [
+    v for v in all_variants() if v.lens == "pinhole" or v.kind in (None, (0, False), (3, True))
+]
+
+
+@pytest.mark.parametrize("variant", VARIANTS, ids=str)
 def test_kernels_launch_on_sm_53_without_spills(variant):
     kernels = build(source(variant))
     assert kernels
@@ -40,7 +46,9 @@ def test_kernels_launch_on_sm_53_without_spills(variant):
 @pytest.mark.parametrize("gpu", ["sm_75", "sm_90", "sm_120"])
 def test_each_module_builds_for_later_gpus(gpu):
     """Their assemblers have refused code that the board's accepts."""
-    for variant in {(each.module, each.warps): each for each in reversed(all_variants())}.values():
+    for variant in {
+        (each.module, each.warps, each.lens): each for each in reversed(all_variants())
+    }.values():
         assert ".entry" in current_ptx(source(variant), OPTIONS, gpu)
 
 

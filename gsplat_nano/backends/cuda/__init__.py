@@ -116,10 +116,11 @@ class CudaBackend:
             arrays, download = self._pipeline.buffers.arrays, self._device.download
             (totals,) = download(arrays["counters"][: TOTALS.size]).view(TOTALS.dtype)
             items = download(arrays[self._plan(job, one).sorted_items][: 8 * totals["visible"]])
-            firsts = self._pipeline.records.first_slots
-        slots = np.sort(items.view(np.uint32)[::2] % (1 << SLOT_BITS)).astype(np.intp)
-        by_object = np.split(slots, np.searchsorted(slots, firsts[1:]))
-        return [own - first for own, first in zip(by_object, firsts)]
+            records = self._pipeline.records
+        slots = items.view(np.uint32)[::2] % (1 << SLOT_BITS)
+        slots = np.unique(slots % records.slots_per_layer).astype(np.intp)
+        by_object = np.split(slots, np.searchsorted(slots, records.first_slots[1:]))
+        return [own - first for own, first in zip(by_object, records.first_slots)]
 
     def close(self) -> None:
         with self._device:
@@ -194,9 +195,9 @@ class CudaBackend:
         return [self._device.download(array, overtake=True) for array in finished.outputs]
 
     def _plan(self, job: Job, one: Pass) -> Plan:
-        request = job.request
-        lens = request.camera.projection.name
-        return Plan(one.views, lens, request.traced_depth, self._top_digit_frames > 0)
+        lens, depth = job.request.camera.projection, job.request.traced_depth
+        layers, sorts_top_digit = one.views * len(lens.copies), self._top_digit_frames > 0
+        return Plan(layers, lens.name, depth, sorts_top_digit, lens.has_blind_pixels)
 
     def _stages(self, job: Job, one: Pass) -> dict[str, Work]:
         return self._pipeline.stages_of(job.frame_for(one), self._plan(job, one))

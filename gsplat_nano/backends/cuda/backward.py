@@ -39,6 +39,8 @@ class BackwardPass:
                 f"Fitting takes pictures of up to {MAX_PANEL} pixels a side. "
                 "Use a smaller longest_side."
             )
+        if any(camera.projection.name != "pinhole" for camera in cameras):
+            raise SplatError("Fitting takes pinhole cameras. Undistort the pictures first.")
         self.device = device = device_layer.Device()
         self.pixels = max(camera.width * camera.height for camera in cameras)
         self._plan = Plan(for_backward=True)

@@ -21,7 +21,7 @@ _MOST_SPANS = 256
 
 # About 70 ms of blending on a Nano, whose watchdog ends a kernel after 5 s.
 _BLENDS_PER_MULTIPROCESSOR = 16_000_000
-_SLOTS_PER_MULTIPROCESSOR = 250_000  # a pass of several views gains little from more
+_SLOTS_PER_MULTIPROCESSOR = 250_000  # a pass of several layers gains little from more
 _MOST_PAIRS = 16_000_000  # or two for each slot; beyond that, more passes cost little
 _GROWTH = 1.25
 
@@ -70,7 +70,7 @@ class Grids(NamedTuple):
 
 
 class Buffers:
-    """Slots are held for some number of views, and pairs as frames need them, within the budget."""
+    """Slots for some number of layers, and pairs as frames need them, within the budget."""
 
     def __init__(
         self, device: Device, records: Records, multiprocessors: int, budget: int | None
@@ -78,19 +78,10 @@ class Buffers:
         self._device, self._records, self._budget = device, records, budget
         self._multiprocessors = multiprocessors
         self._objects = records.objects()
-        if records.slots_per_view > MAX_SLOTS:
-            raise SplatError(
-                f"The GPU draws at most {MAX_SLOTS:,} splats at once, and each object counts as "
-                f"whole batches of {constants.PREPROCESS_SPLATS:,}. Join the small ones."
-            )
-        if budget is not None and budget < (least := self._least_bytes(1)):
-            raise SplatError(
-                f"memory_budget is {budget:,} bytes, and this scene needs at least {least:,}. "
-                "Raise it, or load the scene with a lower sh_degree."
-            )
+        self._check_limits(1)
         records.upload(device)
         self.arrays: dict[str, DeviceArray] = {}
-        self.views = self.chunks = 0
+        self.layers = self.chunks = 0
         self._allocate_slots(1)
 
     @property
@@ -100,61 +91,78 @@ class Buffers:
     def address(self, name: str) -> int:
         return self._device.address(self.arrays[name])
 
-    def grids(self, views: int) -> Grids:
-        return Grids.filling(self._multiprocessors, views * self._records.slots_per_view)
+    def grids(self, layers: int) -> Grids:
+        return Grids.filling(self._multiprocessors, layers * self._records.slots_per_layer)
 
-    def views_that_fit(self, wanted: int) -> int:
-        """How many views one pass should draw. Half the room is left for their pairs."""
+    def layers_that_fit(self, needed: int, wanted: int) -> int:
+        """How many one pass should draw. Beyond those needed, half the room is left for pairs."""
+        if needed > self.layers:
+            self._check_limits(needed)
         most_slots = min(MAX_SLOTS, _SLOTS_PER_MULTIPROCESSOR * self._multiprocessors)
-        views = max(1, min(wanted, most_slots // self._records.slots_per_view))
-        if views > self.views:
-            limit = self._limit(self.nbytes)
-            while (
-                views > self.views and 2 * self._least_bytes(views) - self._least_bytes(1) > limit
-            ):
-                views = max(views // 2, self.views)
-        return views
+        layers = max(needed, min(wanted, most_slots // self._records.slots_per_layer))
+        least = max(needed, self.layers)
+        while layers > least and (
+            2 * self._least_bytes(layers) - self._least_bytes(1) > self._limit(self.nbytes)
+        ):
+            layers = max(layers // 2, least)
+        return layers
 
-    def hold_views(self, views: int) -> None:
-        """Makes room for that many, or keeps what it has if the GPU refuses."""
-        held = max(1, self.views)
+    def hold_layers(self, needed: int, layers: int) -> None:
+        """Makes room for `layers`, or if the GPU refuses, for no more than it had or needs."""
+        held = max(needed, self.layers)
         try:
-            self._allocate_slots(views)
+            self._allocate_slots(layers)
         except GpuFullError:
             self._allocate_slots(held)
 
     def hold_depth(self) -> None:
         if not self.arrays["depth_terms"].nbytes:
-            self.arrays["depth_terms"] = self._device.empty(self._depth_bytes(self.views), np.uint8)
+            self.arrays["depth_terms"] = self._device.empty(
+                self._depth_bytes(self.layers), np.uint8
+            )
 
     @property
     def max_chunks(self) -> int:
         """What the pair lists may grow to now. Free memory changes, so no reading is kept."""
-        slots = self.views * self._records.slots_per_view
+        slots = self.layers * self._records.slots_per_layer
         held = max(self.chunks, slots // BLOCK)
         # Pairs that would pass the blend limit anyway need no room.
         useful = min(self.blend_limit // 2, max(_MOST_PAIRS, 2 * slots)) // BLOCK
-        fixed = self._least_bytes(self.views) - slots // BLOCK * _CHUNK_BYTES
+        fixed = self._least_bytes(self.layers) - slots // BLOCK * _CHUNK_BYTES
         room = (self._limit(fixed) - fixed) // _CHUNK_BYTES
         return max(held, min(room, useful)) if room > _GROWTH * held else held
 
     def hold_chunks(self, chunks: int) -> None:
         """Makes room for that many chunks of pairs, or for as many as the budget and GPU allow."""
-        held = max(self.chunks, self.views * self._records.slots_per_view // BLOCK)
+        held = max(self.chunks, self.layers * self._records.slots_per_layer // BLOCK)
         with suppress(GpuFullError):
             return self._allocate_pairs(min(int(chunks * _GROWTH), self.max_chunks))
         self._allocate_pairs(held)
+
+    def _check_limits(self, layers: int) -> None:
+        what = "this scene" if layers == 1 else "a panorama of this scene"
+        if layers * self._records.slots_per_layer > MAX_SLOTS:
+            raise SplatError(
+                f"The GPU draws at most {MAX_SLOTS:,} splats at once, and {what} has more. Each "
+                f"object counts in whole batches of {constants.PREPROCESS_SPLATS:,}, and twice "
+                "in a panorama. Join the small objects, or use fewer splats."
+            )
+        if self._budget is not None and self._budget < (least := self._least_bytes(layers)):
+            raise SplatError(
+                f"memory_budget is {self._budget:,} bytes, and {what} needs at least {least:,}. "
+                "Raise it, or load the scene with a lower sh_degree."
+            )
 
     def _limit(self, fixed: int) -> int:
         """The most bytes to hold. With no budget: `fixed`, and half of what else could be had."""
         available = self.nbytes + self._device.free_memory()
         return (fixed + available) // 2 if self._budget is None else min(self._budget, available)
 
-    def _sizes(self, views: int) -> dict[str, int]:
-        slots, grids = views * self._records.slots_per_view, self.grids(views)
+    def _sizes(self, layers: int) -> dict[str, int]:
+        slots, grids = layers * self._records.slots_per_layer, self.grids(layers)
         return {
             "frame": structs.FRAME.size,
-            "draws": structs.DRAW.size * views * len(self._records.first_slots),
+            "draws": structs.DRAW.size * layers * len(self._records.first_slots),
             "counters": grids.counter_bytes,
             "span_counts": 4 * max(grids.first_sort * _DIGITS, grids.binning * MAX_BINS),
             "ellipses": structs.ELLIPSE.size * slots,
@@ -169,30 +177,30 @@ class Buffers:
             "long_tiles": constants.LONG_TILE_BYTES * grids.long_tile_capacity,
         }
 
-    def _depth_bytes(self, views: int) -> int:
-        return structs.DEPTH_TERMS.size * views * self._records.slots_per_view
+    def _depth_bytes(self, layers: int) -> int:
+        return structs.DEPTH_TERMS.size * layers * self._records.slots_per_layer
 
-    def _least_bytes(self, views: int) -> int:
+    def _least_bytes(self, layers: int) -> int:
         """With room for one pair a slot."""
         records = self._records
-        tables = self._objects.nbytes + views * records.object_of_batch.nbytes
-        pairs = views * records.slots_per_view // BLOCK * _CHUNK_BYTES
-        slots = sum(self._sizes(views).values()) + self._depth_bytes(views)
+        tables = self._objects.nbytes + layers * records.object_of_batch.nbytes
+        pairs = layers * records.slots_per_layer // BLOCK * _CHUNK_BYTES
+        slots = sum(self._sizes(layers).values()) + self._depth_bytes(layers)
         return records.nbytes + tables + slots + pairs
 
-    def _allocate_slots(self, views: int) -> None:
+    def _allocate_slots(self, layers: int) -> None:
         device, records = self._device, self._records
         # The old buffers go first, so that both are never held.
-        self.views = self.chunks = 0
+        self.layers = self.chunks = 0
         self.arrays.clear()
         device.release_unused_memory()
-        for name, size in self._sizes(views).items():
+        for name, size in self._sizes(layers).items():
             self.arrays[name] = device.empty(size, np.uint8)
         self.arrays["objects"] = device.upload(self._objects)
-        self.arrays["object_of_batch"] = device.upload(np.tile(records.object_of_batch, views))
-        slots = views * records.slots_per_view
+        self.arrays["object_of_batch"] = device.upload(np.tile(records.object_of_batch, layers))
+        slots = layers * records.slots_per_layer
         self.blend_limit = max(_BLENDS_PER_MULTIPROCESSOR * self._multiprocessors, 4 * slots)
-        self.views = views
+        self.layers = layers
         self.hold_chunks(slots // BLOCK + MAX_BINS)
 
     def _allocate_pairs(self, chunks: int) -> None:

@@ -19,14 +19,15 @@ _PACKAGE = Path(__file__).parents[2]
 # Inside the package in a wheel, and beside it in a checkout.
 _KERNELS = _PACKAGE / "kernels" if (_PACKAGE / "kernels").is_dir() else _PACKAGE.parent / "kernels"
 
-_SPLATS = """common/vector.cuh common/sh.cuh common/motion.cuh common/draw.cuh lenses/{lens}.cuh
+_COMMON = "common/warp.cuh common/vector.cuh common/slots.cuh common/bins.cuh common/precision.cuh"
+_SPLATS = """common/sh.cuh common/motion.cuh common/draw.cuh {lens}
     common/ewa.cuh"""
-_TILES = "common/precision.cuh common/ray_depth.cuh common/blend.cuh common/tile.cuh"
+_TILES = "common/ray_depth.cuh common/blend.cuh common/tile.cuh"
 _FILES_OF_MODULE = {
-    "preprocess": f"""{_SPLATS} common/precision.cuh forward/pack.cu forward/start_frame.cu
+    "preprocess": f"""{_SPLATS} forward/pack.cu forward/start_frame.cu
         forward/depth_shape.cuh forward/preprocess.cu""",
     "sort": """forward/counting.cuh forward/depth_sort.cu forward/binning.cu forward/tile_masks.cu
-        forward/multiprocessors.cu""",
+        forward/blind_pixels.cu forward/multiprocessors.cu""",
     "rasterize": f"{_TILES} forward/output.cuh forward/rasterize.cu",
     "rasterize_long_tiles": f"{_TILES} forward/output.cuh forward/long_tiles.cu",
     "loss": "backward/loss.cu",
@@ -34,6 +35,14 @@ _FILES_OF_MODULE = {
     "optimize": f"""{_SPLATS} backward/preprocess_backward.cuh backward/regularisers.cuh
         backward/adam.cuh backward/optimize.cu backward/split.cu""",
 }
+_FILES_OF_LENS = {
+    "pinhole": "lenses/perspective.cuh lenses/pinhole.cuh",
+    "opencv": "lenses/perspective.cuh lenses/opencv.cuh",
+    "fisheye": "lenses/fisheye.cuh",
+    "equirectangular": "lenses/equirectangular.cuh",
+    "orthographic": "lenses/orthographic.cuh",
+}
+_BENDING_LENS = "equirectangular"
 _DEPTHS = {
     None: constants.NO_DEPTH,
     "median": constants.MEDIAN_DEPTH,
@@ -70,6 +79,11 @@ def preprocess_variant(kind: SplatKind, lens: str = "pinhole", depth: str | None
     return Variant("preprocess", kind=kind, lens=lens, depth=depth and "median")
 
 
+def lens_after_preprocess(lens: str) -> str:
+    """The later stages are the same for all lenses that do not bend splats."""
+    return lens if lens == _BENDING_LENS else "pinhole"
+
+
 def optimize_variant(sh_degree: int) -> Variant:
     return Variant("optimize", constants.OPTIMIZE_BLOCK // 32, SplatKind(sh_degree, False))
 
@@ -77,17 +91,22 @@ def optimize_variant(sh_degree: int) -> Variant:
 def all_variants() -> list[Variant]:
     degrees, either = range(spec.MAX_SH_DEGREE + 1), (False, True)
     kinds = [SplatKind(*kind) for kind in product(degrees, either)]
+    later_lenses = "pinhole", _BENDING_LENS
     rasterizers = (
         ("rasterize", 1),
         ("rasterize", 2),
         ("rasterize_long_tiles", constants.LONG_TILE_WARPS),
     )
     return [
-        *(preprocess_variant(kind, depth=depth) for kind in kinds for depth in (None, "median")),
-        SORT,
         *(
-            Variant(module, warps, depth=depth, fp16=fp16)
-            for (module, warps), depth, fp16 in product(rasterizers, _DEPTHS, (True, False))
+            preprocess_variant(*choice)
+            for choice in product(kinds, _FILES_OF_LENS, (None, "median"))
+        ),
+        *(SORT._replace(lens=lens) for lens in later_lenses),
+        *(
+            Variant(module, warps, lens=lens, depth=depth, fp16=fp16)
+            for lens, (module, warps) in product(later_lenses, rasterizers)
+            for depth, fp16 in product(_DEPTHS, (True, False))
         ),
         LOSS,
         *(
@@ -100,7 +119,9 @@ def all_variants() -> list[Variant]:
 
 def source(variant: Variant) -> str:
     """One text, because CuPy's cache would not notice a change in an included file."""
+    bends_splats = variant.lens == _BENDING_LENS
     choices = {
+        "BENDS_SPLATS": bends_splats,
         "WARPS": variant.warps,
         "DEPTH": _DEPTHS[variant.depth],
         "FP16": variant.fp16,
@@ -110,13 +131,13 @@ def source(variant: Variant) -> str:
     if variant.kind:
         choices.update(SH_DEGREE=variant.kind.sh_degree, DYNAMIC=variant.kind.dynamic)
         records = [struct.source() for struct in structs.record_structs(variant.kind).values()]
-    files = "common/warp.cuh common/slots.cuh common/bins.cuh " + _FILES_OF_MODULE[variant.module]
+    files = f"{_COMMON} {'lenses/bending.cuh' * bends_splats} {_FILES_OF_MODULE[variant.module]}"
     parts = [
         *(f"#define {name} {int(value)}" for name, value in choices.items()),
         _file("common/intrinsics.cuh"),
         _shared_declarations(),
         *records,
-        *map(_file, files.format(lens=variant.lens).split()),
+        *map(_file, files.format(lens=_FILES_OF_LENS[variant.lens]).split()),
     ]
     # CuPy writes the text to a file in the locale's encoding. Only comments go beyond ASCII.
     return "\n".join(parts).encode("ascii", "replace").decode()

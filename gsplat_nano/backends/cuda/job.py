@@ -18,7 +18,7 @@ from .structs import POSE, VIEW
 class Job:
     def __init__(self, device: Device, pipeline: Pipeline, request: Request) -> None:
         self._device, self.request = device, request
-        camera, batch = request.camera, request.batch
+        camera, batch, lens = request.camera, request.batch, request.camera.projection
         self._frame = pipeline.frame_of(camera, request.time)
         self.blends = 0
         self.outputs: list[DeviceArray] = []
@@ -40,9 +40,12 @@ class Job:
             field = name if name != "rgb" else "rgb8" if dtype is np.uint8 else "rgb32"
             self.add_output(field, device.empty(shape, dtype))
 
-        if batch is not None or not pipeline.buffers.views:
+        copies = len(lens.copies)
+        if batch is not None or copies > pipeline.buffers.layers:
             wanted = min(self._views, views_in_grid(camera.width, camera.height))
-            self._at_once = pipeline.hold_views(wanted)
+            self._at_once = pipeline.hold_layers(copies, copies * wanted) // copies
+        if lens.is_curved and (request.traced_depth or lens.has_blind_pixels):
+            self._frame.rays = pipeline.ray_tables.address(lens)
         # Every frame starts whole, so that no picture depends on the frames before it.
         self._halvings = 0
         self.passes = passes(camera.width, camera.height, self._views, self._at_once, 0)

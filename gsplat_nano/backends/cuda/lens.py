@@ -3,28 +3,66 @@
 from __future__ import annotations
 
 import math
+from collections import OrderedDict
 from functools import lru_cache
 from typing import Any
 
-from ...lenses import Lens, Pinhole
+import numpy as np
+
+from ...lenses import Fisheye, Lens, OpenCV, Pinhole
+from ...support.arrays import Array
+from ..rays import pixel_rays
+from .device import Device, DeviceArray
 from .structs import LENS
 
 _SLACK = 1.02  # covers rounding, and a pose that is not quite a rotation
+_KEPT_TABLES = 4  # a rig's cameras take turns
+_SAMPLES = 33
 
 
 @lru_cache(maxsize=64)
 def lens_struct(lens: Lens) -> Any:
-    assert isinstance(lens, Pinhole)
-    least, most = (tuple(limit.ravel().tolist()) for limit in lens.slope_limits)
-    stretch = max(lens.fx, lens.fy) * math.hypot(1, max(-least[0], -least[1], *most))
-    return LENS(
-        width=lens.width,
-        height=lens.height,
-        fx=lens.fx,
-        fy=lens.fy,
-        cx=lens.cx,
-        cy=lens.cy,
-        least_slope=least,
-        most_slope=most,
-        largest_stretch=_SLACK * stretch,
-    )
+    fields = {name: getattr(lens, name) for name in ("width", "height", "fx", "fy", "cx", "cy")}
+    struct = LENS(**fields, is_parallel=lens.is_parallel, cull_slack=_SLACK)
+    if isinstance(lens, Pinhole):
+        struct.least_slope, struct.most_slope = map(_numbers, lens.slope_limits)
+        struct.least_seen, struct.most_seen = map(_numbers, lens.seen_slopes)
+    if isinstance(lens, OpenCV):
+        struct.coefficients, struct.tilt = lens.coefficients, _numbers(lens.tilt)
+        struct.is_tilted, struct.edge = len(lens.distortion) > 12, lens.edge_slope
+        turns = np.exp(2j * np.pi * np.linspace(0, 1, _SAMPLES))
+        slopes = np.outer(np.linspace(0, lens.edge_slope, _SAMPLES), turns).ravel()
+        jacobians = lens.distorted(np.stack([slopes.real, slopes.imag]))[1].transpose(2, 0, 1)
+        struct.cull_slack *= _unevenness(np.linalg.svd(jacobians, compute_uv=False))
+    elif isinstance(lens, Fisheye):
+        struct.coefficients, struct.edge = lens.distortion, lens.edge_angle
+        struct.least_cosine = math.cos(lens.widest_angle(0))
+        struct.cull_slack *= _unevenness(
+            lens.radius_at(np.linspace(0, lens.edge_angle, _SAMPLES))[1]
+        )
+    return struct
+
+
+def _numbers(values: Array) -> tuple[float, ...]:
+    return tuple(values.ravel().tolist())
+
+
+def _unevenness(magnifications: Array) -> float:
+    """The cull measures a splat before distortion. This is how much further it may then reach."""
+    return float(max(magnifications.max(), 1) / np.clip(magnifications.min(), 1e-6, 1))
+
+
+class RayTables:
+    """Each pixel's ray on the GPU, for the last few curved lenses that needed them."""
+
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self._tables: OrderedDict[Lens, DeviceArray] = OrderedDict()
+
+    def address(self, lens: Lens) -> int:
+        if lens not in self._tables:
+            if len(self._tables) == _KEPT_TABLES:
+                self._tables.popitem(last=False)
+            self._tables[lens] = self._device.upload(pixel_rays(lens))
+        self._tables.move_to_end(lens)
+        return self._device.address(self._tables[lens])

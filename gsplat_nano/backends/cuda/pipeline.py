@@ -12,7 +12,7 @@ from ..settings import Settings
 from .buffers import Buffers
 from .compile import SORT
 from .device import Device, Work
-from .lens import lens_struct
+from .lens import RayTables, lens_struct
 from .precision import can_use_fp16
 from .records import Records
 from .stages import Plan, Stages, in_turn
@@ -49,6 +49,7 @@ class Pipeline:
         self.buffers = Buffers(device, self.records, multiprocessors, memory_budget)
         fp16 = can_use_fp16({each.scene for each in objects}, device.compute_capability)
         self.stages = Stages(device, self.records, self.buffers, fp16)
+        self.ray_tables = RayTables(device)
 
         mailbox, self._mailbox_address = device.mailbox(DEMAND.size + MAILBOX_PLACES * FRAME.size)
         self._demand = (DEMAND.type * 1).from_buffer(mailbox)
@@ -57,7 +58,7 @@ class Pipeline:
         self._graphs: dict[tuple[int, Plan], Work] = {}
         self._blank_frame = FRAME(
             demand=self._mailbox_address,
-            slots_per_view=self.records.slots_per_view,
+            slots_per_layer=self.records.slots_per_layer,
             long_tile_capacity=self.buffers.grids(1).long_tile_capacity,
             background=settings.background,
             near=settings.near,
@@ -102,12 +103,12 @@ class Pipeline:
         self._graphs.clear()  # they hold the old addresses
         self.buffers.hold_chunks(chunks)
 
-    def hold_views(self, wanted: int) -> int:
-        """Makes room for up to that many views in a pass, and says how many. The GPU is idle."""
-        if (views := self.buffers.views_that_fit(wanted)) > self.buffers.views:
+    def hold_layers(self, needed: int, wanted: int) -> int:
+        """Makes room for up to `wanted` in a pass, and says how many. The GPU must be idle."""
+        if (layers := self.buffers.layers_that_fit(needed, wanted)) > self.buffers.layers:
             self._graphs.clear()
-            self.buffers.hold_views(views)
-        return min(views, self.buffers.views)
+            self.buffers.hold_layers(needed, layers)
+        return min(layers, self.buffers.layers)
 
     def _post(self, frame: Any, plan: Plan) -> int:
         if self._queued == MAILBOX_PLACES:

@@ -9,6 +9,7 @@
 | A batch of 32 splats | One has a colour past FP16_MAX_COLOR | Its misplaced edge would show |
 | | One has an exponent below FP16_MIN_EXPONENT | Its terms are too large to hold finely |
 | | The dilation is below FP16_MIN_DILATION | A splat can be too sharp |
+| | A panorama bends one until it is that sharp | The same |
 | | Several look alike in the tile | Their rounding errors add up, and do not cancel |
 | A tile's expected depth | A pixel is covered less than FP16_MIN_COVERAGE | Faint edges decide it |
 

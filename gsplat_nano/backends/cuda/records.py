@@ -37,7 +37,8 @@ def _batches(scene: Scene) -> int:
 class Records:
     """Scenes of one kind share their buffers, and a scene that is listed twice is stored once.
 
-    Each is padded to whole batches. In a view, each object has a slot for each of its records.
+    Each is padded to whole batches. A layer has a slot for each record of each object. A view has
+    one layer, or one for each copy that its lens draws.
     """
 
     def __init__(self, objects: Sequence[SceneObject], multiprocessors: int) -> None:
@@ -48,7 +49,7 @@ class Records:
             first = self._first_splat[scene] = self._splats_of_kind.get(kind_of(scene), 0)
             self._splats_of_kind[kind_of(scene)] = first + _batches(scene) * PREPROCESS_SPLATS
         batches = [_batches(each.scene) for each in objects]
-        *self.first_slots, self.slots_per_view = (
+        *self.first_slots, self.slots_per_layer = (
             PREPROCESS_SPLATS * count for count in accumulate(batches, initial=0)
         )
         self.object_of_batch = np.repeat(np.arange(len(objects), dtype=np.int32), batches)
@@ -106,7 +107,7 @@ class Records:
             del given, appearance  # so that the next rows take their place
 
     def _shares(self, most_blocks: int) -> dict[SplatKind, Array]:
-        """Divides a view's batches among about `most_blocks`, with a Share for each block."""
+        """Divides a layer's batches among about `most_blocks`, with a Share for each block."""
         total = len(self.object_of_batch)
         parts: dict[SplatKind, list[Array]] = {kind: [] for kind in self._splats_of_kind}
         for index, (scene, *_) in enumerate(self._objects):

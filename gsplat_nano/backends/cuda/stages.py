@@ -8,7 +8,7 @@ import numpy as np
 
 from . import constants, structs
 from .buffers import SORT_PASSES, Buffers
-from .compile import SORT, Variant, preprocess_variant
+from .compile import SORT, Variant, lens_after_preprocess, preprocess_variant
 from .cstruct import Struct
 from .device import Device, Work
 from .records import Records
@@ -17,10 +17,11 @@ from .records import Records
 class Plan(NamedTuple):
     """All that a pass's launches depend on. The rest is in its Frame."""
 
-    views: int = 1
+    layers: int = 1
     lens: str = "pinhole"
     depth: str | None = None
     sorts_top_digit: bool = False
+    has_blind_pixels: bool = False
     for_backward: bool = False
 
     @property
@@ -54,7 +55,7 @@ class Stages:
         """A launch in which each warp takes a tile at a time."""
         # Blocks of one warp take fewer instructions, but GPUs such as Orin hold too few of them.
         warps = 1 if self._device.resident_blocks >= constants.RASTER_WARPS_PER_SM else 2
-        blocks = self._buffers.grids(plan.views).rasterize // warps
+        blocks = self._buffers.grids(plan.layers).rasterize // warps
         variant, buffers = (
             self._rasterizer(name, warps, plan),
             self.addresses(structs.RASTER_BUFFERS),
@@ -80,9 +81,9 @@ class Stages:
         }
         objects, words = (
             len(records.first_slots),
-            self._buffers.grids(plan.views).counter_bytes // 4,
+            self._buffers.grids(plan.layers).counter_bytes // 4,
         )
-        draws = plan.views * objects
+        draws = plan.layers * objects
         start = np.uint64(posted), "frame", "objects", objects, "draws", draws, "counters", words
         blocks = -(-max(words, draws) // constants.BLOCK)
         launches = [self.call("start_frame", blocks, *start, variant=next(iter(variants.values())))]
@@ -90,12 +91,12 @@ class Stages:
             shares = len(records.shares[kind])
             arguments = self.addresses(structs.PREPROCESS_BUFFERS, kind), shares, objects
             launches.append(
-                self.call("preprocess", plan.views * shares, *arguments, variant=variant)
+                self.call("preprocess", plan.layers * shares, *arguments, variant=variant)
             )
         return launches
 
     def _depth_sort(self, plan: Plan) -> list[Work]:
-        grids, slots = self._buffers.grids(plan.views), plan.views * self._records.slots_per_view
+        grids, slots = self._buffers.grids(plan.layers), plan.layers * self._records.slots_per_layer
         counts = self._counts(plan, 0)
         sorting = "key_of_slot", "rect_of_slot", slots, *counts, "items", "counters"
         launches = [
@@ -112,7 +113,7 @@ class Stages:
         return launches
 
     def _binning(self, plan: Plan) -> list[Work]:
-        blocks, counts = self._buffers.grids(plan.views).binning, self._counts(plan, SORT_PASSES)
+        blocks, counts = self._buffers.grids(plan.layers).binning, self._counts(plan, SORT_PASSES)
         arguments = (plan.sorted_items, "frame", "counters", *counts, "warp_starts")
         return [
             self.call("count_bins", blocks, *arguments),
@@ -121,22 +122,32 @@ class Stages:
 
     def _masks(self, plan: Plan) -> Work:
         arguments = ("frame", "bin_lists", "slot_of_pair", "ellipses", "counters", "masks", "jobs")
-        return self.call("mask_tiles", 1 + self._buffers.grids(plan.views).masks, *arguments)
+        blocks, lens = 1 + self._buffers.grids(plan.layers).masks, lens_after_preprocess(plan.lens)
+        return self.call("mask_tiles", blocks, *arguments, variant=SORT._replace(lens=lens))
 
     def _rasterize(self, plan: Plan) -> list[Work]:
-        grids, launches = self._buffers.grids(plan.views), [self.call_for_tiles("rasterize", plan)]
+        grids, launches = self._buffers.grids(plan.layers), [self.call_for_tiles("rasterize", plan)]
         if grids.long_tile_capacity and not plan.for_backward:
             name, buffers = "rasterize_long_tiles", self.addresses(structs.RASTER_BUFFERS)
             variant = self._rasterizer(name, constants.LONG_TILE_WARPS, plan)
             launches.append(self.call(name, grids.long_tiles, buffers, variant=variant))
+        if plan.has_blind_pixels:
+            launches.append(self.call("clear_blind_pixels", grids.masks, "frame"))
         return launches
 
     def _rasterizer(self, module: str, warps: int, plan: Plan) -> Variant:
         fp16 = self._fp16 and not plan.for_backward
-        return Variant(module, warps, depth=plan.depth, fp16=fp16, for_backward=plan.for_backward)
+        return Variant(
+            module,
+            warps,
+            lens=lens_after_preprocess(plan.lens),
+            depth=plan.depth,
+            fp16=fp16,
+            for_backward=plan.for_backward,
+        )
 
     def _counts(self, plan: Plan, counting_pass: int) -> tuple[str, np.uint64]:
-        offset = self._buffers.grids(plan.views).counter_offset(counting_pass)
+        offset = self._buffers.grids(plan.layers).counter_offset(counting_pass)
         return "span_counts", np.uint64(self._buffers.address("counters") + offset)
 
 

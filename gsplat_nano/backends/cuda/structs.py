@@ -46,7 +46,7 @@ OBJECT = Struct(
     "Object",
     "double origin[3]",
     "uint first_splat",  # among the records of its kind
-    "uint first_slot",  # within a view
+    "uint first_slot",  # within a layer
     "float dilation",
     "float dilation_reach",  # how far dilation alone can carry a splat, in pixels
     "uint antialiased",
@@ -64,8 +64,14 @@ LENS = Struct(
     "Lens",
     "uint width, height",
     "float fx, fy, cx, cy",
-    "float2 least_slope, most_slope",
-    "float largest_stretch",  # pixels that a unit can span at depth 1
+    "float2 least_slope, most_slope",  # at which a perspective Jacobian is taken
+    "float2 least_seen, most_seen",  # the slopes in the picture
+    "float cull_slack",  # how much further a splat may reach than the cull would think
+    "float edge",  # the slope or angle beyond which distortion goes on in a straight line
+    "float least_cosine",  # of a fisheye's rays, with its axis
+    "uint is_parallel",
+    "float coefficients[12], tilt[9]",
+    "uint is_tilted",
     align=8,
 )
 
@@ -97,7 +103,8 @@ FRAME = Struct(
     "const View* views",  # null for `only_view`
     "const Pose* object_poses",  # null where no object is moved
     "uint poses_per_view",  # zero if all views share them
-    "uint slots_per_view",
+    "uint slots_per_layer",
+    "const float3* rays",  # for each pixel of a curved lens, where they are needed
     "Lens lens",
     "Panel panel",
     "Viewports viewports",
@@ -131,6 +138,7 @@ DRAW = Struct(
     # The viewport: this panel of the picture goes to the bins from `first_bin` on.
     "Panel panel",
     "uint first_bin",
+    "uint copy",  # which of the lens's copies
     "float near, close, dilation, dilation_reach",
     "uint antialiased",
     "int* box_corners",
@@ -146,8 +154,8 @@ ELLIPSE = Struct(
     "Half2 a_red, green_blue",  # the colour less MID_GREY
 )
 
-# The reference's DepthTerms says what they mean.
-DEPTH_TERMS = Struct("DepthTerms", "float2 tilt", "float z", "Half2 curvature_extent")
+# The reference's DepthTerms says what they mean. The centre's depth is in the sort key.
+DEPTH_TERMS = Struct("DepthTerms", "float3 plane", "Half2 curvature_extent")
 
 # What one pass's stages tell one another. A blend is one splat in one tile.
 TOTALS = Struct(
@@ -232,7 +240,7 @@ RASTER_BUFFERS = Struct(
     "Totals* counters",
     "const Job* jobs",
     "const ChunkMasks* masks",
-    "const uint* slot_of_pair",
+    "const uint* slot_of_pair, key_of_slot",
     "const Ellipse* ellipses",
     "const DepthTerms* depth_terms",
     "const int* object_of_batch",

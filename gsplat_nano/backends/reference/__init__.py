@@ -58,8 +58,9 @@ class ReferenceBackend:
             arrays.append(canvas.alpha())
         if request.ids:
             end_slots = np.cumsum([len(each.scene) for each in self._objects])
-            objects = np.searchsorted(np.append(0, end_slots), canvas.median_slots(), "right") - 1
-            arrays.append(objects.astype(np.int32))
+            slots = canvas.median_slots()
+            objects = np.searchsorted(end_slots, slots % max(1, end_slots[-1]), "right")
+            arrays.append(np.where(slots < 0, -1, objects).astype(np.int32))
         return arrays
 
     def draw_many(self, requests: Iterable[Request]) -> Iterator[list[Array]]:
@@ -97,7 +98,7 @@ class ReferenceBackend:
         draws = draws_of(self._objects, request)
         ellipses = preprocess(draws, self._settings, bool(request.traced_depth))
         projected = perf_counter()
-        canvas = Canvas(camera.width, camera.height, request.traced_depth)
+        canvas = Canvas(camera.projection, request.traced_depth)
         pairs, blending = 0, 0.0
         at_once = max(_FEWEST_PAIRS, _PAIRS_PER_TILE * len(canvas.corners))
         for slab in depth_slabs(ellipses, TILE_SIZE, at_once):
@@ -109,6 +110,8 @@ class ReferenceBackend:
             blending += perf_counter() - listed
             if not canvas.is_open().any():
                 break
+        if camera.projection.has_blind_pixels:
+            canvas.clear_blind_pixels()
         sorting = perf_counter() - projected - blending
         seconds = {"preprocess": projected - started, "sort": sorting, "rasterize": blending}
         times = {stage: 1e3 * each for stage, each in seconds.items()}

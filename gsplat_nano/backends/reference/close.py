@@ -8,7 +8,7 @@ from __future__ import annotations
 import numpy as np
 
 from ... import spec
-from ...lenses import Lens
+from ...lenses import Lens, Pinhole
 from ...support.arrays import Array
 from .ray_depth import DepthTerms
 
@@ -24,14 +24,16 @@ def drawn_extent(terms: DepthTerms) -> Array:
     return (1 + terms.extent) ** 2 - 1
 
 
-def depth_cut(terms: DepthTerms, centre: Array, lens: Lens) -> Array:
+def depth_cut(terms: DepthTerms, lens: Lens) -> Array:
     """The share of each splat's extent in depth that is not drawn.
 
     A splat that reaches the camera's plane would be drawn past its own horizon: a floor would cover
     the sky. Where the picture shows that horizon, the splat is drawn as if it ended at the plane.
     """
-    tilt = np.stack([terms.tilt_x, terms.tilt_y])
-    least_w = 1 + np.minimum(-centre * tilt, (lens.size - centre) * tilt).sum(0)
+    least_w: Array | float = 0  # a fisheye or a panorama may show any horizon
+    if isinstance(lens, Pinhole):
+        (least, most), tilt = lens.seen_slopes, np.stack([terms.plane_x, terms.plane_y])
+        least_w = terms.plane_z + np.minimum(least * tilt, most * tilt).sum(0)
     return np.clip(1 - least_w / spec.HORIZON_RAMP, 0, 1) * np.fmax(1 - 1 / terms.extent, 0)
 
 
@@ -40,3 +42,8 @@ def shortened(jacobian: Array, axes: Array, outward: Array, cut: Array) -> Array
     away = (axes * (axes * outward).sum(1, keepdims=True)).sum(0)
     per_depth = np.nan_to_num(cut / (away * outward).sum(0))
     return jacobian - per_depth * (jacobian * away).sum(1, keepdims=True) * outward
+
+
+def angle_share(axes: Array, terms: DepthTerms) -> Array:
+    """For a lens whose pixels are angles: shrinks a splat that would wrap round the camera."""
+    return np.fmin(spec.WIDEST_SIGMA * terms.centre / np.sqrt((axes**2).sum(1).max(0)), 1)

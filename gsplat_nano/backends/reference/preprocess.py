@@ -9,11 +9,13 @@ import numpy as np
 from ... import spec
 from ...geometry.rotations import rotation_matrices
 from ...geometry.sh import colors_seen_along
+from ...lenses import Lens
 from ...scene import Scene
 from ...support.arrays import Array, row_slices
 from ..draws import Draw
 from ..settings import Settings
 from . import close
+from .bending import bent_at, bent_box
 from .ray_depth import DepthTerms
 
 
@@ -28,22 +30,31 @@ class Ellipses(NamedTuple):
     centre: Array  # (N, 2), in pixels
     falloff: Array  # (N, 3): a, b, c, the Cholesky factor of half the conic
     opacity: Array
+    is_bent: Array  # see bending.py
     color: Array  # (N, 3)
-    depth_terms: Array  # (N, 5), the fields of DepthTerms; (N, 0) unless they were asked for
+    depth_terms: Array  # (N, 6), the fields of DepthTerms; (N, 0) unless they were asked for
     box: Array  # (N, 4): the first column and row that it can reach, then the last
 
     def take(self, rows: Array) -> Ellipses:
         return Ellipses(*(field.take(rows, axis=0) for field in self))
 
-    def depths_at(self, x: Array, y: Array, dtype: type = np.float64) -> Array:
-        """Where the rays of (..., pixels) points of the picture meet the (...) splats."""
+    def bend(self, corners: Array, lens: Lens) -> None:
+        """Changes the ellipses that bend into those of the tiles with these (..., 2) corners."""
+        if lens.bends_splats and (bent := self.is_bent).any():
+            at = np.broadcast_to(corners + spec.TILE / 2, self.centre.shape)[bent].T
+            centre, falloff = bent_at(self.centre[bent].T, self.falloff[bent].T, at, lens)
+            self.centre[bent], self.falloff[bent] = centre.T, falloff.T
+
+    def depths_at(self, pixels: Array, rays: Array, is_parallel: bool) -> Array:
+        """Where the (3, ..., P) rays of (2, ..., P) pixels meet the (...) splats."""
         fields: list[Array] = [
-            np.moveaxis(field, -1, 0).astype(dtype)[..., None]
+            np.moveaxis(field, -1, 0).astype(rays.dtype)[..., None]
             for field in (self.centre, self.falloff, self.depth_terms)
         ]
         centre, (a, b, c), terms = fields
-        dx, dy = x.astype(dtype) - centre[0], y.astype(dtype) - centre[1]
-        return DepthTerms(*terms).depth_at(dx, dy, 2 * ((a * dx + b * dy) ** 2 + (c * dy) ** 2))
+        dx, dy = pixels[0] - centre[0], pixels[1] - centre[1]
+        squared_sigmas = 2 * ((a * dx + b * dy) ** 2 + (c * dy) ** 2)
+        return DepthTerms(*terms).depth_at(rays, squared_sigmas, is_parallel)
 
 
 @np.errstate(all="ignore")  # a splat that degenerates fails the visibility test
@@ -63,8 +74,9 @@ def preprocess(draws: Sequence[Draw], settings: Settings, with_depth: bool = Fal
 def _sort_depths(draw: Draw) -> Array:
     """Rounded step by step as the kernels round it, so that both sort alike."""
     x, y, z = draw.scene.local_means.T
-    w = draw.model_to_camera[2].astype(np.float32)
-    return w[0] * x + w[1] * y + w[2] * z + w[3]
+    rows = draw.model_to_camera[0 if draw.lens.is_radial else 2 :].astype(np.float32)
+    coordinates = [w[0] * x + w[1] * y + w[2] * z + w[3] for w in rows]
+    return draw.lens.depth(np.array(coordinates)) if draw.lens.is_radial else coordinates[0]
 
 
 def _project(
@@ -73,7 +85,7 @@ def _project(
     """Vectors are columns here, so that each coordinate is a contiguous row."""
     scene, lens, linear = draw.scene, draw.lens, draw.model_to_camera[:, :3]
     position = linear @ scene.local_means.take(splats, axis=0).T + draw.model_to_camera[:, 3:]
-    centre, jacobian = lens.project(position), lens.jacobian(position)
+    centre, jacobian = lens.linearised(position)
     turns = rotation_matrices(scene.quats.take(splats, axis=0)).transpose(2, 1, 0)
     scales, opacity = scene.scales.take(splats, axis=0).T, scene.opacities[splats]
     axes = linear @ (turns * scales[:, None])  # [axis, xyz, splat]
@@ -81,12 +93,14 @@ def _project(
     def depth_terms(rows: Array) -> DepthTerms:
         return DepthTerms.of(position[:, rows], linear @ turns[..., rows], scales[:, rows], lens)
 
-    is_close = depth <= np.float32(settings.close)
+    is_close = (depth <= np.float32(settings.close)) & (not lens.is_parallel)
     if len(rows := np.flatnonzero(is_close)):
         terms, outward = depth_terms(rows), lens.outward(position[:, rows])
         opacity[rows] *= close.opacity_share(terms)
-        cut = close.depth_cut(terms, centre[:, rows], lens)
+        cut = close.depth_cut(terms, lens)
         jacobian[..., rows] = close.shortened(jacobian[..., rows], axes[..., rows], outward, cut)
+        if lens.is_radial:
+            jacobian[..., rows] *= close.angle_share(axes[..., rows], terms)
 
     along_x, along_y = np.einsum("pin,ain->pan", jacobian, axes)
     xx, xy, yy = (along_x**2).sum(0), (along_x * along_y).sum(0), (along_y**2).sum(0)
@@ -102,12 +116,17 @@ def _project(
 
     log_headroom = np.maximum(0, np.log(opacity / spec.MIN_ALPHA))
     reach = np.sqrt(2 * log_headroom * np.stack([xx, yy]))
-    first = np.maximum(np.ceil(centre - reach - 0.5), 0)
-    last = np.minimum(np.floor(centre + reach - 0.5), lens.size - 1)
+    low, high, is_bent = centre - reach, centre + reach, np.zeros(len(splats), bool)
+    if lens.bends_splats:
+        is_bent, *corners = bent_box(centre, reach, lens)
+        low, high = np.where(is_bent, corners, [low, high])
+    first, last = np.maximum(np.ceil(low - 0.5), 0), np.minimum(np.floor(high - 0.5), lens.size - 1)
     is_visible = (first <= last).all(0) & np.isfinite(falloff).all(0) & (opacity >= spec.MIN_ALPHA)
 
     box, visible = np.vstack([first, last]).astype(np.int32), np.flatnonzero(is_visible)
-    color = _colors(scene, splats[visible], linear.T @ position.take(visible, axis=1))
+    color = _colors(
+        scene, splats[visible], linear.T @ lens.direction(position.take(visible, axis=1))
+    )
     terms_by_row = np.empty((len(visible), 0))
     if with_depth:
         terms = depth_terms(visible)
@@ -117,7 +136,7 @@ def _project(
     depth = np.maximum(depth, np.float32(0.5) * (depth + np.float32(settings.close)))
     *geometry, box = (
         field.T.take(visible, axis=0)
-        for field in (draw.first_slot + splats, depth, centre, falloff, opacity, box)
+        for field in (draw.first_slot + splats, depth, centre, falloff, opacity, is_bent, box)
     )
     return Ellipses._make([*geometry, color, terms_by_row, box])
 

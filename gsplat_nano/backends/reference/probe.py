@@ -49,8 +49,10 @@ def probe(
     ellipses = preprocess(draws_of(nearby, request), settings, with_depth=True)
     x0, y0, x1, y1 = ellipses.box.T
     ellipses = ellipses.take(np.flatnonzero((x0 <= x) & (x <= x1) & (y0 <= y) & (y <= y1)))
-    pixel = np.array([x + 0.5]), np.array([y + 0.5])
-    alpha = alphas(ellipses, *pixel)
+    lens, pixel = request.camera.projection, np.array([[x], [y]]) + 0.5
+    ray = lens.rays(pixel)
+    ellipses.bend(np.array([x, y]) // spec.TILE * spec.TILE, lens)
+    alpha = alphas(ellipses, *pixel) * np.isfinite(ray[2])
     order = depth_order(ellipses)
     order = order[alpha[order, 0] > 0]
     weight, transmittance = blend(alpha[order], np.ones(1))
@@ -63,8 +65,8 @@ def probe(
 
     rgb = np.clip(weight @ seen.color + left * np.array(settings.background), 0, 1)
     columns = (
-        np.concatenate(indices)[seen.slot],
-        seen.depths_at(*pixel)[:, 0],
+        np.concatenate(indices * len(lens.copies))[seen.slot],
+        seen.depths_at(pixel, ray, lens.is_parallel)[:, 0],
         alpha[order[:reached], 0],
         weight,
     )

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 import numpy as np
 
 from ... import spec
+from ...lenses import Lens
 from ...support.arrays import Array, row_slices
+from ..rays import pixel_rays
 from .preprocess import Ellipses
 from .sort import TileLists
 
@@ -18,15 +22,15 @@ _PAIRS_AT_ONCE = 4096
 _LAYERS = (16, 256)
 
 _PIXELS = np.arange(TILE) + 0.5  # their centres, from a tile's corner
-_PIXEL_X, _PIXEL_Y = np.tile(_PIXELS, TILE), np.repeat(_PIXELS, TILE)
+_PIXEL_GRID = np.array([np.tile(_PIXELS, TILE), np.repeat(_PIXELS, TILE)], np.float32)
 _INVISIBLE = 1e-30  # an opacity with a finite logarithm
 
 
 class Canvas:
     """An unfinished image, tile by tile: the colour so far, and the transmittance."""
 
-    def __init__(self, width: int, height: int, depth_mode: str | None = None) -> None:
-        self.size = width, height
+    def __init__(self, lens: Lens, depth_mode: str | None = None) -> None:
+        self.size = width, height = lens.width, lens.height
         self.grid = (-(-width // TILE), -(-height // TILE))
         tile_count = self.grid[0] * self.grid[1]
         self.corners = TILE * np.column_stack(np.divmod(range(tile_count), self.grid[0])[::-1])
@@ -35,6 +39,7 @@ class Canvas:
         self.depth_mode = depth_mode
         self.depth = np.zeros_like(self.transmittance) if depth_mode else np.empty(0)
         self._median_slot = np.full(self.depth.shape, -1, np.int32)
+        self.lens = lens
 
     def is_open(self, tiles: Array | slice = slice(None)) -> Array:
         return self.transmittance[tiles].max(axis=1) >= spec.REFERENCE_MIN_TRANSMITTANCE
@@ -57,6 +62,13 @@ class Canvas:
             return depth / np.maximum(self.alpha(), 1e-9)
         return depth.copy()
 
+    def clear_blind_pixels(self) -> None:
+        """Removes what spilled onto pixels that have no ray."""
+        is_blind = np.isnan(_tiled_rays(self.lens)[2])
+        self.color[is_blind], self.transmittance[is_blind] = 0, 1
+        if self.depth_mode:
+            self.depth[is_blind], self._median_slot[is_blind] = 0, -1
+
     def add(self, tiles: Array, batch: Ellipses) -> None:
         """Blends (layers, tiles) ellipses, placed from their tiles' corners, behind the rest."""
         weight, transmittance = blend(alphas(batch, _PIXELS, _PIXELS), self.transmittance[tiles])
@@ -66,12 +78,24 @@ class Canvas:
             tile, pixel = np.nonzero((transmittance[0] > 0.5) & (transmittance[-1] <= 0.5))
             layer = np.count_nonzero(transmittance[1:, tile, pixel] > 0.5, axis=0)
             median = Ellipses(*(field[layer, tile] for field in batch))
-            depth = median.depths_at(_PIXEL_X[pixel, None], _PIXEL_Y[pixel, None])
+            rays = _tiled_rays(self.lens)[:, tiles[tile], pixel, None].astype(np.float64)
+            depth = median.depths_at(_PIXEL_GRID[:, pixel, None], rays, self.lens.is_parallel)
             self.depth[tiles[tile], pixel] = depth[:, 0]
             self._median_slot[tiles[tile], pixel] = median.slot
         elif self.depth_mode == "expected":
-            depth = batch.depths_at(_PIXEL_X, _PIXEL_Y, np.float32)
+            rays = _tiled_rays(self.lens)[:, tiles]
+            depth = batch.depths_at(_PIXEL_GRID, rays, self.lens.is_parallel)
             self.depth[tiles] += np.einsum("ltp,ltp->tp", weight, depth)
+
+
+@lru_cache(maxsize=4)
+def _tiled_rays(lens: Lens) -> Array:
+    """(3, tiles, pixels)."""
+    rays = np.pad(
+        pixel_rays(lens), [(0, -lens.height % TILE), (0, -lens.width % TILE), (0, 0)], "edge"
+    )
+    by_tile = rays.reshape(len(rays) // TILE, TILE, -1, TILE, 3).transpose(4, 0, 2, 1, 3)
+    return by_tile.reshape(3, -1, TILE * TILE)
 
 
 def untiled(tiled: Array, width: int, height: int) -> Array:
@@ -93,6 +117,7 @@ def rasterize(ellipses: Ellipses, lists: TileLists, canvas: Canvas) -> None:
             slots = cursor[group] + np.arange(min(layers, longest))[:, None]
             batch = ellipses.take(lists.ellipse.take(np.minimum(slots, end[group] - 1)))
             batch.opacity[slots >= end[group]] = _INVISIBLE
+            batch.bend(canvas.corners[group], canvas.lens)
             batch.centre[:] -= canvas.corners[group]
             canvas.add(group, batch)
         cursor[tiles] += layers

@@ -210,6 +210,8 @@ static inline float __fdividef(float a, float b) { return a / b; }
 static inline float __saturatef(float x) { return x > 0 ? (x < 1 ? x : 1) : 0; }
 static inline float rsqrtf(float x) { return 1 / sqrtf(x); }
 #define __logf logf
+#define __sinf sinf
+#define __cosf cosf
 #define __expf expf
 #define __powf powf
 
