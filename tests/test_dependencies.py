@@ -14,6 +14,7 @@ OWN = {"bench", "gsplat_nano", "jetson", "tests"}
 PACKAGE_OF_MODULE = {
     "PIL": "pillow",
     "cupy": "cupy-cuda12x",
+    "cv2": "opencv-python-headless",
     "skimage": "scikit-image",
     "tomllib": "tomli",  # which is its name before Python 3.11
 }

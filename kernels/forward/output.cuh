@@ -5,9 +5,9 @@ struct alignas(16) Output {
   float3 behind;  // what a unit of transmittance adds to each channel
   uint width;
   unsigned short* byte_pairs;  // the 8-bit image, if its rows are whole lanes
-  float* alpha;
-  const Frame* frame;
   Point last;  // of the panel
+  uint has_alpha;
+  const Frame* frame;
 
   __device__ static Output of(const Frame& frame) {
     const auto behind = [](float background) {
@@ -16,9 +16,7 @@ struct alignas(16) Output {
     return {{behind(frame.background.x), behind(frame.background.y), behind(frame.background.z)},
             frame.lens.width,
             frame.lens.width % 2 ? nullptr : (unsigned short*)frame.rgb8,
-            frame.alpha,
-            &frame,
-            last_pixel(frame.panel)};
+            last_pixel(frame.panel), frame.alpha != nullptr, &frame};
   }
   __device__ bool has(Point pixel) const { return is_within(pixel, last); }
   __device__ uint index(const Tile& tile, Point pixel) const {
@@ -51,9 +49,10 @@ __device__ inline void write_color(const Tile& tile, const Output& output, const
   const uint first = 3 * output.index(tile, pixel);
   if (output.byte_pairs) {
     unsigned short* pairs = output.byte_pairs + first / 2;
+    const bool is_inside = output.has(pixel);  // once, since the stores might alias `output`
 #pragma unroll
     for (int i = 0; i < 3; i++)
-      if (output.has(pixel)) pairs[i] = level(2 * i) + (level(2 * i + 1) << 8);
+      if (is_inside) pairs[i] = level(2 * i) + (level(2 * i + 1) << 8);
     return;
   }
   unsigned char* bytes = output.frame->rgb8;
@@ -70,8 +69,9 @@ __device__ inline void write_channel(float* image, const Tile& tile, const Outpu
                                      float2 values) {
   const Point pixel = tile.lane_pixel();
   image += output.index(tile, pixel);
-  if (output.has(pixel) && values.x >= 0) image[0] = values.x;
-  if (output.has(pixel + 1) && values.y >= 0) image[1] = values.y;
+  const bool has_left = output.has(pixel), has_right = output.has(pixel + 1);
+  if (has_left && values.x >= 0) image[0] = values.x;
+  if (has_right && values.y >= 0) image[1] = values.y;
 }
 
 #if DEPTH == MEDIAN_DEPTH
@@ -107,8 +107,8 @@ __device__ inline void write_median_depth(const RasterBuffers& buffers, const Ti
 
 __device__ inline void write_depth_and_alpha(const RasterBuffers& buffers, const Tile& tile,
                                              const Output& output, const Pixels& pixels) {
-  if (output.alpha)
-    write_channel(output.alpha, tile, output,
+  if (output.has_alpha)
+    write_channel(output.frame->alpha, tile, output,
                   mad(pixels.transmittance, twice(-1 / FULL_TRANSMITTANCE), twice(1)));
 #if DEPTH == EXPECTED_DEPTH
   float2 inverse_weight = {fast_reciprocal(fmaxf(pixels.weight.x, 1e-9f)),

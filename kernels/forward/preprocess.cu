@@ -69,7 +69,7 @@ __device__ inline void count_box(const Draw& draw, uint left, uint top, uint rig
 // The whole warp must call it. Spare lanes repeat another's splat.
 __device__ inline void finish(const Survivor& survivor, bool is_spare, const Draw& draw,
                               const PreprocessBuffers& buffers) {
-  const uint slot = survivor.slot, splat = slot + (draw.first_splat - draw.first_slot);
+  const uint slot = survivor.slot, splat = slot - draw.slot_less_splat;
   Body body = at_time(read_only(buffers.bodies[splat]), draw.time);
   const Colors colors = read_only(buffers.colors[splat]);
   const float3 p = in_camera_axes(survivor.centre, draw);
@@ -91,10 +91,10 @@ __device__ inline void finish(const Survivor& survivor, bool is_spare, const Dra
 #endif
   store_together(buffers.ellipses, slot, flat.ellipse);
 
-  const Panel& panel = draw.panel;
-  float left = fmaxf(flat.first.x - panel.x, 0), top = fmaxf(flat.first.y - panel.y, 0);
-  float right = fminf(flat.last.x - panel.x, panel.width - 1);
-  float bottom = fminf(flat.last.y - panel.y, panel.height - 1);
+  const float2 corner = draw.panel_corner;
+  float left = fmaxf(flat.first.x - corner.x, 0), top = fmaxf(flat.first.y - corner.y, 0);
+  float right = fminf(flat.last.x - corner.x, draw.panel_last.x);
+  float bottom = fminf(flat.last.y - corner.y, draw.panel_last.y);
   // A degenerate splat's NaN fails one of the first two tests.
   bool is_visible =
       (fabsf(flat.ellipse.a) + fabsf(flat.ellipse.b) + fabsf(flat.ellipse.c) < 1e15f) &
@@ -118,10 +118,13 @@ extern "C" __global__ void __launch_bounds__(BLOCK, PREPROCESS_BLOCKS_PER_SM)
     preprocess(const PreprocessBuffers buffers, uint share_count, uint object_count) {
   __shared__ Survivor survivors[PREPROCESS_SPLATS];
   __shared__ uint queued;  // in all batches so far
+  __shared__ Draw draw;  // too large for registers
   const uint layer = blockIdx.x / share_count;
   const Share share = read_only(buffers.shares[blockIdx.x - layer * share_count]);
   if (threadIdx.x == 0) queued = 0;
-  const Draw draw = read_only(buffers.draws[layer * object_count + share.object]);
+  if (threadIdx.x < sizeof(Draw) / sizeof(uint4))
+    ((uint4*)&draw)[threadIdx.x] =
+        __ldg((const uint4*)&buffers.draws[layer * object_count + share.object] + threadIdx.x);
   uint finished = 0;
   for (uint batch = share.first_splat; batch < share.end_splat; batch += share.stride) {
     Bound bounds[CULL_ROUNDS];
@@ -129,7 +132,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK, PREPROCESS_BLOCKS_PER_SM)
     for (int i = 0; i < CULL_ROUNDS; i++)
       bounds[i] = read_only((buffers.bounds + batch + threadIdx.x)[i * BLOCK]);
     __syncthreads();
-    cull(bounds, batch + threadIdx.x + (draw.first_slot - draw.first_splat), draw.frustum,
+    cull(bounds, batch + threadIdx.x + draw.slot_less_splat, draw.frustum,
          draw.time, survivors - finished, &queued, buffers.key_of_slot);
     __syncthreads();
     const uint count = queued - finished;

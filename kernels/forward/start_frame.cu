@@ -53,8 +53,10 @@ __device__ inline Draw draw_of(const Frame& frame, uint layer, uint object_index
   draw.scale = sqrtf(squared_scale), draw.time = view.time;
   draw.lens = frame.lens, draw.panel = frame.panel;
   draw.first_bin = first_bin_of_view(view_index, frame);
-  draw.first_splat = object.first_splat;
-  draw.first_slot = layer * frame.slots_per_layer + object.first_slot, draw.copy = layer % COPIES;
+  draw.panel_corner = {float(frame.panel.x), float(frame.panel.y)};
+  draw.panel_last = {frame.panel.width - 1.0f, frame.panel.height - 1.0f};
+  draw.slot_less_splat = layer * frame.slots_per_layer + object.first_slot - object.first_splat;
+  draw.copy = layer % COPIES;
   draw.near = frame.near, draw.close = frame.close;
   draw.dilation = object.dilation, draw.dilation_reach = object.dilation_reach;
   draw.antialiased = object.antialiased;

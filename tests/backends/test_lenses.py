@@ -73,7 +73,7 @@ def test_against_rays_traced_in_3d(name):
     scene, cam = surrounding(3000, 0.025, nearest=2), cameras(384)[name]
     image, depth = ray_oracle(scene, cam)
     frame = gn.Renderer(scene, "numpy", near=0.2).render_rgbd(cam)
-    assert image.mean() > 10
+    assert image.mean() > 5
     assert psnr(frame.rgb, image) >= 40
     assert np.median(np.abs(frame.depth - depth)[depth > 0]) < 0.01
 

@@ -62,9 +62,9 @@ VIEW = Struct("View", "Pose world_to_camera", "float time", align=8)
 
 LENS = Struct(
     "Lens",
-    "uint width, height",
     "float fx, fy, cx, cy",
     "float2 least_slope, most_slope",  # at which a perspective Jacobian is taken
+    "uint width, height",
     "float2 least_seen, most_seen",  # the slopes in the picture
     "float cull_slack",  # how much further a splat may reach than the cull would think
     "float edge",  # the slope or angle beyond which distortion goes on in a straight line
@@ -126,22 +126,26 @@ FRUSTUM = Struct(
 )
 
 # One object in one view. start_frame makes the draws, and only preprocess reads them.
+# The fields that every splat needs come first, in the order of their use, to be read four at a time.
 DRAW = Struct(
     "Draw",
     "Frustum frustum",
-    "uint first_splat, first_slot",
-    "float time, scale",
     # The pose from model axes to camera axes, as rows and a translation.
-    "float3 right, down, forward, translation",
+    "float3 right, down, forward",
     "float3 eye, residual",  # the camera in model axes, and what fp32 loses of it in camera axes
-    "Lens lens",
-    # The viewport: this panel of the picture goes to the bins from `first_bin` on.
-    "Panel panel",
-    "uint first_bin",
-    "uint copy",  # which of the lens's copies
-    "float near, close, dilation, dilation_reach",
+    "float3 translation",
+    "float near, close, dilation",
     "uint antialiased",
+    "uint slot_less_splat",  # a splat's slot, less its place among the records of its kind
+    # The viewport: `panel` of the picture goes to the bins from `first_bin` on.
+    "uint first_bin",
+    "float2 panel_corner, panel_last",  # its first pixel, and its last one from there
     "int* box_corners",
+    "float time, scale",
+    "Lens lens",
+    "Panel panel",
+    "float dilation_reach",
+    "uint copy",  # which of the lens's copies
 )
 
 # A splat on the screen. (a, b; 0, c) is the Cholesky factor of its conic, the inverse covariance.
