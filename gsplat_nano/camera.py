@@ -12,23 +12,18 @@ import numpy as np
 
 from . import spec
 from .errors import SplatError
+from .geometry.poses import inverse_pose, rigid_pose
 from .lenses import LENSES, Lens, make_lens
 from .motion import checked_time
 from .support.arrays import (
     Array,
     ArrayLike,
-    affine_matrix,
     finite_array,
     finite_number,
     number_array,
     positive_number,
     read_only,
-    refuse_any,
 )
-
-# Poses in files are often rounded to a few digits.
-_ROTATION_TOLERANCE = 1e-2
-_FURTHEST = 1e30  # the kernels take float32
 
 
 @dataclass(frozen=True, init=False, eq=False)
@@ -205,7 +200,7 @@ class Camera:
 
     def with_pose(self, camera_to_world: ArrayLike) -> Camera:
         pose = rigid_pose("camera_to_world", camera_to_world)
-        return replace(self, world_to_camera=inverse_pose(pose))
+        return with_stored_pose(self, inverse_pose(pose))
 
     def resized(self, width: int | None = None, height: int | None = None) -> Camera:
         """The same view at another size. One size alone keeps the aspect."""
@@ -250,26 +245,6 @@ def focal_length(name: str, degrees: float, side: float) -> float:
     return side / (2 * math.tan(math.radians(degrees) / 2))
 
 
-def is_orthonormal(axes: Array) -> Array:
-    """For one 3x3 matrix, or for each of a stack."""
-    with np.errstate(all="ignore"):
-        error = np.abs(axes @ axes.swapaxes(-1, -2) - np.eye(3))
-        return (error <= _ROTATION_TOLERANCE).all(axis=(-2, -1))
-
-
-def is_mirrored(pose: Array) -> Array:
-    return np.linalg.det(pose[..., :3, :3]) < 0
-
-
-def check_not_mirrored(name: str, pose: Array) -> None:
-    refuse_any(
-        name,
-        is_mirrored(pose),
-        "is mirrored (left-handed), which would flip the picture. One axis has the "
-        "wrong sign: to go between OpenGL's camera axes and OpenCV's, negate both y and z.",
-    )
-
-
 def camera_list(cameras: Iterable[Camera]) -> list[Camera]:
     listed = list(cameras) if isinstance(cameras, Iterable) else [cameras]
     if not listed or not all(isinstance(camera, Camera) for camera in listed):
@@ -298,20 +273,3 @@ def _image_side(name: str, value: object) -> int:
             f"{name} must be a whole number from 1 to {spec.MAX_IMAGE_SIDE}, not {value!r}."
         )
     return int(side)
-
-
-def rigid_pose(name: str, values: ArrayLike, stack: tuple[int | None, ...] = ()) -> Array:
-    """One 4x4 pose, or an array of them whose first sides are `stack`."""
-    pose = affine_matrix(name, values, stack)
-    is_far = (np.abs(pose) > _FURTHEST).any(axis=(-2, -1))
-    refuse_any(name, is_far, f"is over {_FURTHEST:g} units from the origin.")
-    is_bent = ~is_orthonormal(pose[..., :3, :3])
-    refuse_any(name, is_bent, "must be a rotation and a translation, with no scale or shear.")
-    check_not_mirrored(name, pose)
-    return pose
-
-
-def inverse_pose(pose: Array) -> Array:
-    inverse = np.linalg.inv(pose)
-    inverse[..., 3, :] = 0, 0, 0, 1
-    return inverse

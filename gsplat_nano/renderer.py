@@ -259,7 +259,7 @@ class Renderer:
             raise SplatError(CLOSED)
         if not isinstance(cam, Camera):
             raise SplatError(f"cam must be a Camera, not {type(cam).__name__}.")
-        time = checked_time((cam.time or 0.0) if time is None else time, self._is_dynamic)
+        time = (cam.time or 0.0) if time is None else checked_time(time, self._is_dynamic)
         if poses is not None:
             poses = object_poses(poses, len(self._objects))
         return Request(cam, time, poses, color, depth, depth is not None)

@@ -7,11 +7,11 @@ from typing import Any, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from ..camera import Camera, inverse_pose, rigid_pose
+from ..camera import Camera
 from ..errors import SplatError
-from ..geometry.similarity import similarity_matrix
+from ..geometry.poses import inverse_pose, refuse_any, rigid_pose, similarity_matrix
 from ..motion import checked_time
-from ..support.arrays import Array, ArrayLike, finite_array, refuse_any
+from ..support.arrays import Array, ArrayLike, finite_array
 from .cuda.device import on_host
 from .request import Batch
 
@@ -26,10 +26,11 @@ def object_poses(poses: ArrayLike, objects: int, views: int | None = None) -> Ar
     poses = on_host(poses)
     has_own = views is not None and _dimensions(poses) == 4
     poses = similarity_matrix("poses", poses, (views, objects) if has_own else (objects,))
-    scale = np.abs(poses[..., 0, :3]).max(axis=-1)
-    is_far = (np.abs(poses[..., :3, 3]) > _FURTHEST).any(axis=-1)
-    is_extreme = (scale < _SMALLEST_SCALE) | (scale > _LARGEST_SCALE) | is_far
-    refuse_any("poses", is_extreme, "scales or moves its object too much for float32.")
+    first_row = np.abs(poses[..., 0, 0]) + np.abs(poses[..., 0, 1]) + np.abs(poses[..., 0, 2])
+    is_extreme = (first_row < _SMALLEST_SCALE) | (first_row > _LARGEST_SCALE)
+    refuse_any("poses", is_extreme, "scales its object too much for float32.")
+    if np.abs(poses).max(initial=0) > _FURTHEST:
+        raise SplatError(f"poses moves an object over {_FURTHEST:g} units from the origin.")
     return poses
 
 

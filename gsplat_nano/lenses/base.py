@@ -50,7 +50,7 @@ class Lens(ABC):
     def principal(self) -> Array:
         return np.array([[self.cx], [self.cy]])
 
-    @property
+    @cached_property
     def copies(self) -> tuple[Lens, ...]:
         """Each splat is drawn through each of these. Only a picture that wraps round has two."""
         return (self,)

@@ -43,21 +43,6 @@ def number_array(name: str, values: ArrayLike, shape: tuple[int | None, ...], dt
     return array
 
 
-def affine_matrix(name: str, values: ArrayLike, stack: tuple[int | None, ...] = ()) -> Array:
-    """One 4x4 matrix, or an array of them whose first sides are `stack`."""
-    matrix = finite_array(name, values, (*stack, 4, 4), np.float64)
-    is_wrong = (np.abs(matrix[..., 3, :] - (0, 0, 0, 1)) > 1e-6).any(axis=-1)
-    refuse_any(name, is_wrong, "must end in the row (0, 0, 0, 1). Is it transposed?")
-    return matrix
-
-
-def refuse_any(name: str, is_wrong: Array, complaint: str) -> None:
-    """Raises an error that names the first wrong item of an argument, such as poses[3, 1]."""
-    if is_wrong.any():
-        index = np.argwhere(is_wrong)[0].tolist() if is_wrong.ndim else ""
-        raise SplatError(f"{name}{index} {complaint}")
-
-
 def finite_number(name: str, value: object) -> float:
     if not isinstance(value, numbers.Real) or not abs(cast(float, value)) <= _LARGEST:
         raise SplatError(f"{name} must be a finite number, not {value!r}.")

@@ -5,7 +5,7 @@ struct alignas(16) Output {
   float3 behind;  // what a unit of transmittance adds to each channel
   uint width;
   unsigned short* byte_pairs;  // the 8-bit image, if its rows are whole lanes
-  Point last;  // of the panel
+  Point last;                  // of the panel
   uint has_alpha;
   const Frame* frame;
 
@@ -16,7 +16,9 @@ struct alignas(16) Output {
     return {{behind(frame.background.x), behind(frame.background.y), behind(frame.background.z)},
             frame.lens.width,
             frame.lens.width % 2 ? nullptr : (unsigned short*)frame.rgb8,
-            last_pixel(frame.panel), frame.alpha != nullptr, &frame};
+            last_pixel(frame.panel),
+            frame.alpha != nullptr,
+            &frame};
   }
   __device__ bool has(Point pixel) const { return is_within(pixel, last); }
   __device__ uint index(const Tile& tile, Point pixel) const {

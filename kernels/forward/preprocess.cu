@@ -118,7 +118,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK, PREPROCESS_BLOCKS_PER_SM)
     preprocess(const PreprocessBuffers buffers, uint share_count, uint object_count) {
   __shared__ Survivor survivors[PREPROCESS_SPLATS];
   __shared__ uint queued;  // in all batches so far
-  __shared__ Draw draw;  // too large for registers
+  __shared__ Draw draw;    // too large for registers
   const uint layer = blockIdx.x / share_count;
   const Share share = read_only(buffers.shares[blockIdx.x - layer * share_count]);
   if (threadIdx.x == 0) queued = 0;
@@ -132,8 +132,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK, PREPROCESS_BLOCKS_PER_SM)
     for (int i = 0; i < CULL_ROUNDS; i++)
       bounds[i] = read_only((buffers.bounds + batch + threadIdx.x)[i * BLOCK]);
     __syncthreads();
-    cull(bounds, batch + threadIdx.x + draw.slot_less_splat, draw.frustum,
-         draw.time, survivors - finished, &queued, buffers.key_of_slot);
+    cull(bounds, batch + threadIdx.x + draw.slot_less_splat, draw.frustum, draw.time,
+         survivors - finished, &queued, buffers.key_of_slot);
     __syncthreads();
     const uint count = queued - finished;
     for (uint first = 32 * warp_id(); first < count; first += BLOCK) {

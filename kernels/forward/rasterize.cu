@@ -13,7 +13,9 @@ __device__ inline int tile_budget(const Frame& frame, const Totals& totals) {
 
 // Fewer warps leave each more registers. Code for older GPUs needs more of them.
 constexpr bool IS_TIGHT = DEPTH == MEDIAN_DEPTH && __CUDA_ARCH__ < 700;
-constexpr int WARPS_PER_SM = DEPTH == EXPECTED_DEPTH ? 16 : IS_TIGHT ? (BENDS_SPLATS ? 16 : 24) : RASTER_WARPS_PER_SM;
+constexpr int WARPS_PER_SM = DEPTH == EXPECTED_DEPTH ? 16
+                             : IS_TIGHT              ? (BENDS_SPLATS ? 16 : 24)
+                                                     : RASTER_WARPS_PER_SM;
 
 // Draws nothing if the frame must be redrawn, and tells the host what it needed either way.
 extern "C" __global__ void __launch_bounds__(32 * WARPS, WARPS_PER_SM / WARPS)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from functools import lru_cache
 from typing import Any, Iterable, Iterator, Sequence
 
 import numpy as np
 
 from ...errors import SplatError
+from ...lenses import Lens
 from ...support.arrays import Array, row_slices
 from ..draws import SceneObject
 from ..request import CLOSED, FrameStats, Request, corner_grid_shape
@@ -195,9 +197,15 @@ class CudaBackend:
         return [self._device.download(array, overtake=True) for array in finished.outputs]
 
     def _plan(self, job: Job, one: Pass) -> Plan:
-        lens, depth = job.request.camera.projection, job.request.traced_depth
-        layers, sorts_top_digit = one.views * len(lens.copies), self._top_digit_frames > 0
-        return Plan(layers, lens.name, depth, sorts_top_digit, lens.has_blind_pixels)
+        request = job.request
+        return _plan(
+            request.camera.projection, one.views, request.traced_depth, self._top_digit_frames > 0
+        )
 
     def _stages(self, job: Job, one: Pass) -> dict[str, Work]:
         return self._pipeline.stages_of(job.frame_for(one), self._plan(job, one))
+
+
+@lru_cache(maxsize=256)
+def _plan(lens: Lens, views: int, depth: str | None, sorts_top_digit: bool) -> Plan:
+    return Plan(views * len(lens.copies), lens.name, depth, sorts_top_digit, lens.has_blind_pixels)

@@ -18,6 +18,7 @@ MAX_SLOTS = 1 << constants.SLOT_BITS
 _DIGITS = 1 << constants.DIGIT_BITS
 _CHUNK_BYTES = 4 * BLOCK + structs.CHUNK_MASKS.size
 _MOST_SPANS = 256
+_SLOTS_PER_EXTRA_SPAN = 16384  # so many make more spans pay again
 
 # About 70 ms of blending on a Nano, whose watchdog ends a kernel after 5 s.
 _BLENDS_PER_MULTIPROCESSOR = 16_000_000
@@ -40,14 +41,15 @@ class Grids(NamedTuple):
     @classmethod
     def filling(cls, multiprocessors: int, slots: int) -> Grids:
         # Each block of a counting sort reads the others' counts, so more of them stop paying.
-        sort = min(3 * multiprocessors, _MOST_SPANS)
+        most_spans = max(_MOST_SPANS, min(slots // _SLOTS_PER_EXTRA_SPAN, 4 * multiprocessors))
+        sort = min(3 * multiprocessors, most_spans)
         raster_warps = constants.RASTER_WARPS_PER_SM * multiprocessors
         return cls(
             # Culled splats cluster, so the first pass needs smaller spans to stay balanced.
-            first_sort=min(max(sort, slots // 49152), _MOST_SPANS),
+            first_sort=max(sort, min(slots // 49152, _MOST_SPANS)),
             sort=sort,
             binning=max(
-                min(max(4 * multiprocessors, slots // 32768), _MOST_SPANS),
+                min(max(4 * multiprocessors, slots // 32768), most_spans),
                 -(-slots // constants.MAX_BINNING_SPAN),
             ),
             masks=min(20 * multiprocessors, 1024),

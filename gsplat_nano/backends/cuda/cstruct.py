@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import re
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -51,7 +51,7 @@ class Struct:
     def fields(self) -> list[str]:
         return list(self._declarations)
 
-    @property
+    @cached_property
     def dtype(self) -> np.dtype:
         """For arrays of them."""
         return np.dtype(self.type)

@@ -18,49 +18,48 @@ from .structs import POSE, VIEW
 class Job:
     def __init__(self, device: Device, pipeline: Pipeline, request: Request) -> None:
         self._device, self.request = device, request
-        camera, batch, lens = request.camera, request.batch, request.camera.projection
+        camera, batch, poses = request.camera, request.batch, request.poses
+        lens = camera.projection
         self._frame = pipeline.frame_of(camera, request.time)
+        self._views = self._at_once = 1
         self.blends = 0
         self.outputs: list[DeviceArray] = []
-        self._inputs: list[DeviceArray] = []
-        # The Frame's pointers, each with its address and its bytes for one view.
-        self._pointers: list[tuple[str, int, int]] = []
+        # The arrays that the Frame points to, by field, with their bytes for one view.
+        self._arrays: dict[str, tuple[DeviceArray, int]] = {}
 
-        self._views = self._at_once = 1
+        copies = len(lens.copies)
+        if batch is not None or copies > pipeline.buffers.layers:
+            self._views = 1 if batch is None else len(batch.times)
+            wanted = min(self._views, views_in_grid(camera.width, camera.height))
+            self._at_once = pipeline.hold_layers(copies, copies * wanted) // copies
         if batch is not None:
-            self._views = len(batch.times)
             views = np.zeros(self._views, VIEW.dtype)
             views["world_to_camera"]["matrix"] = _rows(batch.world_to_camera)
             views["time"] = batch.times
-            self._add_input("views", views, VIEW.size)
-        if (poses := request.poses) is not None:
+            self._point("views", device.upload(views.view(np.uint8)), VIEW.size)
+        if poses is not None:
             self._frame.poses_per_view = per_view = poses.shape[1] if poses.ndim == 4 else 0
-            self._add_input("object_poses", _rows(poses), per_view * POSE.size)
+            self._point("object_poses", device.upload(_rows(poses)), per_view * POSE.size)
+        if lens.is_curved and (request.traced_depth or lens.has_blind_pixels):
+            self._frame.rays = pipeline.ray_tables.address(lens)
         for name, shape, dtype in request.outputs():
             field = name if name != "rgb" else "rgb8" if dtype is np.uint8 else "rgb32"
             self.add_output(field, device.empty(shape, dtype))
 
-        copies = len(lens.copies)
-        if batch is not None or copies > pipeline.buffers.layers:
-            wanted = min(self._views, views_in_grid(camera.width, camera.height))
-            self._at_once = pipeline.hold_layers(copies, copies * wanted) // copies
-        if lens.is_curved and (request.traced_depth or lens.has_blind_pixels):
-            self._frame.rays = pipeline.ray_tables.address(lens)
         # Every frame starts whole, so that no picture depends on the frames before it.
         self._halvings = 0
         self.passes = passes(camera.width, camera.height, self._views, self._at_once, 0)
 
     def add_output(self, field: str, array: DeviceArray) -> None:
         self.outputs.append(array)
-        self._pointers.append(
-            (field, self._device.address(array), array.nbytes // max(1, self._views))
-        )
+        self._point(field, array, array.nbytes // self._views if self._views > 1 else 0)
 
     def frame_for(self, one: Pass) -> Any:
         frame = self._frame
         frame.panel, frame.viewports = one.panel, one.viewports
-        for field, address, bytes_per_view in self._pointers:
-            setattr(frame, field, address + one.first_view * bytes_per_view)
+        if self._views > 1:
+            for field, (array, bytes_per_view) in self._arrays.items():
+                setattr(frame, field, self._device.address(array) + one.first_view * bytes_per_view)
         return frame
 
     def cut_up(self, excess: float) -> None:
@@ -71,9 +70,9 @@ class Job:
             camera.width, camera.height, self._views, self._at_once, self._halvings
         )
 
-    def _add_input(self, field: str, values: Array, bytes_per_view: int) -> None:
-        self._inputs.append(self._device.upload(values.view(np.uint8)))
-        self._pointers.append((field, self._device.address(self._inputs[-1]), bytes_per_view))
+    def _point(self, field: str, array: DeviceArray, bytes_per_view: int) -> None:
+        self._arrays[field] = array, bytes_per_view
+        setattr(self._frame, field, self._device.address(array))
 
 
 def _rows(poses: Array) -> Array:

@@ -21,7 +21,7 @@ from .structs import DEMAND, FRAME, POSE
 MAILBOX_PLACES = 16  # passes that can be queued at once
 _MOST_GRAPHS = 16 * MAILBOX_PLACES
 _PROBE_BLOCKS_PER_MULTIPROCESSOR = 32
-_NO_DEMAND = DEMAND()
+_NO_DEMAND = bytes(DEMAND.size)
 
 
 def usable_multiprocessors(device: Device) -> int:
@@ -52,7 +52,8 @@ class Pipeline:
         self.ray_tables = RayTables(device)
 
         mailbox, self._mailbox_address = device.mailbox(DEMAND.size + MAILBOX_PLACES * FRAME.size)
-        self._demand = (DEMAND.type * 1).from_buffer(mailbox)
+        self._demand = DEMAND.type.from_buffer(mailbox)
+        self._demand_bytes = mailbox.data[: DEMAND.size]
         self._posted = (FRAME.type * MAILBOX_PLACES).from_buffer(mailbox, DEMAND.size)
         self._queued = 0
         self._graphs: dict[tuple[int, Plan], Work] = {}
@@ -81,7 +82,7 @@ class Pipeline:
     def begin_frame(self) -> None:
         if self._queued:  # an interrupted frame
             self.wait()
-        self._demand[0] = _NO_DEMAND
+        self._demand_bytes[:] = _NO_DEMAND
 
     def launch(self, frame: Any, plan: Plan) -> int:
         """Queues a pass, and says which place of the mailbox it took."""
@@ -97,7 +98,7 @@ class Pipeline:
         """Finishes the queued passes. Gives their DEMAND, valid until the next frame begins."""
         self._device.synchronize()
         self._queued = 0
-        return self._demand[0]
+        return self._demand
 
     def hold_chunks(self, chunks: int) -> None:
         self._graphs.clear()  # they hold the old addresses

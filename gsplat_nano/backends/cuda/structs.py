@@ -126,7 +126,7 @@ FRUSTUM = Struct(
 )
 
 # One object in one view. start_frame makes the draws, and only preprocess reads them.
-# The fields that every splat needs come first, in the order of their use, to be read four at a time.
+# The fields that every splat needs lie together, so that they are read four at a time.
 DRAW = Struct(
     "Draw",
     "Frustum frustum",

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Iterable
 
 import numpy as np
 
-from ...camera import Camera, camera_list, check_not_mirrored
+from ...camera import Camera, camera_list
 from ...errors import SplatError, SplatWarning
+from ...geometry.poses import check_not_mirrored
 from ...support.files import atomic_write
 from ..sources import SourceLike
 from . import inria

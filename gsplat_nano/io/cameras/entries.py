@@ -13,8 +13,9 @@ from typing import Any, Callable, Iterator
 
 import numpy as np
 
-from ...camera import Camera, is_orthonormal
+from ...camera import Camera
 from ...errors import SplatError, SplatWarning
+from ...geometry.poses import is_orthonormal
 from ...support.arrays import Array
 from ..sources import Source
 

@@ -8,8 +8,9 @@ from typing import Any, Sequence
 
 import numpy as np
 
-from ...camera import Camera, is_mirrored, with_stored_pose
+from ...camera import Camera, with_stored_pose
 from ...errors import SplatWarning
+from ...geometry.poses import is_mirrored
 from ...support.arrays import finite_array
 from ..sources import Source
 from .entries import Entry, read_each, rigid, with_times
