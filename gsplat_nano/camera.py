@@ -216,8 +216,12 @@ class Camera:
         return self._with_lens(width=width, height=height, fx=fx, fy=fy, cx=cx, cy=cy)
 
     def fitted(self, width: int | None = None, height: int | None = None) -> Camera:
-        """Like `resized`, but another aspect shows more at the edges instead of stretching."""
-        if width is None or height is None:
+        """Like `resized`, but another aspect shows more at the edges instead of stretching.
+
+        A panorama that goes all round has no more to show, so it fills the picture at any aspect.
+        """
+        is_all_round = self.lens == "equirectangular" and self.width + 1 > math.tau * self.fx
+        if width is None or height is None or is_all_round:
             return self.resized(width, height)
         width, height = _image_side("width", width), _image_side("height", height)
         scale = min(width / self.width, height / self.height)

@@ -74,6 +74,14 @@ def test_fitted_widens_the_view_instead_of_stretching_it():
     np.testing.assert_allclose(project(camera.fitted(200, 96), (1, 1, 4)), (2 * x + 36, 2 * y))
 
 
+@pytest.mark.parametrize("size", [(160, 90), (300, 100)])
+def test_a_fitted_panorama_fills_its_picture(size):
+    fitted = gn.Camera.panorama(64, np.eye(4)).fitted(*size)
+    np.testing.assert_allclose((fitted.fx * 2 * np.pi, fitted.fy * np.pi), size)
+    part = gn.Camera(64, 32, 40, 40, lens="equirectangular").fitted(*size)
+    assert part.fx == part.fy
+
+
 @pytest.mark.parametrize(
     "clone", [copy.copy, copy.deepcopy, lambda c: pickle.loads(pickle.dumps(c))]
 )
