@@ -152,14 +152,6 @@ def test_a_dataparser_beside_the_scene_is_applied(folder):
     assert_shows("out.png", CAMERAS[0])
 
 
-def test_distortion_is_left_out_and_said_once(folder):
-    files.write_colmap(
-        folder / "model", CAMERAS, ".bin", "OPENCV", (60, 70, 30.5, 20.5, 1, 0, 0, 0)
-    )
-    assert run("render scene.ply --cameras model -o frames/").count("undistorted") == 1
-    assert_shows("frames/0000_0.png", CAMERAS[0])
-
-
 def test_inputs_are_never_overwritten(folder):
     files.write_json(folder / "transforms.json", files.transforms(CAMERAS))
     (folder / "images").mkdir()

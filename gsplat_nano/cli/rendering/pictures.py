@@ -11,7 +11,7 @@ import click
 from ...camera import Camera
 from ...io.images import PICTURE_SUFFIXES, write_arrays
 from ...renderer import Renderer
-from ..messages import progress, warn
+from ..messages import progress
 from ..outputs import check_drawn_outputs
 from .job import Job, names_folder, open_scene, time_of
 from .layers import depth_layer, draw_layers
@@ -37,8 +37,6 @@ def render_pictures(job: Job) -> None:
             raise click.UsageError("Depth would overwrite colour. Give --depth another name.")
         paths = [path for pair in zip(paths, depth_paths) for path in pair]
     check_drawn_outputs(paths, found.cameras, job.source, job.camera_source)
-    if any(camera.distortion for camera in views):
-        warn("The cameras have lens distortion. The pictures show the undistorted views.")
 
     with Renderer(scene, job.backend, job.background, job.near) as renderer:
         shots = ((view, time_of(view, job)) for view in views)

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import os
-import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Iterable
 
 import numpy as np
 
 from ...camera import Camera, camera_list
-from ...errors import SplatError, SplatWarning
+from ...errors import SplatError
 from ...geometry.poses import check_not_mirrored
 from ...support.files import atomic_write
 from ..sources import SourceLike
@@ -54,7 +53,7 @@ def to_dataset_frame(
 
 
 def save_cameras(cameras: Iterable[Camera], path: str | os.PathLike[str]) -> None:
-    """Writes Inria's cameras.json, with `cx`, `cy` and `time` as extra keys."""
+    """Writes Inria's cameras.json, with extra keys for the lens and the time."""
     cameras, path = camera_list(cameras), Path(path).expanduser()
     if path.suffix.lower() != ".json":
         raise SplatError(f"{path}: cameras are saved as JSON. Give a name that ends in .json.")
@@ -62,7 +61,3 @@ def save_cameras(cameras: Iterable[Camera], path: str | os.PathLike[str]) -> Non
         check_not_mirrored(f"The pose of camera {index}", camera.world_to_camera)
     with atomic_write(path) as file:
         file.write(inria.encode(cameras))
-    if any(camera.distortion for camera in cameras):
-        warnings.warn(
-            f"{path} has no room for lens distortion, which is left out.", SplatWarning, 2
-        )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import struct
 from pathlib import Path
@@ -45,9 +46,20 @@ _MODELS = {
     "EUCM": 6,
     "EQUIRECTANGULAR": 2,
 }
-# These hold their focal lengths, cx, cy, then distortion in OpenCV's order.
-_ONE_FOCAL = ("SIMPLE_PINHOLE", "SIMPLE_RADIAL", "RADIAL")
-_TWO_FOCALS = ("PINHOLE", "OPENCV", "FULL_OPENCV")
+# These hold one or two focal lengths, cx, cy, then distortion in OpenCV's order.
+_LENS_AND_FOCALS = {
+    "SIMPLE_PINHOLE": ("pinhole", 1),
+    "SIMPLE_RADIAL": ("pinhole", 1),
+    "RADIAL": ("pinhole", 1),
+    "PINHOLE": ("pinhole", 2),
+    "OPENCV": ("pinhole", 2),
+    "FULL_OPENCV": ("pinhole", 2),
+    "SIMPLE_FISHEYE": ("fisheye", 1),
+    "SIMPLE_RADIAL_FISHEYE": ("fisheye", 1),
+    "RADIAL_FISHEYE": ("fisheye", 1),
+    "FISHEYE": ("fisheye", 2),
+    "OPENCV_FISHEYE": ("fisheye", 2),
+}
 
 
 class _Lens(NamedTuple):
@@ -104,19 +116,26 @@ def read_points(source: Source) -> np.ndarray:
 
 
 def _camera(lens: _Lens, image: _Image, image_path: Path | None) -> Camera:
-    if lens.model not in _ONE_FOCAL + _TWO_FOCALS:
+    if lens.model not in (*_LENS_AND_FOCALS, "EQUIRECTANGULAR"):
         raise refuse_lens(lens.model)
     if len(lens.parameters) != _MODELS[lens.model]:
         raise SplatError(
             f"its {lens.model} camera has {len(lens.parameters)} parameters, "
             f"not {_MODELS[lens.model]}."
         )
-    repeated_focal = lens.parameters[:1] if lens.model in _ONE_FOCAL else ()
-    fx, fy, cx, cy, *distortion = (*repeated_focal, *lens.parameters)
+    if lens.model == "EQUIRECTANGULAR":
+        kind, (width, height) = "equirectangular", lens.parameters
+        values = [width / math.tau, height / math.pi, width / 2, height / 2]
+    else:
+        kind, focals = _LENS_AND_FOCALS[lens.model]
+        repeated_focal = lens.parameters[:1] if focals == 1 else ()
+        values = [*repeated_focal, *lens.parameters]
+    fx, fy, cx, cy, *distortion = values
     return Camera(
         *(lens.width, lens.height, fx, fy, cx, cy, _world_to_camera(image.pose)),
         name=image.name,
         distortion=distortion,
+        lens=kind,
         image_path=image_path,
     )
 

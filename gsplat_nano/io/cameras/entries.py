@@ -121,7 +121,7 @@ def blaming(place: str) -> Iterator[None]:
 
 def refuse_lens(model: object) -> SplatError:
     return SplatError(
-        f"the {model} lens model cannot be drawn as a pinhole. Undistort the dataset first, "
+        f"the {model} lens model is not supported. Undistort the dataset first, "
         "for example with `colmap image_undistorter`."
     )
 

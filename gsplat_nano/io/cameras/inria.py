@@ -32,6 +32,8 @@ def read(source: Source, entries: Any) -> list[Camera]:
             *(entry.get("cx"), entry.get("cy")),
             None if is_kept_mirrored else pose,
             name=f"{name:.15g}" if isinstance(name, float) else name,
+            lens=entry.get("lens", "pinhole"),
+            distortion=entry.get("distortion") if "lens" in entry else None,
         )
         if not is_kept_mirrored:
             return camera
@@ -49,6 +51,7 @@ def encode(cameras: Sequence[Camera]) -> bytes:
 
 def _entry(index: int, camera: Camera) -> Entry:
     pose = camera.camera_to_world
+    is_plain = camera.lens == "pinhole" and not camera.distortion
     return {
         "id": index,
         "img_name": f"{index:05d}" if camera.name is None else camera.name,
@@ -57,4 +60,5 @@ def _entry(index: int, camera: Camera) -> Entry:
         "position": pose[:3, 3].tolist(),
         "rotation": pose[:3, :3].tolist(),
         **{key: getattr(camera, key) for key in (*_LENS_KEYS, "time")},
+        **({} if is_plain else {"lens": camera.lens, "distortion": camera.distortion}),
     }

@@ -32,12 +32,19 @@ from .entries import (
 from .image_paths import find_images, image_folders
 
 _OPENGL_TO_OPENCV = np.diag([1.0, -1, -1, 1])
-_PINHOLE_MODELS = ("opencv", "pinhole", "simple_pinhole", "simple_radial", "radial", "perspective")
+# By a dataset's camera_model, or a camera path's camera_type.
+_LENS_OF_MODEL = {
+    **dict.fromkeys(("perspective", "opencv", "pinhole", "simple_pinhole"), "pinhole"),
+    **dict.fromkeys(("radial", "simple_radial"), "pinhole"),
+    **dict.fromkeys(("fisheye", "opencv_fisheye"), "fisheye"),
+    "equirectangular": "equirectangular",
+    "orthophoto": "orthographic",
+}
 _SYNTHETIC_SIZE = (800, 800)
 _FOCAL_KEYS = ("fl_x", "fl_y", "camera_angle_x", "camera_angle_y")
 _LENS_KEYS = (
     *("camera_model", "is_fisheye", "w", "h", *_FOCAL_KEYS, "cx", "cy"),
-    *("distortion_params", "k1", "k2", "k3", "k4", "p1", "p2"),
+    *("distortion_params", "k1", "k2", "k3", "k4", "k5", "k6", "p1", "p2"),
 )
 # Keys that only the one or the other writes.
 _NERFSTUDIO_KEYS = ("applied_transform", "ply_file_path", "colmap_im_id")
@@ -60,20 +67,20 @@ def read_transforms(source: Source, meta: Entry) -> list[Camera]:
 
     def camera(frame: Entry) -> Camera:
         lens = _lens_values(frame, meta)
-        _check_model("OPENCV_FISHEYE" if lens.get("is_fisheye") else lens.get("camera_model"))
+        kind = "fisheye" if lens.get("is_fisheye") else _lens_of(lens.get("camera_model"))
         name = _file_path(frame)
         image = images.get(name)
         if "w" in lens or "h" in lens:
             width, height = lens["w"], lens["h"]
         else:
             width, height = _image_size(image) or usual_size()
-        fx = _focal(lens, "x", width)
-        fy = _focal(lens, "y", height) if {"fl_y", "camera_angle_y"} & set(lens) else fx
+        fx, fy = _focal_lengths(lens, kind, width, height)
         return Camera(
             *(width, height, fx, fy, lens.get("cx"), lens.get("cy")),
             _world_to_camera(source, frame, "transform_matrix"),
             name=PureWindowsPath(name).name if name else None,
-            distortion=_distortion(lens),
+            distortion=_distortion(lens, kind),
+            lens=kind,
             image_path=image,
         )
 
@@ -82,11 +89,15 @@ def read_transforms(source: Source, meta: Entry) -> list[Camera]:
 
 def read_camera_path(source: Source, meta: Entry) -> list[Camera]:
     def camera(frame: Entry) -> Camera:
-        _check_model(meta.get("camera_type"))
-        height = positive_number("render_height", meta["render_height"])
-        focal = focal_length("fov", frame["fov"], height)
+        kind = _lens_of(meta.get("camera_type"))
+        width, height = (positive_number(k, meta[k]) for k in ("render_width", "render_height"))
+        if kind == "equirectangular":
+            fx, fy = width / math.tau, height / math.pi
+        else:  # nerfstudio takes a pinhole's focal length for a fisheye too
+            fx = fy = focal_length("fov", frame["fov"], height)
         pose = _world_to_camera(source, frame, "camera_to_world")
-        return Camera(meta["render_width"], meta["render_height"], focal, focal, None, None, pose)
+        size = meta["render_width"], meta["render_height"]
+        return Camera(*size, fx, fy, None, None, pose, lens=kind)
 
     frames = meta["camera_path"]
     return with_times(read_each(source, frames, camera), frames, "render_time")
@@ -158,9 +169,18 @@ def _same(one: object, other: object) -> bool:
     return one == other
 
 
-def _check_model(model: object) -> None:
-    if model is not None and str(model).lower() not in _PINHOLE_MODELS:
-        raise refuse_lens(model)
+def _lens_of(model: object) -> str:
+    if kind := _LENS_OF_MODEL.get("pinhole" if model is None else str(model).lower()):
+        return kind
+    raise refuse_lens(model)
+
+
+def _focal_lengths(lens: Entry, kind: str, width: float, height: float) -> tuple[float, float]:
+    if kind == "equirectangular":  # nerfstudio counts the pixels in 180 degrees
+        fx = positive_number("fl_x", lens.get("fl_x", positive_number("w", width) / 2))
+        return fx / math.pi, positive_number("fl_y", lens.get("fl_y", height)) / math.pi
+    fx = _focal(lens, "x", width)
+    return fx, _focal(lens, "y", height) if {"fl_y", "camera_angle_y"} & set(lens) else fx
 
 
 def _focal(lens: Entry, axis: str, side: float) -> float:
@@ -171,12 +191,22 @@ def _focal(lens: Entry, axis: str, side: float) -> float:
     return focal_length(f"{angle} (stored in radians)", degrees, positive_number("the size", side))
 
 
-def _distortion(lens: Entry) -> Array:
+def _distortion(lens: Entry, kind: str) -> list[float] | None:
+    """In OpenCV's order."""
+    if kind not in ("pinhole", "fisheye"):
+        return None
     listed = lens.get("distortion_params") or [
         lens.get(key, 0) for key in ("k1", "k2", "k3", "k4", "p1", "p2")
     ]
     k1, k2, k3, k4, p1, p2 = finite_array("distortion_params", listed, (6,), np.float64)
-    return np.array([k1, k2, p1, p2, k3, k4, 0, 0])
+    if kind == "fisheye":
+        if p1 or p2:
+            raise refuse_lens("OPENCV_FISHEYE with p1 and p2")
+        return [k1, k2, k3, k4]
+    # In nerfstudio k4 multiplies r^8. In OpenCV, where k5 and k6 follow it, it is in a denominator.
+    if k4 and not ("k5" in lens and "k6" in lens):
+        raise refuse_lens("OPENCV with k4")
+    return [k1, k2, p1, p2, k3, k4, lens.get("k5", 0), lens.get("k6", 0)]
 
 
 def _file_path(frame: object) -> str:

@@ -69,7 +69,10 @@ def read_cameras(
 def moved(camera: Camera, similarity: Array) -> Camera:
     """The camera that sees the same picture of a scene moved by `similarity`."""
     pose = similarity @ camera.camera_to_world
-    pose[:3, :3] /= np.linalg.norm(similarity[:3, 0])
+    scale = float(np.linalg.norm(similarity[:3, 0]))
+    pose[:3, :3] /= scale
+    if camera.lens == "orthographic":  # its fx and fy are pixels a unit
+        camera = replace(camera, fx=camera.fx / scale, fy=camera.fy / scale)
     return camera.with_pose(pose)
 
 

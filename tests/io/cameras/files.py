@@ -10,6 +10,8 @@ import gsplat_nano as gn
 
 MODEL_IDS = {"SIMPLE_PINHOLE": 0, "PINHOLE": 1, "SIMPLE_RADIAL": 2, "RADIAL": 3, "OPENCV": 4}
 MODEL_IDS.update({"OPENCV_FISHEYE": 5, "FULL_OPENCV": 6, "EQUIRECTANGULAR": 17})
+MODEL_IDS.update({"SIMPLE_RADIAL_FISHEYE": 8, "RADIAL_FISHEYE": 9, "SIMPLE_FISHEYE": 14})
+MODEL_IDS.update({"FISHEYE": 15, "FOV": 7, "THIN_PRISM_FISHEYE": 10, "EUCM": 16})
 
 
 def ring(count=3):
@@ -29,6 +31,7 @@ def assert_same_cameras(cameras, expected, tolerance=1e-9):
         for key in ("width", "height", "fx", "fy", "cx", "cy", "world_to_camera"):
             actual, wanted = getattr(camera, key), getattr(other, key)
             np.testing.assert_allclose(actual, wanted, tolerance, tolerance, err_msg=key)
+        assert camera.lens == other.lens
 
 
 def write_json(path, content):

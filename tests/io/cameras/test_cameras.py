@@ -89,9 +89,7 @@ def test_one_camera_saves_as_a_list_of_one(tmp_path):
     assert_same_cameras(gn.load_cameras(tmp_path / "one.json"), ring()[:1])
 
 
-def test_saving_says_what_it_loses_and_refuses_nonsense(tmp_path):
-    with pytest.warns(gn.SplatWarning, match="distortion"):
-        gn.save_cameras([replace(ring()[0], distortion=(0.1,))], tmp_path / "c.json")
+def test_saving_refuses_nonsense(tmp_path):
     for cameras, name in (
         ([], "a.json"),
         (None, "a.json"),
@@ -237,8 +235,8 @@ def test_colmap_keeps_distortion(suffix, model, parameters, fy, distortion, tmp_
 
 
 @both_colmaps
-@pytest.mark.parametrize(("model", "count"), [("OPENCV_FISHEYE", 8), ("EQUIRECTANGULAR", 2)])
-def test_colmap_fisheyes_are_refused_by_name(suffix, model, count, tmp_path):
+@pytest.mark.parametrize(("model", "count"), [("FOV", 5), ("THIN_PRISM_FISHEYE", 12), ("EUCM", 6)])
+def test_other_colmap_models_are_refused_by_name(suffix, model, count, tmp_path):
     with pytest.raises(gn.SplatError, match=f"{model} lens model"):
         gn.load_cameras(write_colmap(tmp_path, ring(), suffix, model, [50] * count))
 
@@ -278,9 +276,11 @@ def test_every_cut_of_a_binary_model_is_refused(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (files.transforms(ring(), camera_model="OPENCV_FISHEYE"), "OPENCV_FISHEYE lens"),
-        (files.transforms(ring(), is_fisheye=True), "FISHEYE lens"),
-        (files.camera_path(ring(), camera_type="equirectangular"), "equirectangular lens"),
+        (files.transforms(ring(), camera_model="FISHEYE624"), "FISHEYE624 lens"),
+        (files.transforms(ring(), is_fisheye=True, p1=0.1), "FISHEYE with p1 and p2"),
+        (files.transforms(ring(), k4=0.1), "OPENCV with k4"),
+        (files.camera_path(ring(), camera_type="vr180"), "vr180 lens"),
+        ([{**files.inria(ring())[0], "lens": "zoom"}], "lens must be one of"),
         ([*files.inria(ring(1)), {"position": [0, 0, 0]}], "camera 1: the key 'rotation'"),
         ([{**files.inria(ring())[0], "fx": float("nan")}], "fx must be a finite"),
         ([{**files.inria(ring())[0], "width": 10**9}], "width must be"),
