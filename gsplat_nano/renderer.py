@@ -13,7 +13,7 @@ from typing import Any, Iterable, Iterator, NamedTuple, NoReturn, Sequence
 
 import numpy as np
 
-from .backends.arguments import checked_batch, each_frame, object_poses, output_names
+from .backends.arguments import each_frame, object_poses, output_names, with_batch
 from .backends.cuda import CudaBackend
 from .backends.draws import SceneObject
 from .backends.reference import ReferenceBackend
@@ -201,15 +201,13 @@ class Renderer:
         """
         wanted = output_names(outputs, Views._fields)
         request = self._request(cam, None, None, np.uint8 if "rgb" in wanted else None)
-        batch = checked_batch(
-            camera_to_world, request.time if time is None else time, self._is_dynamic
-        )
         request = request._replace(
-            poses=object_poses(poses, len(self._objects), len(batch.times)),
             depth="median" if "depth" in wanted else None,
             alpha="alpha" in wanted,
             ids="ids" in wanted,
-            batch=batch,
+        )
+        request = with_batch(
+            request, camera_to_world, poses, time, len(self._objects), self._is_dynamic
         )
         arrays = self._backend.draw(request, on_gpu)
         return Views(**{name: array for (name, *_), array in zip(request.outputs(), arrays)})

@@ -3,44 +3,78 @@
 from __future__ import annotations
 
 from itertools import zip_longest
-from typing import Any, Iterable, Iterator, Sequence
+from typing import Any, Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
 from ..camera import Camera
 from ..errors import SplatError
-from ..geometry.poses import inverse_pose, refuse_any, rigid_pose, similarity_matrix
+from ..geometry.poses import refuse_any, rigid_pose, similarity_matrix
 from ..motion import checked_time
-from ..support.arrays import Array, ArrayLike, finite_array
-from .cuda.device import on_host
-from .request import Batch
+from ..support.arrays import Array, ArrayLike, check_shape, finite_array, number_array
+from .cuda.gpu_arrays import finished_doubles, is_on_gpu, on_host
+from .request import Batch, Request
 
 # The kernels square scales, in float32.
 _SMALLEST_SCALE, _LARGEST_SCALE, _FURTHEST = 1e-9, 1e9, 1e20
 
 
-def object_poses(poses: ArrayLike, objects: int, views: int | None = None) -> Array | None:
-    """(objects, 4, 4), or if there are `views`, perhaps (views, objects, 4, 4)."""
-    if poses is None:
-        return None
-    poses = on_host(poses)
-    has_own = views is not None and _dimensions(poses) == 4
-    poses = similarity_matrix("poses", poses, (views, objects) if has_own else (objects,))
+def object_poses(poses: ArrayLike, objects: int) -> Array:
+    """For one frame: (objects, 4, 4)."""
+    return _checked_object_poses(on_host(poses), (objects,))
+
+
+def with_batch(
+    request: Request,
+    camera_to_world: ArrayLike,
+    poses: ArrayLike,
+    time: ArrayLike,
+    objects: int,
+    is_dynamic: bool,
+) -> Request:
+    """`poses` may be None, (objects, 4, 4) or (views, objects, 4, 4)."""
+    cameras = _matrices("camera_to_world", camera_to_world, (None,))
+    views, time = len(cameras), on_host(request.time if time is None else time)
+    times = finite_array("time", time, (views,) if _dimensions(time) else (), np.float64)
+    for extreme in (times.min(initial=0), times.max(initial=0)):
+        checked_time(extreme, is_dynamic)
+    if poses is not None:
+        poses = _matrices(
+            "poses", poses, (views, objects) if _dimensions(poses) == 4 else (objects,)
+        )
+    return request._replace(poses=poses, batch=Batch(cameras, np.full(views, times)))
+
+
+def check_poses(request: Request, download: Callable[[Any], Array] = on_host) -> Request:
+    """Checks the values of a batch's poses, and gives the request with them on the host."""
+    assert request.batch is not None
+    cameras, poses = (
+        download(each) if is_on_gpu(each) else each
+        for each in (request.batch.camera_to_world, request.poses)
+    )
+    assert cameras is not None
+    batch = request.batch._replace(camera_to_world=rigid_pose("camera_to_world", cameras, (None,)))
+    if poses is not None:
+        poses = _checked_object_poses(poses, poses.shape[:-2])
+    return request._replace(batch=batch, poses=poses)
+
+
+def _matrices(name: str, values: ArrayLike, stack: tuple[int | None, ...]) -> Array:
+    if not is_on_gpu(values):
+        return number_array(name, values, (*stack, 4, 4), np.float64)
+    matrices = finished_doubles(values)
+    check_shape(name, matrices.shape, (*stack, 4, 4))
+    return matrices
+
+
+def _checked_object_poses(poses: ArrayLike, stack: tuple[int, ...]) -> Array:
+    poses = similarity_matrix("poses", poses, stack)
     first_row = np.abs(poses[..., 0, 0]) + np.abs(poses[..., 0, 1]) + np.abs(poses[..., 0, 2])
     is_extreme = (first_row < _SMALLEST_SCALE) | (first_row > _LARGEST_SCALE)
     refuse_any("poses", is_extreme, "scales its object too much for float32.")
     if np.abs(poses).max(initial=0) > _FURTHEST:
         raise SplatError(f"poses moves an object over {_FURTHEST:g} units from the origin.")
     return poses
-
-
-def checked_batch(camera_to_world: ArrayLike, time: ArrayLike, is_dynamic: bool) -> Batch:
-    poses = rigid_pose("camera_to_world", on_host(camera_to_world), (None,))
-    time = on_host(time)
-    times = finite_array("time", time, (len(poses),) if _dimensions(time) else (), np.float64)
-    for extreme in (times.min(initial=0), times.max(initial=0)):
-        checked_time(extreme, is_dynamic)
-    return Batch(inverse_pose(poses), np.broadcast_to(times, len(poses)))
 
 
 def output_names(outputs: Sequence[str], known: Sequence[str]) -> list[str]:
@@ -72,4 +106,4 @@ def each_frame(
 
 def _dimensions(values: ArrayLike) -> int:
     """Also of ragged lists, which are refused later with their name."""
-    return values.ndim if isinstance(values, np.ndarray) else np.array(values, object).ndim
+    return len(values.shape) if hasattr(values, "shape") else np.array(values, object).ndim

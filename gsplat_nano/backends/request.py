@@ -7,7 +7,7 @@ from typing import Iterable, Iterator, NamedTuple, Protocol
 
 import numpy as np
 
-from ..camera import Camera, with_stored_pose
+from ..camera import Camera
 from ..spec import TILE
 from ..support.arrays import Array
 
@@ -15,10 +15,14 @@ CLOSED = "This Renderer is closed. Make a new one."
 
 
 class Batch(NamedTuple):
-    """Many views through one lens."""
+    """Many views through one lens.
 
-    world_to_camera: Array  # (views, 4, 4)
-    times: Array  # (views,)
+    Its poses, and its request's, may be on the GPU. Their shapes are checked, but their values are
+    left to `arguments.check_poses`, which can then run while the GPU draws.
+    """
+
+    camera_to_world: Array  # (views, 4, 4), float64
+    times: Array  # (views,), float64
 
 
 class Request(NamedTuple):
@@ -67,7 +71,7 @@ class Request(NamedTuple):
         one = self.of_views(slice(index, index + 1))
         assert one.batch is not None
         return one._replace(
-            camera=with_stored_pose(self.camera, one.batch.world_to_camera[0]),
+            camera=self.camera.with_pose(one.batch.camera_to_world[0]),
             time=float(one.batch.times[0]),
             poses=None if one.poses is None else one.poses.reshape(-1, 4, 4),
             batch=None,

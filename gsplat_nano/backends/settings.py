@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Sequence
+from typing import Any, Sequence
 
 import numpy as np
 
@@ -33,6 +33,11 @@ class Settings:
         else:
             close = near = positive_number("near", near)
         return cls(tuple(background.tolist()), near, close)
+
+
+def squeezed(depth: Any, settings: Settings) -> Any:
+    """What float32 depths are sorted by. Close ones share one doubling, to keep sort keys short."""
+    return np.maximum(depth, np.float32(0.5) * (depth + np.float32(settings.close)))
 
 
 def trainer_near(scene: Scene) -> float:

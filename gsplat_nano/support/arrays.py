@@ -30,17 +30,24 @@ def finite_array(
 
 def number_array(name: str, values: ArrayLike, shape: tuple[int | None, ...], dtype: type) -> Array:
     """Like `finite_array`, but it may hold NaN and infinity."""
-    wanted = "(" + ", ".join("N" if side is None else str(side) for side in shape) + ")"
     try:
         with np.errstate(over="ignore"):  # what overflows becomes infinity
             array: Array = np.array(values, dtype=dtype, order="C")
     except (TypeError, ValueError, OverflowError) as error:
-        raise SplatError(f"{name} must be numbers of shape {wanted}: {error}") from None
+        raise SplatError(f"{name} must be numbers of shape {_described(shape)}: {error}") from None
     if array.shape == (0,) and not shape[0]:
         return array.reshape([0] + [side or 1 for side in shape[1:]])
-    if array.ndim != len(shape) or any(s not in (None, n) for s, n in zip(shape, array.shape)):
-        raise SplatError(f"{name} must have shape {wanted}, not {array.shape}.")
+    check_shape(name, array.shape, shape)
     return array
+
+
+def check_shape(name: str, shape: tuple[int, ...], wanted: tuple[int | None, ...]) -> None:
+    if len(shape) != len(wanted) or any(w not in (None, side) for w, side in zip(wanted, shape)):
+        raise SplatError(f"{name} must have shape {_described(wanted)}, not {shape}.")
+
+
+def _described(shape: tuple[int | None, ...]) -> str:
+    return "(" + ", ".join("N" if side is None else str(side) for side in shape) + ")"
 
 
 def finite_number(name: str, value: object) -> float:

@@ -177,6 +177,7 @@ __device__ inline bool blend(Batch& batch, const RayDepth* ray_depths, const Ray
              less_alpha_unit = Batch::pair(twice(-ALPHA_UNIT));
   Pair transmittance = Batch::pair(pixels.transmittance), red = zero, green = zero, blue = zero;
   Pair before_median = zero;
+  bool has_sought = false;
   bool is_any_open = true;
 #pragma unroll Batch::UNROLL
   for (int first = 0; first < 32; first += SPLATS_BETWEEN_CHECKS) {
@@ -214,6 +215,7 @@ __device__ inline bool blend(Batch& batch, const RayDepth* ray_depths, const Ray
 #if DEPTH == MEDIAN_DEPTH
     // Most of a tile's splats lie behind all of its medians.
     if (is_seeking) {
+      has_sought = true;
 #pragma unroll
       for (int i = 0; i < SPLATS_BETWEEN_CHECKS; i++)
         before_median = mad(is_above(transmittances[i], median_transmittance), one, before_median);
@@ -228,6 +230,7 @@ __device__ inline bool blend(Batch& batch, const RayDepth* ray_depths, const Ray
   pixels.green = pixels.green + to_float2(green);
   pixels.blue = pixels.blue + to_float2(blue);
 #if DEPTH == MEDIAN_DEPTH
+  if (!has_sought) return is_any_open;
   float2 nth = to_float2(before_median);
   int2 median = {__shfl_sync(ALL_LANES, int(slot), int(nth.x)),
                  __shfl_sync(ALL_LANES, int(slot), int(nth.y))};

@@ -14,10 +14,9 @@ struct Rays {
       left = row[min(x_of(pixel), lens.width - 1)],
       right = row[min(x_of(pixel) + 1, lens.width - 1)];
     } else {
-      const float step = fast_reciprocal(lens.fx);
-      left = {(x_of(pixel) + 0.5f - lens.cx) * step,
-              __fdividef(y_of(pixel) + 0.5f - lens.cy, lens.fy), 1};
-      right = {left.x + step, left.y, 1};
+      left = {lens.first_ray.x + x_of(pixel) * lens.ray_step.x,
+              lens.first_ray.y + y_of(pixel) * lens.ray_step.y, 1};
+      right = {left.x + lens.ray_step.x, left.y, 1};
     }
   }
 };
@@ -29,17 +28,17 @@ struct alignas(16) RayDepth {
   float per_exponent, less_centre;  // these turn a pixel's exponent into curvature × m²
   float least, most;                // as shares of the centre's depth
 
-  __device__ static RayDepth of(const RasterBuffers& buffers, uint slot, float own_exponent) {
+  __device__ static RayDepth of(const RasterBuffers& buffers, const Frame& frame, uint slot,
+                                float own_exponent) {
     const DepthTerms terms = read_only(buffers.depth_terms[slot]);
     const float2 curvature_extent = to_float2(terms.curvature_extent);
     const float per_exponent = 2 / EXPONENT_PER_LOG * curvature_extent.x;
-    return {
-        terms.plane,
-        depth_of_key(__ldg(&buffers.key_of_slot[slot]), buffers.frame->near, buffers.frame->close),
-        per_exponent,
-        -per_exponent * own_exponent,
-        fast_reciprocal(1 + curvature_extent.y),
-        1 + curvature_extent.y};
+    return {terms.plane,
+            depth_of_key(__ldg(&buffers.key_of_slot[slot]), frame.close, frame.first_key_bits),
+            per_exponent,
+            -per_exponent * own_exponent,
+            fast_reciprocal(1 + curvature_extent.y),
+            1 + curvature_extent.y};
   }
 
   // fminf and fmaxf drop the NaN of a splat that has no size.

@@ -123,7 +123,7 @@ struct Walker {
                               Pixels& pixels) const {
     if (DEPTH == EXPECTED_DEPTH) {
       __syncwarp();
-      space.ray_depths[lane_id()] = RayDepth::of(buffers, slot, ellipse.exponent);
+      space.ray_depths[lane_id()] = RayDepth::of(buffers, *buffers.frame, slot, ellipse.exponent);
     }
 #if FP16
     if (!__any_sync(ALL_LANES, wants_fp32 | batch_needs_fp32(ellipse)))

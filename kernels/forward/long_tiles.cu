@@ -64,7 +64,7 @@ __device__ inline void walk_together(const Walker& walker, const Workspace* spac
   };
   if (!is_seeking()) return;
   walker.walk(begin, end, NO_BUDGET, again, is_seeking);
-  write_median_depth(walker.buffers, walker.tile, output, again.median);
+  write_median(walker.buffers, *output.frame, walker.tile, output, again.median);
 #endif
 }
 

@@ -80,23 +80,25 @@ __device__ inline void write_channel(float* image, const Tile& tile, const Outpu
 // In place of a median splat: another warp knows it, and writes the pixel.
 constexpr int ANOTHERS_MEDIAN = -2;
 
-__device__ inline void write_median_depth(const RasterBuffers& buffers, const Tile& tile,
-                                          const Output& output, int2 median) {
+__device__ inline void write_median(const RasterBuffers& buffers, const Frame& frame,
+                                    const Tile& tile, const Output& output, int2 median) {
   const Point pixel = tile.lane_pixel();
-  if (output.frame->depth) {
+  if (frame.depth) {
     const float2 centre = {x_of(tile.corner) + 0.5f * TILE, y_of(tile.corner) + 0.5f * TILE};
-    const Rays rays(*output.frame, pixel);
-    const auto depth = [&](int slot, Point pixel, float3 ray) {
-      if (slot < 0) return slot == NO_MEDIAN ? 0.0f : -1.0f;
-      const Ellipse e = tile_ellipse(buffers, slot, centre);
-      const float dx = x_of(pixel) + 0.5f - e.x, dy = y_of(pixel) + 0.5f - e.y;
-      const float u = e.a * dx + e.b * dy, v = e.c * dy;
-      return RayDepth::of(buffers, slot, 0).at(ray, rays.is_parallel, u * u + v * v);
+    const float x = x_of(pixel) + 0.5f, y = y_of(pixel) + 0.5f;
+    const Rays rays(frame, pixel);
+    // A pixel with no median works on slot 0, which is quicker than a branch.
+    const auto depth = [&](int median, float x, float3 ray) {
+      const Ellipse e = tile_ellipse(buffers, max(median, 0), centre);
+      const float u = e.a * (x - e.x) + e.b * (y - e.y), v = e.c * (y - e.y);
+      const float found =
+          RayDepth::of(buffers, frame, max(median, 0), 0).at(ray, rays.is_parallel, u * u + v * v);
+      return median < 0 ? median - NO_MEDIAN : found;
     };
-    write_channel(output.frame->depth, tile, output,
-                  {depth(median.x, pixel, rays.left), depth(median.y, pixel + 1, rays.right)});
+    write_channel(frame.depth, tile, output,
+                  {depth(median.x, x, rays.left), depth(median.y, x + 1, rays.right)});
   }
-  if (int* ids = output.frame->ids) {
+  if (int* ids = frame.ids) {
     const auto write_id = [&](int slot, Point pixel) {
       if (slot != ANOTHERS_MEDIAN && output.has(pixel))
         ids[output.index(tile, pixel)] =
@@ -109,15 +111,17 @@ __device__ inline void write_median_depth(const RasterBuffers& buffers, const Ti
 
 __device__ inline void write_depth_and_alpha(const RasterBuffers& buffers, const Tile& tile,
                                              const Output& output, const Pixels& pixels) {
-  if (output.has_alpha)
-    write_channel(output.frame->alpha, tile, output,
+  if (DEPTH == NO_DEPTH && !output.has_alpha) return;
+  const Frame frame = read_only(*buffers.frame);
+  if (frame.alpha)
+    write_channel(frame.alpha, tile, output,
                   mad(pixels.transmittance, twice(-1 / FULL_TRANSMITTANCE), twice(1)));
 #if DEPTH == EXPECTED_DEPTH
   float2 inverse_weight = {fast_reciprocal(fmaxf(pixels.weight.x, 1e-9f)),
                            fast_reciprocal(fmaxf(pixels.weight.y, 1e-9f))};
-  write_channel(output.frame->depth, tile, output, pixels.depth * inverse_weight);
+  write_channel(frame.depth, tile, output, pixels.depth * inverse_weight);
 #elif DEPTH == MEDIAN_DEPTH
-  write_median_depth(buffers, tile, output, pixels.median);
+  write_median(buffers, frame, tile, output, pixels.median);
 #endif
 }
 

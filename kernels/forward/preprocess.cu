@@ -101,7 +101,7 @@ __device__ inline void finish(const Survivor& survivor, bool is_spare, const Dra
       (flat.first.x <= flat.last.x) & (left <= right) & (top <= bottom) & (depth > draw.near) &
       (!IS_RADIAL || depth < 1e19f);
 
-  const uint key = is_visible ? key_of_depth(depth, draw.near, draw.close) : CULLED;
+  const uint key = is_visible ? key_of_depth(depth, draw.close, draw.first_key_bits) : CULLED;
   buffers.key_of_slot[slot] = key;
   if (int(key) >= 1 << 3 * DIGIT_BITS) buffers.counters->needs_top_digit = 1;
   uint column = uint(left) / BIN, row = uint(top) / BIN;

@@ -12,10 +12,9 @@ __device__ inline int tile_budget(const Frame& frame, const Totals& totals) {
 }
 
 // Fewer warps leave each more registers. Code for older GPUs needs more of them.
-constexpr bool IS_TIGHT = DEPTH == MEDIAN_DEPTH && __CUDA_ARCH__ < 700;
-constexpr int WARPS_PER_SM = DEPTH == EXPECTED_DEPTH ? 16
-                             : IS_TIGHT              ? (BENDS_SPLATS ? 16 : 24)
-                                                     : RASTER_WARPS_PER_SM;
+constexpr bool IS_LEAN = DEPTH == NO_DEPTH || (DEPTH == MEDIAN_DEPTH && __CUDA_ARCH__ >= 700);
+constexpr bool IS_FAIRLY_LEAN = DEPTH == MEDIAN_DEPTH && FP16 && !BENDS_SPLATS;
+constexpr int WARPS_PER_SM = IS_LEAN ? RASTER_WARPS_PER_SM : IS_FAIRLY_LEAN ? 24 : 16;
 
 // Draws nothing if the frame must be redrawn, and tells the host what it needed either way.
 extern "C" __global__ void __launch_bounds__(32 * WARPS, WARPS_PER_SM / WARPS)

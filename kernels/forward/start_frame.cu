@@ -5,6 +5,9 @@ struct Double3 {
   double x, y, z;
 
   __device__ double dot(Double3 other) const { return x * other.x + y * other.y + z * other.z; }
+  __device__ Double3 cross(Double3 b) const {
+    return {y * b.z - z * b.y, z * b.x - x * b.z, x * b.y - y * b.x};
+  }
   __device__ float3 rounded() const { return {float(x), float(y), float(z)}; }
 };
 
@@ -24,6 +27,17 @@ struct Affine {
     return {v.dot({rows[0].x, rows[1].x, rows[2].x}), v.dot({rows[0].y, rows[1].y, rows[2].y}),
             v.dot({rows[0].z, rows[1].z, rows[2].z})};
   }
+  // Not by the transpose, since a rounded rotation is not quite orthonormal.
+  __device__ Affine inverse() const {
+    const Double3 a = rows[1].cross(rows[2]), b = rows[2].cross(rows[0]),
+                  c = rows[0].cross(rows[1]);
+    const double k = 1 / rows[0].dot(a);
+    Affine inverse = {
+        {{k * a.x, k * b.x, k * c.x}, {k * a.y, k * b.y, k * c.y}, {k * a.z, k * b.z, k * c.z}},
+        {}};
+    inverse.translation = inverse.moved({-translation.x, -translation.y, -translation.z});
+    return inverse;
+  }
   __device__ Affine after(const Affine& first) const {
     return {{first.transposed_times(rows[0]), first.transposed_times(rows[1]),
              first.transposed_times(rows[2])},
@@ -35,8 +49,8 @@ struct Affine {
 __device__ inline Draw draw_of(const Frame& frame, uint layer, uint object_index,
                                const Object& object) {
   const uint view_index = layer / COPIES;
-  const View view = frame.views ? frame.views[view_index] : frame.only_view;
-  Affine pose = Affine::of(view.world_to_camera);
+  Affine pose = frame.cameras_to_world ? Affine::of(frame.cameras_to_world[view_index]).inverse()
+                                       : Affine::of(frame.world_to_camera);
   float squared_scale = 1;
   if (frame.object_poses) {
     const Affine placed =
@@ -50,14 +64,14 @@ __device__ inline Draw draw_of(const Frame& frame, uint layer, uint object_index
   draw.forward = pose.rows[2].rounded(), draw.translation = pose.translation.rounded();
   draw.eye = -1 / squared_scale * pose.transposed_times(pose.translation).rounded();
   draw.residual = pose.moved({draw.eye.x, draw.eye.y, draw.eye.z}).rounded();
-  draw.scale = sqrtf(squared_scale), draw.time = view.time;
+  draw.scale = sqrtf(squared_scale), draw.time = frame.times ? frame.times[view_index] : frame.time;
   draw.lens = frame.lens, draw.panel = frame.panel;
   draw.first_bin = first_bin_of_view(view_index, frame);
   draw.panel_corner = {float(frame.panel.x), float(frame.panel.y)};
   draw.panel_last = {frame.panel.width - 1.0f, frame.panel.height - 1.0f};
   draw.slot_less_splat = layer * frame.slots_per_layer + object.first_slot - object.first_splat;
   draw.copy = layer % COPIES;
-  draw.near = frame.near, draw.close = frame.close;
+  draw.near = frame.near, draw.close = frame.close, draw.first_key_bits = frame.first_key_bits;
   draw.dilation = object.dilation, draw.dilation_reach = object.dilation_reach;
   draw.antialiased = object.antialiased;
   draw.box_corners = frame.box_corners;

@@ -75,7 +75,30 @@ def test_from_and_to_gpu_arrays(cupy):
     renderer, given = gn.Renderer(SCENES, "cuda"), (wandering(5), wandering(5, 2), np.arange(5) / 4)
     batch = renderer.render_batch(camera(), *map(cupy.asarray, given), on_gpu=True)
     np.testing.assert_array_equal(batch.rgb.get(), renderer.render_batch(camera(), *given).rgb)
+    halved = cupy.asarray(np.repeat(given[0], 2, axis=0), np.float32)[::2]
+    assert_same_picture(
+        renderer.render_batch(camera(), halved, *given[1:], on_gpu=True).rgb.get(), batch.rgb.get()
+    )
+    with pytest.raises(gn.SplatError, match=r"shape \(N, 4, 4\)"):
+        renderer.render_batch(camera(), halved[0], on_gpu=True)
+    with pytest.raises(gn.SplatError, match=r"camera_to_world\[0\] must"):
+        renderer.render_batch(camera(), 2 * halved, on_gpu=True)
     assert renderer.render_batch(camera(), cupy.empty((0, 4, 4)), on_gpu=True).rgb.size == 0
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, 0, 1e30, 1e-30, 1e4])
+def test_bad_poses_that_the_gpu_has_begun_to_draw(cuda, value):
+    renderer, good = (
+        gn.Renderer(SCENES, cuda),
+        {"camera_to_world": wandering(3), "poses": wandering(3, 2)},
+    )
+    before = renderer.render_batch(camera(), **good, on_gpu=True).rgb.get()
+    for name in good:
+        bad = good[name].copy()
+        bad[1, ..., :3, :2] = value
+        with pytest.raises(gn.SplatError, match=name):
+            renderer.render_batch(camera(), **{**good, name: bad}, on_gpu=True)
+        np.testing.assert_array_equal(renderer.render_batch(camera(), **good).rgb, before)
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ import numpy as np
 from ...errors import SplatError
 from ...lenses import Lens
 from ...support.arrays import Array, row_slices
+from ..arguments import check_poses
 from ..draws import SceneObject
 from ..request import CLOSED, FrameStats, Request, corner_grid_shape
 from ..settings import Settings
@@ -60,8 +61,12 @@ class CudaBackend:
         return self._open_pipeline.buffers.nbytes if self._open_pipeline else 0
 
     def draw(self, request: Request, on_gpu: bool) -> list[Array]:
-        if request.batch is not None and not on_gpu:
-            return self._draw_batch_to_host(request)
+        if request.batch is not None:
+            return (
+                self._draw_batch(request)
+                if on_gpu
+                else self._draw_batch_to_host(check_poses(request))
+            )
         with self._device:
             job = self._start(request)
             self._finish()
@@ -129,6 +134,19 @@ class CudaBackend:
             self._device.synchronize()
             self._in_flight = self._open_pipeline = None
             self._device.release_unused_memory()
+
+    def _draw_batch(self, request: Request) -> list[Array]:
+        """The poses are checked while the GPU draws. Bad ones do it no harm."""
+        with self._device:
+            job = self._start(request)
+            try:
+                check_poses(request, lambda array: self._device.download(array, overtake=True))
+            except SplatError:
+                self._in_flight = None
+                self._pipeline.wait()
+                raise
+            self._finish()
+            return job.outputs
 
     def _draw_batch_to_host(self, request: Request) -> list[Array]:
         results: list[Array] = [np.empty(shape, dtype) for _, shape, dtype in request.outputs()]

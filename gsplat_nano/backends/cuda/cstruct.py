@@ -21,6 +21,7 @@ _TYPES: dict[str, Any] = {
     "float3": ctypes.c_float * 3,
     "Half2": ctypes.c_uint16 * 2,
 }
+_ALIGNMENTS = {"float2": 8, "Half2": 4}  # where CUDA's is more than that of the ctypes type
 
 
 class Struct:
@@ -33,19 +34,19 @@ class Struct:
     def __init__(self, name: str, *declarations: str, align: int = 16) -> None:
         self.name, self._align = name, align
         self._declarations: dict[str, str] = {}
-        fields = []
+        fields: list[tuple[str, Any]] = []
         for declaration in declarations:
             first, *others = declaration.split(", ")
             kind, first = first.rsplit(" ", 1)
             for declarator in (first, *others):
                 field, *lengths = re.findall(r"\w+", declarator)
                 element = ctypes.c_uint64 if "*" in kind else _TYPES[kind]
+                _pad(fields, _ALIGNMENTS.get(kind, 1))
                 fields.append((field, reduce(lambda t, n: t * int(n), lengths[::-1], element)))
                 self._declarations[field] = f"{kind} {declarator}"
-        if padding := -ctypes.sizeof(_structure(name, fields)) % align:
-            fields.append(("padding", ctypes.c_char * padding))
+        _pad(fields, align)
         self.type = _TYPES[name] = _structure(name, fields)
-        self.size = ctypes.sizeof(self.type)
+        self.size, _ALIGNMENTS[name] = ctypes.sizeof(self.type), align
 
     @property
     def fields(self) -> list[str]:
@@ -75,6 +76,14 @@ class Struct:
             f'static_assert(sizeof({self.name}) == {self.size}, "as the host lays it out");\n'
             f'#ifdef offsetof\nstatic_assert({" && ".join(offsets)}, "likewise");\n#endif'
         )
+
+
+def _pad(fields: list[tuple[str, Any]], align: int) -> None:
+    if fields and align > 1:
+        name, last = fields[-1]
+        end = getattr(_structure("Unfinished", fields), name).offset + ctypes.sizeof(last)
+        if -end % align:
+            fields.append((f"padding_{len(fields)}", ctypes.c_char * (-end % align)))
 
 
 def _structure(name: str, fields: list[tuple[str, Any]]) -> Any:

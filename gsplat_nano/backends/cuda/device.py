@@ -24,14 +24,6 @@ _HOST_ALLOC_MAPPED = 2
 _LOCK_OF_STREAM: dict[tuple[int, int], threading.RLock] = defaultdict(threading.RLock)
 
 
-def on_host(values: Any) -> Any:
-    """A copy of a GPU array of CuPy, PyTorch, JAX or the like. Anything else is left as it is."""
-    if not hasattr(values, "__cuda_array_interface__"):
-        return values
-    cupy = start_cuda()
-    return cupy.asnumpy(cupy.asarray(values))
-
-
 class Device:
     """The current GPU, and one stream on it. Use it only inside `with device:`, which locks it."""
 

@@ -10,9 +10,10 @@ import numpy as np
 from ...support.arrays import Array
 from ..request import Request
 from .device import Device, DeviceArray
+from .gpu_arrays import is_on_gpu
 from .passes import Pass, passes, views_in_grid
 from .pipeline import Pipeline
-from .structs import POSE, VIEW
+from .structs import POSE
 
 
 class Job:
@@ -33,13 +34,13 @@ class Job:
             wanted = min(self._views, views_in_grid(camera.width, camera.height))
             self._at_once = pipeline.hold_layers(copies, copies * wanted) // copies
         if batch is not None:
-            views = np.zeros(self._views, VIEW.dtype)
-            views["world_to_camera"]["matrix"] = _rows(batch.world_to_camera)
-            views["time"] = batch.times
-            self._point("views", device.upload(views.view(np.uint8)), VIEW.size)
+            self._add_input("cameras_to_world", batch.camera_to_world, POSE.size)
+            if len(batch.times) and batch.times.min() < batch.times.max():
+                self._add_input("times", batch.times.astype(np.float32), 4)
+            self._frame.time = batch.times.max(initial=0)
         if poses is not None:
             self._frame.poses_per_view = per_view = poses.shape[1] if poses.ndim == 4 else 0
-            self._point("object_poses", device.upload(_rows(poses)), per_view * POSE.size)
+            self._add_input("object_poses", poses, per_view * POSE.size)
         if lens.is_curved and (request.traced_depth or lens.has_blind_pixels):
             self._frame.rays = pipeline.ray_tables.address(lens)
         for name, shape, dtype in request.outputs():
@@ -70,11 +71,11 @@ class Job:
             camera.width, camera.height, self._views, self._at_once, self._halvings
         )
 
+    def _add_input(self, field: str, array: Array, bytes_per_view: int) -> None:
+        self._point(
+            field, array if is_on_gpu(array) else self._device.upload(array), bytes_per_view
+        )
+
     def _point(self, field: str, array: DeviceArray, bytes_per_view: int) -> None:
         self._arrays[field] = array, bytes_per_view
         setattr(self._frame, field, self._device.address(array))
-
-
-def _rows(poses: Array) -> Array:
-    """(..., 4, 4) matrices as the kernels' Pose holds them."""
-    return np.ascontiguousarray(poses[..., :3, :]).reshape(-1, 12)

@@ -24,6 +24,8 @@ _SAMPLES = 33
 def lens_struct(lens: Lens) -> Any:
     fields = {name: getattr(lens, name) for name in ("width", "height", "fx", "fy", "cx", "cy")}
     struct = LENS(**fields, is_parallel=lens.is_parallel, cull_slack=_SLACK)
+    struct.first_ray = _numbers((0.5 - lens.principal) / lens.focal)
+    struct.ray_step = _numbers(1 / lens.focal)
     if isinstance(lens, Pinhole):
         struct.least_slope, struct.most_slope = map(_numbers, lens.slope_limits)
         struct.least_seen, struct.most_seen = map(_numbers, lens.seen_slopes)

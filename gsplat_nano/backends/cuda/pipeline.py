@@ -8,7 +8,7 @@ import numpy as np
 
 from ...camera import Camera
 from ..draws import SceneObject
-from ..settings import Settings
+from ..settings import Settings, squeezed
 from .buffers import Buffers
 from .compile import SORT
 from .device import Device, Work
@@ -64,6 +64,7 @@ class Pipeline:
             background=settings.background,
             near=settings.near,
             close=settings.close,
+            first_key_bits=int(squeezed(np.float32(settings.near), settings).view(np.uint32)),
         )
         self.begin_frame()
 
@@ -74,9 +75,8 @@ class Pipeline:
     def frame_of(self, camera: Camera, time: float) -> Any:
         """A FRAME for one view. The caller adds the outputs, the panel and the viewports."""
         frame = FRAME.type.from_buffer_copy(self._blank_frame)
-        view = frame.only_view
-        view.world_to_camera = POSE.type.from_buffer_copy(camera.world_to_camera.tobytes())
-        view.time, frame.lens = time, lens_struct(camera.projection)
+        frame.world_to_camera = POSE.type.from_buffer_copy(camera.world_to_camera.tobytes())
+        frame.time, frame.lens = time, lens_struct(camera.projection)
         return frame
 
     def begin_frame(self) -> None:

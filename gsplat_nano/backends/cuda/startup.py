@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
@@ -35,9 +35,10 @@ def starting_cuda(backend: str = "auto") -> Iterator[None]:
 
 def start_cuda() -> ModuleType:
     """Gives CuPy. The driver starts during the import: CuPy would do it later, and hold the GIL."""
-    with ThreadPoolExecutor(1) as pool:
+    with ExitStack() as waiting:
         if "cupy" not in sys.modules and find_spec("cupy"):
-            pool.submit(_open_first_gpu)  # any fault is left for CuPy to report
+            # Any fault is left for CuPy to report.
+            waiting.enter_context(ThreadPoolExecutor(1)).submit(_open_first_gpu)
             for folder in map(Path, sys.path):
                 _load_wheels(folder)
         import cupy

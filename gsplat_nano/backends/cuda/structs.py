@@ -57,11 +57,12 @@ SHARE = Struct("Share", "uint object, first_splat, end_splat, stride")
 
 # ---- What the host asks for.
 
-POSE = Struct("Pose", "double matrix[12]", align=8)  # 3x4, row by row
-VIEW = Struct("View", "Pose world_to_camera", "float time", align=8)
+POSE = Struct("Pose", "double matrix[16]", align=8)  # 4x4, row by row
 
 LENS = Struct(
     "Lens",
+    "uint is_parallel, is_tilted",
+    "float2 first_ray, ray_step",  # x and y of the first pixel's ray, and their change each pixel
     "float fx, fy, cx, cy",
     "float2 least_slope, most_slope",  # at which a perspective Jacobian is taken
     "uint width, height",
@@ -69,9 +70,7 @@ LENS = Struct(
     "float cull_slack",  # how much further a splat may reach than the cull would think
     "float edge",  # the slope or angle beyond which distortion goes on in a straight line
     "float least_cosine",  # of a fisheye's rays, with its axis
-    "uint is_parallel",
     "float coefficients[12], tilt[9]",
-    "uint is_tilted",
     align=8,
 )
 
@@ -96,24 +95,29 @@ FRAME = Struct(
     # Outputs, from the pass's first view on; null where not wanted.
     "unsigned char* rgb8",
     "float* rgb32, depth, alpha",
-    "int* ids, box_corners",
-    "Demand* demand",
-    # What is seen.
-    "View only_view",
-    "const View* views",  # null for `only_view`
-    "const Pose* object_poses",  # null where no object is moved
-    "uint poses_per_view",  # zero if all views share them
-    "uint slots_per_layer",
-    "const float3* rays",  # for each pixel of a curved lens, where they are needed
+    "int* ids",
+    # What each tile needs for depth. It follows the outputs, so that few loads fetch both.
+    "const float3* rays",  # of each pixel, for a curved lens
+    "uint first_key_bits",  # those of the depth whose sort key is zero
+    "float close",
     "Lens lens",
+    "float near",
+    "float3 background",
+    # What is seen: one view, or else a batch, if `cameras_to_world` is not null.
+    "Pose world_to_camera",
+    "const Pose* cameras_to_world",
+    "const float* times",  # null if all views share `time`
+    "float time",
+    "uint poses_per_view",  # zero if all views share them
+    "const Pose* object_poses",  # null where no object is moved
+    "uint slots_per_layer",
     "Panel panel",
     "Viewports viewports",
-    # Limits.
+    # Limits, and what goes back to the host.
     "uint64 blend_limit",
     "uint chunk_capacity, long_tile_capacity, sorts_top_digit",
-    # The renderer's settings.
-    "float3 background",
-    "float near, close",
+    "Demand* demand",
+    "int* box_corners",
 )
 
 # ---- What the stages hand to one another.
@@ -135,7 +139,7 @@ DRAW = Struct(
     "float3 eye, residual",  # the camera in model axes, and what fp32 loses of it in camera axes
     "float3 translation",
     "float near, close, dilation",
-    "uint antialiased",
+    "uint antialiased, first_key_bits",
     "uint slot_less_splat",  # a splat's slot, less its place among the records of its kind
     # The viewport: `panel` of the picture goes to the bins from `first_bin` on.
     "uint first_bin",

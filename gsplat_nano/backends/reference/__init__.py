@@ -9,6 +9,7 @@ import numpy as np
 
 from ...errors import SplatError
 from ...support.arrays import Array
+from ..arguments import check_poses
 from ..draws import SceneObject, draws_of
 from ..request import FrameStats, Request, corner_grid_shape
 from ..settings import Settings
@@ -41,8 +42,9 @@ class ReferenceBackend:
         if on_gpu:
             raise SplatError("on_gpu=True needs the CUDA back end, and this Renderer uses numpy.")
         if request.batch is not None:
+            request = check_poses(request)
             results: list[Array] = [np.empty(shape, dtype) for _, shape, dtype in request.outputs()]
-            for index in range(len(request.batch.times)):
+            for index in range(len(results[0])):
                 for result, array in zip(results, self.draw(request.view(index), on_gpu)):
                     result[index] = array
             return results

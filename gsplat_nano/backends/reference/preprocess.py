@@ -13,7 +13,7 @@ from ...lenses import Lens
 from ...scene import Scene
 from ...support.arrays import Array, row_slices
 from ..draws import Draw
-from ..settings import Settings
+from ..settings import Settings, squeezed
 from . import close
 from .bending import bent_at, bent_box
 from .ray_depth import DepthTerms
@@ -132,8 +132,7 @@ def _project(
         terms = depth_terms(visible)
         extent = np.where(is_close[visible], close.drawn_extent(terms), terms.extent)
         terms_by_row = np.column_stack(terms._replace(extent=extent))
-    # Close depths are squeezed into one doubling, which keeps the kernels' sort keys short.
-    depth = np.maximum(depth, np.float32(0.5) * (depth + np.float32(settings.close)))
+    depth = squeezed(depth, settings)
     *geometry, box = (
         field.T.take(visible, axis=0)
         for field in (draw.first_slot + splats, depth, centre, falloff, opacity, is_bent, box)
