@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from .io.cameras import load_cameras as load_cameras
     from .io.cameras import save_cameras as save_cameras
     from .io.cameras import to_dataset_frame as to_dataset_frame
+    from .io.cameras.calibration import load_calibration as load_calibration
     from .io.cameras.saved import saved_cameras as saved_cameras
     from .io.colormaps import colorize_depth as colorize_depth
     from .io.datasets import Dataset as Dataset
@@ -64,6 +65,7 @@ else:
         "errors": ["CudaUnavailableError", "SplatError", "SplatWarning"],
         "geometry.transforms": ["transform_matrix"],
         "io.cameras": ["load_cameras", "save_cameras", "to_dataset_frame"],
+        "io.cameras.calibration": ["load_calibration"],
         "io.cameras.saved": ["saved_cameras"],
         "io.colormaps": ["colorize_depth"],
         "io.datasets": ["Dataset", "load_dataset"],

@@ -17,6 +17,7 @@ PACKAGE_OF_MODULE = {
     "cv2": "opencv-python-headless",
     "skimage": "scikit-image",
     "tomllib": "tomli",  # which is its name before Python 3.11
+    "yaml": "pyyaml",
 }
 
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from ..views import Viewpoints
 
 FOUND_VIEWS = 8
+PANORAMA_WIDTH = 2048
 
 
 class Saved(NamedTuple):
@@ -25,6 +26,7 @@ class Saved(NamedTuple):
 
     cameras: list[Camera]
     unit: float = 1.0  # how long their dataset's unit is there: nerfstudio scales what it trains on
+    lens: Camera | None = None  # from --calibration. `cameras` have it already
 
     def in_dataset_units(self, *scenes: Scene) -> tuple[list[Camera], list[Scene]]:
         """Scales cameras and scenes alike: the same pictures, with depths in dataset units."""
@@ -40,33 +42,45 @@ class Saved(NamedTuple):
 
 
 def find_saved(
-    source: str | None, camera_source: str | None, dataparser: str | None, is_finding: bool = False
+    source: str | None,
+    camera_source: str | None,
+    dataparser: str | None,
+    calibration: str | None,
+    is_finding: bool = False,
 ) -> Saved:
     """Those named, or else any that were saved with the scene. No source means the demo scene."""
     from ..demo import demo_camera
-    from ..io.cameras import load_cameras
+    from ..io.cameras.calibration import load_calibration
     from ..io.cameras.reading import read_cameras
     from ..io.cameras.search import cameras_of, dataparser_of
 
+    lens = None if calibration is None else load_calibration(calibration)
     if source is None:
         if camera_source or dataparser:
             raise click.UsageError("--cameras and --dataparser need the SCENE that they belong to.")
-        return Saved([demo_camera()])
+        return Saved(seen_through(lens, [demo_camera()]), lens=lens)
     if camera_source is not None:
         if is_finding:
             raise click.UsageError("--up is for finding views. Leave out --cameras.")
         beside = None if dataparser is not None else dataparser_of(source)
-        named = read_cameras(camera_source, dataparser, beside_scene=beside)
+        named = read_cameras(camera_source, dataparser, lens=lens, beside_scene=beside)
         _say_if_export(named, dataparser)
         if named.dataparser:  # scaling a scene needs it, and it must not load while CUDA starts
             import_module("scipy.spatial.transform")
-        return Saved(named.cameras, named.unit)
+        return Saved(named.cameras, named.unit, lens)
     if dataparser is not None:
         raise click.UsageError("--dataparser moves the poses of --cameras. Give both.")
     if not is_finding and (found := cameras_of(source)):
         click.echo(f"Using the cameras in {one_line(found.name)}.", err=True)
-        return Saved(load_cameras(found.address))
-    return Saved([])
+        return Saved(read_cameras(found.address, lens=lens).cameras, lens=lens)
+    return Saved([], lens=lens)
+
+
+def seen_through(lens: Camera | None, cameras: list[Camera]) -> list[Camera]:
+    """The cameras with the lens of --calibration, if that was given."""
+    from ..io.cameras.calibration import through_lens
+
+    return [through_lens(lens, camera) for camera in cameras] if lens else cameras
 
 
 def dataset_for(source: str, folder: str, dataparser: str | None) -> CameraFile:
@@ -99,13 +113,17 @@ def viewpoints(
     count: int = FOUND_VIEWS,
     width: int | None = None,
     height: int | None = None,
+    lens: Camera | None = None,
 ) -> Viewpoints:
-    """The saved cameras, or if there are none, views found for the scene."""
+    """The saved cameras, or if there are none, views found for the scene, through `lens`."""
     from ..views import find_viewpoints, viewpoints_of
 
     if saved:
         return viewpoints_of(scene, saved, up)
-    return find_viewpoints(scene, count, up, width, height)
+    if lens is None:
+        return find_viewpoints(scene, count, up, width, height)
+    found = find_viewpoints(scene, count, up, lens.width, lens.height)
+    return found._replace(cameras=seen_through(lens, found.cameras))
 
 
 def chosen_indices(cameras: list[Camera], view: str | None) -> list[int]:

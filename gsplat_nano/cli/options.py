@@ -68,7 +68,13 @@ cameras = click.option(
     "--cameras",
     "camera_source",
     metavar="SOURCE",
-    help="cameras.json, transforms.json, camera_path.json or a COLMAP model.",
+    help="cameras.json, transforms.json, camera_path.json, a COLMAP model, or a TUM or EuRoC "
+    "trajectory.",
+)
+calibration = click.option(
+    "--calibration",
+    metavar="SOURCE",
+    help="A lens, as YAML from ROS, Kalibr, EuRoC or OpenCV. FILE::cam1 picks a camera.",
 )
 dataparser = click.option(
     "--dataparser",

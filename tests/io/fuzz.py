@@ -21,7 +21,7 @@ import numpy as np
 from PIL import Image
 
 import gsplat_nano as gn
-from tests.io.cameras import files
+from tests.io.cameras import files, robots
 from tests.io.scenes import samples
 
 MEMORY_CAP = 1 << 30  # of address space, beyond what the imports take
@@ -133,6 +133,10 @@ def camera_datasets(folder):
     for suffix in (".bin", ".txt"):
         files.write_colmap(folder, cameras, suffix, "RADIAL", (60, 30, 20, 0.1, 0.01))
         yield {path.name: path.read_bytes() for path in sorted(folder.glob(f"*{suffix}"))}
+    yield {"transforms.json": json.dumps({**transforms, "is_fisheye": True}).encode()}
+    paths = [robots.TUM_HEADER + robots.tum(cameras), robots.EUROC_HEADER + robots.euroc(cameras)]
+    for index, calibration in enumerate(robots.CALIBRATIONS.values()):
+        yield {"path.txt": paths[index % 2].encode(), "lens.yaml": calibration.encode()}
 
 
 def camera_makers(folder):
@@ -157,7 +161,9 @@ def load_scene(rng, path):
 
 
 def load_cameras(rng, path):
-    for camera in gn.load_cameras(path.parent):
+    is_trajectory = path.name == "path.txt"
+    arguments = (path, path.with_name("lens.yaml")) if is_trajectory else (path.parent,)
+    for camera in gn.load_cameras(*arguments):
         assert np.isfinite(camera.world_to_camera).all()
         assert camera.image_path is None or path.parent in camera.image_path.resolve().parents
 

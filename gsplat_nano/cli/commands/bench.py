@@ -5,13 +5,14 @@ import json
 import click
 
 from .. import options
-from ..cameras import find_saved
+from ..cameras import find_saved, viewpoints
 from ..outputs import check_picture_output
 
 
 @click.command()
 @click.argument("source", metavar="[SCENE]", required=False)
 @options.cameras
+@options.calibration
 @options.dataparser
 @click.option(
     "--views",
@@ -33,6 +34,7 @@ from ..outputs import check_picture_output
 def bench(
     source: str | None,
     camera_source: str | None,
+    calibration: str | None,
     dataparser: str | None,
     views: int,
     width: int | None,
@@ -46,8 +48,8 @@ def bench(
 ) -> None:
     """Measures frame time, memory and, on a Jetson, power and heat.
 
-    Frames are 480 pixels high unless a size is given. With no SCENE it draws the demo scene. Views
-    that show almost nothing are listed, but not timed.
+    Frames are 480 pixels high unless a size or a calibration is given. With no SCENE it draws the
+    demo scene. Views that show almost nothing are listed, but not timed.
 
     \b
     Examples:
@@ -66,11 +68,14 @@ def bench(
     positive_number("--seconds", seconds)
     if fps is not None:
         positive_number("--fps", fps)
-    saved = find_saved(source, camera_source, dataparser)
-    check_picture_output(output, saved.cameras, source, camera_source)
+    saved = find_saved(source, camera_source, dataparser, calibration)
+    check_picture_output(output, saved.cameras, source, camera_source, calibration)
 
     with starting_cuda(backend):
         cameras, (scene,) = saved.in_dataset_units(demo_scene() if source is None else load(source))
+    if saved.lens:
+        cameras = cameras or viewpoints(scene, [], None, views, lens=saved.lens).cameras
+        height = height or (None if width else saved.lens.height)
     result = benchmark(
         scene,
         cameras or None,

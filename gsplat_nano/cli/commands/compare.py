@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 import click
 from click.core import ParameterSource
 
+from ...errors import SplatError
 from .. import options
-from ..cameras import check_time, dataset_for, find_saved
+from ..cameras import check_time, dataset_for, find_saved, seen_through
 from ..messages import one_line, progress
 from ..outputs import check_picture_output
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 @click.argument("source", metavar="SCENE")
 @click.argument("reference_source", metavar="REFERENCE")
 @options.cameras
+@options.calibration
 @options.dataparser
 @options.up
 @click.option("--views", type=options.COUNT, help="Use only this many cameras, evenly spread.")
@@ -40,6 +42,7 @@ def compare(
     source: str,
     reference_source: str,
     camera_source: str | None,
+    calibration: str | None,
     dataparser: str | None,
     up: tuple[float, ...] | None,
     views: int | None,
@@ -66,17 +69,24 @@ def compare(
     """
     from ...backends.cuda.startup import starting_cuda
     from ...board.tables import comparison_table
+    from ...io.cameras.search import is_packed_dataset
     from ...io.datasets import is_dataset, read_dataset
     from ...io.images import save_image
     from ...io.scenes import load
+    from ...io.sources import Address
     from ...quality import comparison
     from ...scene import Scene
     from ...support.arrays import evenly_spaced
 
-    check_picture_output(sheet, [], source, reference_source, camera_source)
+    check_picture_output(sheet, [], source, reference_source, camera_source, calibration)
     reference: Scene | Dataset
+    if is_packed_dataset(reference_source):
+        raise SplatError(
+            f"{Address.parse(reference_source)} is a dataset in an archive. Unpack it, and name "
+            "its folder."
+        )
     if is_dataset(reference_source):
-        if camera_source or up or views or width or height:
+        if camera_source or calibration or up or views or width or height:
             raise click.UsageError("A dataset has its own cameras. Use --eval and --longest-side.")
         found = dataset_for(source, reference_source, dataparser)
         check_picture_output(sheet, found.cameras, reference_source)
@@ -86,12 +96,14 @@ def compare(
         if held_out or origin is not ParameterSource.DEFAULT:
             option = "--eval" if held_out else "--longest-side"
             raise click.UsageError(f"{option} is for photographs, and REFERENCE is not a dataset.")
-        known, unit = find_saved(reference_source, camera_source, dataparser, is_finding=bool(up))
-        known = known or find_saved(source, None, None, is_finding=bool(up)).cameras
+        known, unit, lens = find_saved(
+            reference_source, camera_source, dataparser, calibration, is_finding=bool(up)
+        )
+        known = known or find_saved(source, None, None, calibration, is_finding=bool(up)).cameras
         check_picture_output(sheet, known, camera_source)
         with starting_cuda(backend):
             reference = load(reference_source)
-            known = known or comparison.found_views(reference, up)
+            known = known or seen_through(lens, comparison.found_views(reference, up))
         cameras = [
             camera.fitted(width, height) for camera in evenly_spaced(known, views or len(known))
         ]

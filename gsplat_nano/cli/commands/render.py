@@ -6,14 +6,20 @@ from typing import Any
 import click
 
 from .. import options
-from ..cameras import FOUND_VIEWS
+from ..cameras import FOUND_VIEWS, PANORAMA_WIDTH
 
 
 @click.command()
 @click.argument("source", metavar="SCENE")
 @click.option("-o", "--output", required=True, help="A .png, .jpg or .mp4 file, or a folder/.")
 @options.cameras
+@options.calibration
 @click.option("--view", help="One camera's name or index. By default the first; all for a folder.")
+@click.option(
+    "--panorama",
+    is_flag=True,
+    help=f"See all round from each camera's place. {PANORAMA_WIDTH} pixels wide by default.",
+)
 @options.dataparser
 @options.up
 @click.option("--count", type=options.COUNT, help=f"Views to find. By default {FOUND_VIEWS}.")
@@ -49,6 +55,8 @@ def render(**given: Any) -> None:
       gsplat-nano render scene.ply -o out.png
       gsplat-nano render scene.ply --up z --count 12 -o views/
       gsplat-nano render scene.ply --cameras cameras.json --view 3 -o out.png
+      gsplat-nano render scene.ply --cameras groundtruth.txt --calibration camera.yaml -o frames/
+      gsplat-nano render scene.ply --panorama -o panorama.jpg
       gsplat-nano render scene.ply --alpha -o cutout.png --depth depth.npy
       gsplat-nano render output/garden -o rgb/ --depth depth/ --depth-scale 1000
       gsplat-nano render scene.ply -o orbit.mp4
@@ -61,6 +69,10 @@ def render(**given: Any) -> None:
     job = Job(**given)
     if job.camera_source is not None and job.count:
         raise click.UsageError("--count is for finding views. Leave out --cameras.")
+    if job.panorama and job.calibration is not None:
+        raise click.UsageError("--panorama is a lens of its own. Leave out --calibration.")
+    if job.panorama and job.width and job.height and job.width // 2 != job.height:
+        raise click.UsageError("A panorama is twice as wide as it is high. Give only --width.")
     own_suffix = Path(job.output).suffix.lower().replace("jpeg", "jpg")
     if job.suffix and not names_folder(job.output) and own_suffix != f".{job.suffix}":
         raise click.UsageError("--format is for a folder. A file's name gives its format.")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from .. import options
-from ..cameras import find_saved
+from ..cameras import find_saved, seen_through
 from ..messages import exit_as_interrupted, progress
 from ..outputs import check_picture_output, check_scene_output
 from ..results import save_result
@@ -25,6 +25,7 @@ _CPU_VIEWS = 4  # each takes seconds
 @options.scene_output
 @options.splats
 @options.cameras
+@options.calibration
 @options.dataparser
 @options.up
 @click.option("--seconds", type=float, default=120, show_default=True, help="Of fitting, at most.")
@@ -35,6 +36,7 @@ def simplify(
     output: Path,
     splats: int,
     camera_source: str | None,
+    calibration: str | None,
     dataparser: str | None,
     up: tuple[float, ...] | None,
     seconds: float,
@@ -54,17 +56,18 @@ def simplify(
     """
     from ...backends.cuda.startup import starting_cuda
     from ...io.images import save_image
+    from ...io.photographs import shrunk
     from ...io.scenes import load
     from ...io.scenes.writing import check_writable
     from ...quality.comparison import compare
     from ...shrink import simplifying
-    from ...shrink.views import choose_views
+    from ...shrink.views import ChosenViews, choose_views
     from ...support.arrays import evenly_spaced
     from ...training.loop import Interrupted
 
-    check_scene_output(output, source, camera_source)
-    cameras = find_saved(source, camera_source, dataparser, is_finding=bool(up)).cameras
-    check_picture_output(sheet, cameras, source, camera_source)
+    check_scene_output(output, source, camera_source, calibration)
+    cameras, _, lens = find_saved(source, camera_source, dataparser, calibration, bool(up))
+    check_picture_output(sheet, cameras, source, camera_source, calibration)
 
     with starting_cuda():
         scene = load(source)
@@ -72,6 +75,9 @@ def simplify(
     if up:
         scene = scene.with_up(up)
     views = choose_views(scene, cameras or None, up)
+    if lens:  # found views get it too, with no more pixels than `choose_views` allowed
+        lens = shrunk(lens, max(max(camera.width, camera.height) for camera in views.fitted))
+        views = ChosenViews(seen_through(lens, views.fitted), seen_through(lens, views.held_out))
     try:
         with progress(simplifying.STEPS, "step") as bar:
             small = simplifying.simplify(scene, splats, views, seconds, progress=bar.update)

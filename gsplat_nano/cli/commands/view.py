@@ -9,6 +9,7 @@ from ..cameras import find_saved, viewpoints
 @click.command()
 @click.argument("sources", metavar="[SCENE]...", nargs=-1)
 @options.cameras
+@options.calibration
 @options.dataparser
 @options.up
 @click.option("--port", type=click.IntRange(0, 65535), default=8080, help="8080; 0 picks one.")
@@ -23,6 +24,7 @@ from ..cameras import find_saved, viewpoints
 def view(
     sources: tuple[str, ...],
     camera_source: str | None,
+    calibration: str | None,
     dataparser: str | None,
     up: tuple[float, ...] | None,
     port: int,
@@ -50,10 +52,10 @@ def view(
     require_websockets()
     from ...viewer.scenes import ServedScenes
 
-    saved = find_saved(sources[0] if sources else None, camera_source, dataparser)
+    saved = find_saved(sources[0] if sources else None, camera_source, dataparser, calibration)
     with starting_cuda(backend):
         scenes = [load(source) for source in sources] or [demo_scene()]
         cameras, scenes = saved.in_dataset_units(*scenes)
-        views = viewpoints(scenes[0], cameras, up)
+        views = viewpoints(scenes[0], cameras, up, lens=saved.lens)
     served = ServedScenes(scenes, views, backend, background, near, saved.unit)
     Viewer(served, host, port).announce(click.echo, then_wait=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...backends.cuda.startup import starting_cuda
@@ -11,7 +11,15 @@ from ...camera import Camera
 from ...io.scenes import load
 from ...scene import Scene
 from ...views import MAX_COUNT, Viewpoints
-from ..cameras import FOUND_VIEWS, check_time, chosen_indices, find_saved, viewpoints
+from ...views.panorama import level_panorama
+from ..cameras import (
+    FOUND_VIEWS,
+    PANORAMA_WIDTH,
+    check_time,
+    chosen_indices,
+    find_saved,
+    viewpoints,
+)
 
 
 @dataclass(frozen=True)
@@ -19,6 +27,8 @@ class Job:
     source: str
     output: str
     camera_source: str | None
+    calibration: str | None
+    panorama: bool
     view: str | None
     dataparser: str | None
     up: tuple[float, ...] | None
@@ -39,12 +49,18 @@ class Job:
     background: tuple[float, ...]
     backend: str
 
+    @property
+    def inputs(self) -> tuple[str | None, ...]:
+        return self.source, self.camera_source, self.calibration
+
 
 def open_scene(job: Job, wants_all: bool) -> tuple[Scene, Viewpoints, list[int]]:
     """The scene, its cameras, and the indices of those to draw: --view, all, or the first."""
     view, is_first = job.view, job.view is None and not wants_all
     # Cameras first: a mistake there shows before the long read.
-    saved = find_saved(job.source, job.camera_source, job.dataparser, bool(job.up or job.count))
+    is_levelling = job.panorama and job.camera_source is not None  # which is another use of --up
+    is_finding = bool(job.count or (job.up and not is_levelling))
+    saved = find_saved(job.source, job.camera_source, job.dataparser, job.calibration, is_finding)
     if saved.cameras:
         chosen_indices(saved.cameras, view)
     needed = min(int(view) + 1, MAX_COUNT) if view and view.isdecimal() else FOUND_VIEWS
@@ -52,8 +68,17 @@ def open_scene(job: Job, wants_all: bool) -> tuple[Scene, Viewpoints, list[int]]
     with starting_cuda(job.backend):
         cameras, (scene,) = saved.in_dataset_units(load(job.source))
         check_time(job.time, scene)
-        found = viewpoints(scene, cameras, job.up, count, job.width, job.height)
+        size = (None, None) if job.panorama else (job.width, job.height)
+        found = viewpoints(scene, cameras, job.up, count, *size, saved.lens)
     return scene, found, [0] if is_first else chosen_indices(found.cameras, view)
+
+
+def as_drawn(camera: Camera, job: Job, found: Viewpoints) -> Camera:
+    """At the size that was asked for, or the panorama from its place."""
+    if not job.panorama:
+        return camera.fitted(job.width, job.height)
+    width = job.width or (2 * job.height if job.height else PANORAMA_WIDTH)
+    return replace(level_panorama(camera, found.up, width), time=camera.time)
 
 
 def time_of(camera: Camera, job: Job, otherwise: float = 0.0) -> float:

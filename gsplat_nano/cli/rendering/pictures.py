@@ -13,7 +13,7 @@ from ...io.images import PICTURE_SUFFIXES, write_arrays
 from ...renderer import Renderer
 from ..messages import progress
 from ..outputs import check_drawn_outputs
-from .job import Job, names_folder, open_scene, time_of
+from .job import Job, as_drawn, names_folder, open_scene, time_of
 from .layers import depth_layer, draw_layers
 
 
@@ -29,14 +29,14 @@ def render_pictures(job: Job) -> None:
     depth = depth_layer(job)
     scene, found, chosen = open_scene(job, wants_all=is_folder)
 
-    views = [found.cameras[index].fitted(job.width, job.height) for index in chosen]
+    views = [as_drawn(found.cameras[index], job, found) for index in chosen]
     paths = _paths(job.output, suffix, found.cameras, chosen)
     if depth and job.depth:
         depth_paths = _paths(job.depth, depth.suffixes[0], found.cameras, chosen)
         if os.path.realpath(paths[0]) == os.path.realpath(depth_paths[0]):
             raise click.UsageError("Depth would overwrite colour. Give --depth another name.")
         paths = [path for pair in zip(paths, depth_paths) for path in pair]
-    check_drawn_outputs(paths, found.cameras, job.source, job.camera_source)
+    check_drawn_outputs(paths, found.cameras, *job.inputs)
 
     with Renderer(scene, job.backend, job.background, job.near) as renderer:
         shots = ((view, time_of(view, job)) for view in views)
@@ -55,6 +55,7 @@ def _paths(output: str, suffix: str, cameras: list[Camera], chosen: list[int]) -
 
 def _frame_name(index: int, count: int, camera: Camera, suffix: str) -> str:
     """The index makes names unique and sorted, and keeps them from being a photograph's name."""
-    stem = PureWindowsPath(camera.name or "").stem
+    name = PureWindowsPath(camera.name or "")
+    stem = name.name if name.suffix[1:].isdecimal() else name.stem  # a timestamp keeps its fraction
     label = re.sub(r"[^\w-]+", "_", stem, flags=re.ASCII).strip("_")[:100]
     return f"{index:0{max(4, len(str(count - 1)))}d}{'_' if label else ''}{label}{suffix}"

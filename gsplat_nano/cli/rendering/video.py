@@ -8,6 +8,7 @@ from typing import Iterator
 import click
 
 from ...camera import Camera
+from ...io.cameras.calibration import through_lens
 from ...io.cameras.saved import frame_rate_of
 from ...io.video import find_ffmpeg, save_video
 from ...renderer import Renderer
@@ -16,7 +17,7 @@ from ...views.film import frame_by_frame, plan_film
 from ..messages import progress
 from ..options import FPS
 from ..outputs import check_drawn_outputs
-from .job import Job, open_scene, time_of
+from .job import Job, as_drawn, open_scene, time_of
 from .layers import depth_layer, draw_layers
 
 
@@ -32,9 +33,11 @@ def render_video(job: Job) -> None:
     wants_all = bool(job.path == "smooth" or job.camera_source or job.count)
     scene, found, chosen = open_scene(job, wants_all)
     target = Path(job.output)
-    check_drawn_outputs([target], found.cameras, job.source, job.camera_source)
+    check_drawn_outputs([target], found.cameras, *job.inputs)
 
-    views = [found.cameras[index].fitted(job.width, job.height) for index in chosen]
+    # A panorama's path is planned with the ordinary cameras, which face the subject.
+    size = (None, None) if job.panorama else (job.width, job.height)
+    views = [found.cameras[index].fitted(*size) for index in chosen]
     is_tour = len(views) > 1
     own_fps = (
         frame_rate_of(job.camera_source) if job.camera_source and is_tour and not job.path else None
@@ -48,11 +51,16 @@ def render_video(job: Job) -> None:
         path = job.path or ("smooth" if is_tour else None)
         film = plan_film(scene, found._replace(cameras=views), path, job.seconds, fps)
         shots = film.shots(job.time)
+    if job.panorama:
+        shots = ((as_drawn(camera, job, found), time) for camera, time in shots)
+    elif job.calibration is not None:  # a path may zoom, and a calibrated lens must not
+        shots = ((through_lens(views[0], camera), time) for camera, time in shots)
 
     with Renderer(scene, job.backend, job.background, job.near) as renderer:
         images = draw_layers(renderer, shots, job.background)
         save_video(progress(film.frames, "frame", images), target, fps)
-    width, height = (side + side % 2 for side in (views[0].width, views[0].height))
+    first = as_drawn(views[0], job, found)
+    width, height = (side + side % 2 for side in (first.width, first.height))
     click.echo(
         f"Wrote {target}: {film.frames:,} frames of {width}x{height} at {fps:g} a second, "
         f"drawn by {renderer.backend}."

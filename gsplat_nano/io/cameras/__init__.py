@@ -14,23 +14,40 @@ from ...geometry.poses import check_not_mirrored
 from ...support.files import atomic_write
 from ..sources import SourceLike
 from . import inria
-from .reading import read_cameras
+from .calibration import CalibrationLike, as_lens
+from .reading import is_dataparser_file, read_cameras
 from .search import DATAPARSER_FILE
 
 if TYPE_CHECKING:
     from ...scene import Scene
 
 
-def load_cameras(source: SourceLike, dataparser: SourceLike | None = None) -> list[Camera]:
+def load_cameras(
+    source: SourceLike,
+    calibration: CalibrationLike | None = None,
+    *,
+    dataparser: SourceLike | None = None,
+) -> list[Camera]:
     """The cameras in a file, or in a dataset's or trainer's folder.
 
-    Reads cameras.json, transforms.json, camera_path.json and COLMAP models. The order is the
-    file's; for COLMAP, that of the image names.
+    Reads cameras.json, transforms.json, camera_path.json, COLMAP models, and TUM and EuRoC
+    trajectories. The order is the file's; for COLMAP, that of the image names.
+
+    `calibration` is a file as in `load_calibration`, or a Camera. Every pose gets its lens, in
+    place of any that the file has. A trajectory needs one.
 
     nerfstudio trains in a frame of its own. Its dataparser_transforms.json, given as `dataparser`
-    or found beside the cameras, moves COLMAP and transforms.json poses into that frame.
+    or as the second argument, or found beside the cameras, moves a dataset's poses into that frame.
     """
-    return read_cameras(source, dataparser).cameras
+    if calibration is None:
+        return read_cameras(source, dataparser).cameras
+    if (
+        dataparser is None
+        and not isinstance(calibration, Camera)
+        and is_dataparser_file(calibration)
+    ):
+        return read_cameras(source, calibration).cameras
+    return read_cameras(source, dataparser, lens=as_lens(calibration)).cameras
 
 
 def to_dataset_frame(

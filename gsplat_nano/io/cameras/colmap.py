@@ -15,13 +15,12 @@ from ...errors import SplatError
 from ...geometry.rotations import rotation_matrices
 from ...support.arrays import finite_array
 from ..sources import Source
-from .entries import blaming, check_count, refuse_lens
+from .entries import blaming, check_count, data_lines, refuse_lens
 from .image_paths import find_images, image_folders
 
 SUFFIXES = (".bin", ".txt")  # COLMAP prefers them in this order
 
 _MAX_NAME_BYTES = 4096
-_MAX_LINE_BYTES = 16 << 20  # half a million keypoints in one image
 _KEYPOINT_BYTES = 24
 _TRACK_BYTES = 8
 
@@ -205,7 +204,7 @@ def _cut_off(source: Source) -> SplatError:
 
 
 def _text_lenses(source: Source) -> Iterator[_Lens]:
-    for count, (place, line) in enumerate(_lines(source), 1):
+    for count, (place, line) in enumerate(data_lines(source), 1):
         check_count(source, count)
         with blaming(f"{place} is not 'ID MODEL WIDTH HEIGHT PARAMS'"):
             lens_id, model, width, height, *parameters = line.split()
@@ -216,7 +215,7 @@ def _text_lenses(source: Source) -> Iterator[_Lens]:
 
 def _text_images(source: Source) -> Iterator[_Image]:
     count, follows_pose = 0, False
-    for place, line in _lines(source):
+    for place, line in data_lines(source):
         # Editors and scripts drop the empty line of an image without keypoints, so go by content.
         if follows_pose and _is_keypoints(line):
             follows_pose = False
@@ -231,7 +230,7 @@ def _text_images(source: Source) -> Iterator[_Image]:
 
 
 def _text_points(source: Source) -> Iterator[Sequence[float]]:
-    for place, line in _lines(source):
+    for place, line in data_lines(source):
         with blaming(f"{place} is not 'ID X Y Z R G B ERROR'"):
             x, y, z, red, green, blue = map(float, line.split(maxsplit=7)[1:7])
         yield x, y, z, red, green, blue
@@ -241,16 +240,3 @@ def _is_keypoints(line: str) -> bool:
     """Triples of x, y and a point's id."""
     words = line.split()
     return len(words) % 3 == 0 and words[-1].lstrip("-").isdigit()
-
-
-def _lines(source: Source) -> Iterator[tuple[str, str]]:
-    """Each line that holds data, after the words that name it in a message."""
-    with source.path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
-        for number, line in enumerate(iter(lambda: file.readline(_MAX_LINE_BYTES), ""), 1):
-            if "\0" in line:
-                raise SplatError(f"{source.name} is binary or UTF-16. Save it as UTF-8 text.")
-            if len(line) == _MAX_LINE_BYTES:
-                raise SplatError(f"{source.name} has a line over {_MAX_LINE_BYTES >> 20} MiB.")
-            line = line.strip()
-            if line and not line.startswith("#"):
-                yield f"{source.name}, line {number}", line

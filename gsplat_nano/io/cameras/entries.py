@@ -21,6 +21,7 @@ from ..sources import Source
 
 MAX_CAMERAS = 200_000
 MAX_JSON_BYTES = 128 << 20
+_MAX_LINE_BYTES = 16 << 20  # half a million keypoints of one image in COLMAP
 _MAX_MESSAGE = 300  # messages quote values, which can be as long as the file
 
 _OTHER_FILES = (
@@ -55,7 +56,21 @@ def read_json(source: Source) -> Any:
             raise SplatError(f"{source.name} is not valid JSON, or is cut off: {error}") from None
 
 
-def refuse_other_files(source: Source) -> None:
+def data_lines(source: Source, with_comments: bool = False) -> Iterator[tuple[str, str]]:
+    """Each line that holds data, after the words that name it in a message."""
+    name = source.name
+    with source.path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
+        for number, line in enumerate(iter(lambda: file.readline(_MAX_LINE_BYTES), ""), 1):
+            if "\0" in line:
+                raise SplatError(f"{name} is binary or UTF-16. Save it as UTF-8 text.")
+            if len(line) == _MAX_LINE_BYTES:
+                raise SplatError(f"{name} has a line over {_MAX_LINE_BYTES >> 20} MiB.")
+            line = line.strip()
+            if line and (with_comments or not line.startswith("#")):
+                yield f"{name}, line {number}", line
+
+
+def refuse_other_files(source: Source, wanted: str = "a camera file") -> None:
     """Names what is often given in place of cameras or a dataset."""
     if is_video(source.path):
         raise SplatError(
@@ -65,11 +80,18 @@ def refuse_other_files(source: Source) -> None:
     start = _start_of(source.path).lstrip()
     for magic, kind in _OTHER_FILES:
         if start.startswith(magic):
-            raise SplatError(f"{source.name} is {kind}, not a JSON or COLMAP camera file.")
+            raise SplatError(f"{source.name} is {kind}, not {wanted}.")
 
 
 def is_video(path: Path) -> bool:
     return path.suffix.lower() in _VIDEO_SUFFIXES or bool(_VIDEO_START.match(_start_of(path)))
+
+
+def may_be_json(source: Source) -> bool:
+    """By its name or its first character. A pipe is taken for JSON."""
+    start = _start_of(source.path).lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")[:1]
+    is_blank = not start and source.path.suffix.lower() not in (".txt", ".csv")
+    return source.address.file_name.lower().endswith(".json") or start in (b"[", b"{") or is_blank
 
 
 def _start_of(path: Path) -> bytes:

@@ -13,8 +13,9 @@ from ...errors import SplatError
 from ...support.arrays import Array
 from ..sources import Address, Source, SourceLike, resolve
 from ..sources.archive import IsAFolder
-from . import colmap, inria, nerfstudio
-from .entries import blaming, read_json, refuse_other_files
+from . import colmap, inria, nerfstudio, trajectory
+from .calibration import through_lens
+from .entries import blaming, may_be_json, read_json, refuse_other_files
 from .search import DATAPARSER_FILE, camera_file_in, dataparser_of, dataset_folders, is_colmap_file
 
 
@@ -35,11 +36,13 @@ def read_cameras(
     source: SourceLike,
     dataparser: SourceLike | None = None,
     *,
+    lens: Camera | None = None,
     beside_scene: Source | None = None,
     as_dataset: bool = False,
 ) -> CameraFile:
     """As `load_cameras`. `beside_scene` is a dataparser file that was found, and not named.
 
+    `lens` is a loaded calibration.
     `as_dataset` passes over a folder's camera files that name no photographs.
     """
     address = Address.parse(source)
@@ -50,7 +53,7 @@ def read_cameras(
     named = None if dataparser is None else resolve(dataparser)
     file = _file_at(address) or camera_file_in(address, as_dataset or named is not None)
 
-    cameras, colmap_to_file = _read(file, address)
+    cameras, colmap_to_file = _read(file, address, lens)
     if not cameras:
         raise SplatError(f"{file.name} lists no cameras.")
     if colmap_to_file is None and named:
@@ -64,6 +67,22 @@ def read_cameras(
     with blaming(found.name):
         move = colmap_to_trained @ np.linalg.inv(colmap_to_file)
         return CameraFile(file, cameras, [moved(each, move) for each in cameras], move, found)
+
+
+def is_dataparser_file(source: SourceLike) -> bool:
+    """By its name, or else by its content."""
+    address = Address.parse(source)
+    if address.file_name.lower() == DATAPARSER_FILE:
+        return True
+    if address.member and not replace(address, member=None).is_archive:  # camchain.yaml::cam1
+        return False
+    if address.file_name.lower().endswith((".yaml", ".yml")):
+        return False
+    file = resolve(address)
+    if not (file.path.is_file() and may_be_json(file)):
+        return False
+    content = read_json(file)
+    return isinstance(content, dict) and "transform" in content
 
 
 def moved(camera: Camera, similarity: Array) -> Camera:
@@ -87,15 +106,23 @@ def _file_at(address: Address) -> Source | None:
     return None if source.path.is_dir() else source
 
 
-def _read(file: Source, named: Address) -> tuple[list[Camera], Array | None]:
+def _read(file: Source, named: Address, lens: Camera | None) -> tuple[list[Camera], Array | None]:
     """The cameras, and the similarity from COLMAP's frame to theirs (None: a trained frame)."""
+    if not is_colmap_file(file.address):
+        refuse_other_files(file)
+        if file.address.file_name.lower().endswith(".bin"):
+            raise SplatError(f"{file.name} is not COLMAP's cameras.bin or images.bin.")
+        if not may_be_json(file):
+            return trajectory.read(file, lens), np.eye(4)
+    cameras, frame = _read_with_lenses(file, named)
+    return [through_lens(lens, camera) for camera in cameras] if lens else cameras, frame
+
+
+def _read_with_lenses(file: Source, named: Address) -> tuple[list[Camera], Array | None]:
     suffix = PurePosixPath(file.address.file_name).suffix
     if is_colmap_file(file.address):
         lenses, images = file.beside(f"cameras{suffix}"), file.beside(f"images{suffix}")
         return colmap.read(lenses, images, dataset_folders(file, named)), np.eye(4)
-    refuse_other_files(file)
-    if suffix.lower() in colmap.SUFFIXES:
-        raise SplatError(f"{file.name} is not COLMAP's cameras{suffix} or images{suffix}.")
 
     content = read_json(file)
     if isinstance(content, list):

@@ -6,6 +6,7 @@ import posixpath
 import re
 import warnings
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from ...errors import SplatError, SplatWarning
@@ -47,6 +48,15 @@ def holds_dataset(address: Address) -> bool:
     return bool(_first_file(folder, *_TRANSFORMS_FILES) or _models_in(folder))
 
 
+def is_packed_dataset(source: SourceLike) -> bool:
+    """Whether it is a zip archive that holds a dataset and no scene."""
+    address = Address.parse(source)
+    if not address.is_archive:
+        return False
+    address = replace(address, member="")
+    return holds_dataset(address) and not _scene_inside(address)
+
+
 def is_colmap_file(address: Address) -> bool:
     return bool(_COLMAP_FILE.fullmatch(address.file_name))
 
@@ -72,13 +82,13 @@ def cameras_of(scene_source: SourceLike) -> Source | None:
     if found := _cameras_beside(named):
         return found
     if scene := _scene_inside(named):
-        return _cameras_beside(scene) or _neighbour(scene / "..", "cameras.json")
+        return _cameras_beside(scene) or neighbour(scene / "..", "cameras.json")
     return None
 
 
 def _cameras_beside(scene: Address) -> Source | None:
     own_name = f"{posixpath.splitext(scene.file_name)[0]}.cameras.json"
-    return _neighbour(scene / "..", own_name) or _neighbour(_trainer_folder(scene), "cameras.json")
+    return neighbour(scene / "..", own_name) or neighbour(_trainer_folder(scene), "cameras.json")
 
 
 def _scene_inside(named: Address) -> Address | None:
@@ -107,11 +117,11 @@ def dataparser_of(source: SourceLike) -> Source | None:
         is_folder = Folder(address).is_folder()
     else:
         is_folder = not posixpath.splitext(address.file_name)[1]
-    if found := _neighbour(_unwrapped(address) if is_folder else address / "..", DATAPARSER_FILE):
+    if found := neighbour(_unwrapped(address) if is_folder else address / "..", DATAPARSER_FILE):
         return found
     # An export that lies inside a dataset must not move the dataset's own cameras.
     if (scene := _scene_inside(address)) and not holds_dataset(address):
-        return _neighbour(scene / "..", DATAPARSER_FILE)
+        return neighbour(scene / "..", DATAPARSER_FILE)
     return None
 
 
@@ -125,7 +135,7 @@ def _unwrapped(address: Address) -> Address:
     return archive.address / names[0] if is_wrapped else address
 
 
-def _neighbour(address: Address, name: str) -> Source | None:
+def neighbour(address: Address, name: str) -> Source | None:
     """That file of a folder, if it exists. A web server is not asked for what nobody named."""
     folder = Folder(address)
     if folder.can_be_listed:
