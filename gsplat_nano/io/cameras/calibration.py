@@ -175,12 +175,12 @@ def _lens_and_distortion(fields: Fields) -> tuple[str, list[float]]:
 
 def _model(fields: Fields) -> str:
     """The distortion model's plain name, or nothing if the file does not say."""
-    for key in filter(None, map(fields.find, _MODEL_KEYS)):
-        model = plain_name(fields.text(key))
+    for stated in filter(None, map(fields.find, _MODEL_KEYS)):
+        model = plain_name(fields.text(stated))
         # Kalibr's camera_model is "pinhole" for a fisheye too, so that says nothing.
-        if model and not (key == fields.find("camera_model") and model == "pinhole"):
+        if model and not (stated == fields.find("camera_model") and model == "pinhole"):
             if model not in _LENS_OF_MODEL:
-                raise _unsupported(fields, key)
+                raise _unsupported(fields, stated)
             return model
     if key := fields.find("fisheye_model"):  # as in OpenCV's calibration tutorial
         return "fisheye" if fields.number(key) else "pinhole"

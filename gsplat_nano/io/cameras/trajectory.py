@@ -25,6 +25,7 @@ from .yaml_files import Fields, read_yaml
 
 _SEPARATORS = str.maketrans(',;"', "   ")
 _UNITS = re.compile(r"\[[^][]*\]|\([^()]*\)")
+_STAMP_NAME = re.compile(r"time|stamp|^ts?$")
 _POSITION_NAME = re.compile(r"(?:|[tp]_?|p_rs_r_|.*(?:pos|position|translation)[._]?)([xyz])")
 _QUATERNION_NAME = re.compile(r"(?:q_?|q_rs_|.*(?:quat|orientation|rotation)[._]?)([wxyz])")
 _LEAST_NANOSECONDS = 1e17  # since 1970
@@ -33,12 +34,12 @@ _MAX_HEADER = 10_000  # characters
 
 
 class _Layout(NamedTuple):
-    columns: tuple[int, ...]  # of x, y, z, qw, qx, qy, qz
+    columns: tuple[int, ...]  # of the timestamp, x, y, z, qw, qx, qy, qz
     is_of_body: bool
 
 
-_TUM = _Layout((1, 2, 3, 7, 4, 5, 6), False)
-_EUROC = _Layout((1, 2, 3, 4, 5, 6, 7), True)
+_TUM = _Layout((0, 1, 2, 3, 7, 4, 5, 6), False)
+_EUROC = _Layout((0, 1, 2, 3, 4, 5, 6, 7), True)
 
 
 def read(source: Source, lens: Camera | None) -> list[Camera]:
@@ -86,29 +87,29 @@ def _read_rows(source: Source) -> tuple[list[str], Array, bool]:
                 "Is the file cut off?"
             )
         try:
-            float(words[0])
             values += [float(words[column]) for column in layout.columns]
         except ValueError as error:
             raise SplatError(f"{place} is not a pose: {error!s:.100}.") from None
-        stamps.append(words[0])
+        stamps.append(words[layout.columns[0]])
         check_count(source, len(stamps))
     if layout is None:
         raise SplatError(
             f"{source.name} holds no cameras: it is not JSON, a trajectory, or COLMAP's "
             "cameras.txt or images.txt. If it is a calibration, give it as one, beside the poses."
         )
-    return stamps, np.reshape(values, (-1, 7)), layout.is_of_body
+    return stamps, np.reshape(values, (-1, 8))[:, 1:], layout.is_of_body
 
 
 def _layout(place: str, line: str, words: list[str], preamble: list[str]) -> _Layout:
     """By the header if there is one, and otherwise by the look of the first pose."""
     if re.search(r"\d,\d", line) and re.search(r"\d[;\s]+-?\d", line):
         raise SplatError(f"{place} has decimal commas. Save the numbers with decimal points.")
-    is_nanoseconds = float(words[0]) > _LEAST_NANOSECONDS
+    is_nanoseconds = any(_is_number(word) and float(word) > _LEAST_NANOSECONDS for word in words)
     for header in reversed(preamble):
         if columns := _named_columns(header, len(words)):
             is_nanoseconds = is_nanoseconds or "[ns]" in header
-            is_euroc = "q_rs_w" in header.lower() or (is_nanoseconds and columns == _EUROC.columns)
+            is_scalar_first = columns[4] < columns[5]
+            is_euroc = "q_rs_w" in header.lower() or (is_nanoseconds and is_scalar_first)
             return _Layout(columns, is_euroc)
     # TUM's own files count seconds, but ORB-SLAM3 writes nanoseconds in TUM's layout, with spaces.
     if len(words) == 8:
@@ -122,7 +123,7 @@ def _layout(place: str, line: str, words: list[str], preamble: list[str]) -> _La
 
 
 def _named_columns(header: str, width: int) -> tuple[int, ...] | None:
-    """Where the header puts x, y, z, qw, qx, qy and qz, in lines of `width` values."""
+    """Where the header puts each of a layout's columns, in lines of `width` values."""
     text = _UNITS.sub("", header.lower()).rpartition(":")[2].lstrip("#% \t")
     names = [name.strip(' "') for name in re.split(r"[,;\t]", text)]
     if len(names) < 8:
@@ -133,9 +134,10 @@ def _named_columns(header: str, width: int) -> tuple[int, ...] | None:
             found.setdefault(f"q{match[1]}", index)
         elif match := _POSITION_NAME.fullmatch(name):
             found.setdefault(match[1], index)
-    if len(found) < 7 or not all(0 < column < width for column in found.values()):
+    stamp = next((index for index, name in enumerate(names) if _STAMP_NAME.search(name)), 0)
+    if len(found) < 7 or stamp in found.values() or max(stamp, *found.values()) >= width:
         return None
-    return tuple(found[name] for name in ("x", "y", "z", "qw", "qx", "qy", "qz"))
+    return stamp, *(found[name] for name in ("x", "y", "z", "qw", "qx", "qy", "qz"))
 
 
 def _is_number(word: str) -> bool:

@@ -31,8 +31,10 @@ def scalar_first(line):
         TUM.replace(" ", ", "),
         "Run 3\ntime;x;y;z;qx;qy;qz;qw\n" + TUM.replace(" ", ";"),
         "# time stamp (s) x y z qw qx qy qz\n" + "".join(map(scalar_first, TUM.splitlines())),
+        ",timestamp,x,y,z,qx,qy,qz,qw\n"
+        + "".join(f"{n},{line}\n" for n, line in enumerate(TUM.replace(" ", ",").splitlines())),
     ],
-    ids=["plain", "header", "windows", "commas", "spreadsheet", "scalar-first"],
+    ids=["plain", "header", "windows", "commas", "spreadsheet", "scalar-first", "pandas"],
 )
 def test_tum_poses_are_the_cameras_own(text, sensor, tmp_path):
     cameras = gn.load_cameras(written(tmp_path / "groundtruth.txt", text), sensor)
