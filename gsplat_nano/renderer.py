@@ -14,7 +14,7 @@ from typing import Any, Iterable, Iterator, NamedTuple, NoReturn, Sequence
 import numpy as np
 
 from .backends.arguments import each_frame, object_poses, output_names, with_batch
-from .backends.cuda import CudaBackend
+from .backends.cuda.backend import CudaBackend
 from .backends.draws import SceneObject
 from .backends.reference import ReferenceBackend
 from .backends.reference.probe import Probe, probe

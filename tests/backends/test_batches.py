@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gsplat_nano as gn
-from gsplat_nano.backends import cuda as cuda_backend
+from gsplat_nano.backends.cuda import backend as cuda_backend
 from gsplat_nano.backends.cuda import buffers
 from tests.agreement import assert_same_picture
 from tests.backends.scenes import camera, least_budget, moving_scene, pose, random_scene

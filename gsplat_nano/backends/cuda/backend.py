@@ -1,0 +1,229 @@
+"""The CUDA back end: queues whole frames, and draws again any that did not fit."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from functools import lru_cache
+from typing import Any, Iterable, Iterator, Sequence
+
+import numpy as np
+
+from ...errors import SplatError
+from ...lenses import Lens
+from ...support.arrays import Array, row_slices
+from ..arguments import check_poses
+from ..draws import SceneObject
+from ..request import CLOSED, FrameStats, Request, corner_grid_shape
+from ..settings import Settings
+from . import device as device_layer
+from .constants import SLOT_BITS
+from .device import Work
+from .job import Job
+from .passes import Pass
+from .pipeline import Pipeline
+from .stages import Plan
+from .structs import TOTALS
+
+# The sort's fourth pass stays for this many frames after the last that needed it. It does not
+# change the picture, and a frame that finds it missing is drawn twice.
+_TOP_DIGIT_FRAMES = 100
+_PIXELS_AT_ONCE = 1 << 22  # of a batch that goes to the host, so that its results stay small
+
+
+class CudaBackend:
+    name = "cuda"
+
+    def __init__(
+        self,
+        objects: Sequence[SceneObject],
+        settings: Settings,
+        stream: Any,
+        memory_budget: int | None,
+    ) -> None:
+        self._device = device = device_layer.Device(stream)
+        self.device_name: str | None = device.name
+        self._in_flight: Job | None = None
+        self._top_digit_frames = 0
+        with device:
+            self._open_pipeline: Pipeline | None = Pipeline(
+                device, objects, settings, memory_budget
+            )
+            self._open_pipeline.prepare()
+
+    @property
+    def _pipeline(self) -> Pipeline:
+        if self._open_pipeline is None:
+            raise SplatError(CLOSED)
+        return self._open_pipeline
+
+    @property
+    def gpu_bytes(self) -> int:
+        return self._open_pipeline.buffers.nbytes if self._open_pipeline else 0
+
+    def draw(self, request: Request, on_gpu: bool) -> list[Array]:
+        if request.batch is not None:
+            return (
+                self._draw_batch(request)
+                if on_gpu
+                else self._draw_batch_to_host(check_poses(request))
+            )
+        with self._device:
+            job = self._start(request)
+            self._finish()
+            return job.outputs if on_gpu else [*map(self._device.download, job.outputs)]
+
+    def draw_many(self, requests: Iterable[Request]) -> Iterator[list[Array]]:
+        """Each frame is copied out while the next is drawn."""
+        previous = None
+        for request in requests:
+            with self._device:
+                job = self._start(request)
+                finished = previous and self._download(previous)
+            if finished:
+                yield finished
+            previous = job
+        if previous:
+            with self._device:
+                self._finish()
+                finished = self._download(previous)
+            yield finished
+
+    def stats(self, request: Request) -> FrameStats:
+        with self._device:
+            job = self._start(request.without_outputs()._replace(alpha=True))
+            self._finish()
+            coverage = self._device.download(job.outputs[0]).mean(dtype=np.float64)
+            return FrameStats(self._count_boxes(request)[1], job.blends, float(coverage))
+
+    def box_corners(self, request: Request) -> Array:
+        with self._device:
+            return self._count_boxes(request)[0]
+
+    def profile(self, request: Request) -> dict[str, float]:
+        device = self._device
+        milliseconds: dict[str, float] = defaultdict(float)
+        with device:
+            job = self._start(request)
+            self._finish()
+            for one in job.passes:
+                stages = self._stages(job, one)
+                graphs = [*map(device.record, stages.values())]
+                device.time(graphs)  # a graph's first launch is slow
+                for name, spent in zip(stages, device.time(graphs)):
+                    milliseconds[name] += spent
+        return dict(milliseconds)
+
+    def splats_near(self, request: Request, x: int, y: int) -> list[Array | None]:
+        """The splats that are sorted for a panel of that one pixel."""
+        with self._device:
+            job, one = self._job(request.without_outputs()), Pass.of(x, y, 1, 1)
+            stages = self._stages(job, one)
+            stages["preprocess"]()
+            stages["depth sort"]()
+            arrays, download = self._pipeline.buffers.arrays, self._device.download
+            (totals,) = download(arrays["counters"][: TOTALS.size]).view(TOTALS.dtype)
+            items = download(arrays[self._plan(job, one).sorted_items][: 8 * totals["visible"]])
+            records = self._pipeline.records
+        slots = items.view(np.uint32)[::2] % (1 << SLOT_BITS)
+        slots = np.unique(slots % records.slots_per_layer).astype(np.intp)
+        by_object = np.split(slots, np.searchsorted(slots, records.first_slots[1:]))
+        return [own - first for own, first in zip(by_object, records.first_slots)]
+
+    def close(self) -> None:
+        with self._device:
+            self._device.synchronize()
+            self._in_flight = self._open_pipeline = None
+            self._device.release_unused_memory()
+
+    def _draw_batch(self, request: Request) -> list[Array]:
+        """The poses are checked while the GPU draws. Bad ones do it no harm."""
+        with self._device:
+            job = self._start(request)
+            try:
+                check_poses(request, lambda array: self._device.download(array, overtake=True))
+            except SplatError:
+                self._in_flight = None
+                self._pipeline.wait()
+                raise
+            self._finish()
+            return job.outputs
+
+    def _draw_batch_to_host(self, request: Request) -> list[Array]:
+        results: list[Array] = [np.empty(shape, dtype) for _, shape, dtype in request.outputs()]
+        at_once = max(1, _PIXELS_AT_ONCE // (request.camera.width * request.camera.height))
+        for views in row_slices(len(results[0]), at_once):
+            with self._device:
+                job = self._start(request.of_views(views))
+                self._finish()
+                for result in results:
+                    self._device.download(job.outputs.pop(0), out=result[views])
+        return results
+
+    def _count_boxes(self, request: Request) -> tuple[Array, int]:
+        """The box corners, and the number of visible splats."""
+        job, camera = self._job(request.without_outputs()), request.camera
+        shape = corner_grid_shape(camera)
+        corners = self._device.upload(np.zeros(shape[0] * shape[1] + 1, np.int32))
+        job.add_output("box_corners", corners)
+        self._stages(job, Pass.of(0, 0, camera.width, camera.height))["preprocess"]()
+        counts = self._device.download(corners)
+        return counts[:-1].reshape(shape), int(counts[-1])
+
+    def _job(self, request: Request) -> Job:
+        self._finish()
+        self._pipeline.begin_frame()
+        return Job(self._device, self._pipeline, request)
+
+    def _start(self, request: Request) -> Job:
+        job = self._job(request)
+        self._launch(job)
+        return job
+
+    def _launch(self, job: Job) -> None:
+        pipeline = self._pipeline
+        for one in job.passes:
+            pipeline.launch(job.frame_for(one), self._plan(job, one))
+        self._in_flight = job
+
+    def _finish(self) -> None:
+        """Waits for the frame in flight, if any, and draws it again until every pass fits."""
+        while (job := self._in_flight) is not None:
+            pipeline = self._pipeline
+            buffers, demand = pipeline.buffers, pipeline.wait()
+            job.blends, chunks = demand.blends, demand.most_chunks
+            lacked_top_digit = demand.needs_top_digit and self._top_digit_frames <= 0
+            self._top_digit_frames = (
+                _TOP_DIGIT_FRAMES if demand.needs_top_digit else self._top_digit_frames - 1
+            )
+            if chunks > buffers.chunks:
+                if chunks <= (room := buffers.max_chunks):
+                    pipeline.hold_chunks(chunks)
+                    room = buffers.chunks  # the GPU may have refused
+                if chunks > room:
+                    job.cut_up(chunks / room)
+            elif demand.most_blends > buffers.blend_limit:  # counted in full once the pairs fit
+                job.cut_up(demand.most_blends / buffers.blend_limit)
+            elif not lacked_top_digit:
+                self._in_flight = None
+                return
+            pipeline.begin_frame()
+            self._launch(job)
+
+    def _download(self, finished: Job) -> list[Array]:
+        if self._open_pipeline is None:  # closing abandons the frame in flight
+            raise SplatError(CLOSED)
+        return [self._device.download(array, overtake=True) for array in finished.outputs]
+
+    def _plan(self, job: Job, one: Pass) -> Plan:
+        request = job.request
+        return _plan(
+            request.camera.projection, one.views, request.traced_depth, self._top_digit_frames > 0
+        )
+
+    def _stages(self, job: Job, one: Pass) -> dict[str, Work]:
+        return self._pipeline.stages_of(job.frame_for(one), self._plan(job, one))
+
+
+@lru_cache(maxsize=256)
+def _plan(lens: Lens, views: int, depth: str | None, sorts_top_digit: bool) -> Plan:
+    return Plan(views * len(lens.copies), lens.name, depth, sorts_top_digit, lens.has_blind_pixels)
