@@ -1,6 +1,9 @@
 """Drives a robot's depth camera through a scene, and saves what it sees as a TUM RGB-D dataset.
 
 python examples/rgbd_dataset.py dataset/ --frames 60
+python examples/rgbd_dataset.py dataset/ --scene room.ply --calibration camera.yaml
+
+The scene is in metres, with z up.
 """
 
 import argparse
@@ -11,15 +14,12 @@ from scipy.spatial.transform import Rotation
 
 import gsplat_nano as gn
 
-# As OpenCV or ROS would give them.
-K = [[525, 0, 319.5], [0, 525, 239.5], [0, 0, 1]]
-WIDTH, HEIGHT, RATE = 640, 480, 30
+KINECT = gn.Camera(640, 480, fx=525, fy=525)  # TUM's default calibration
+RATE = 30  # frames a second
 LEVELS_PER_METRE = 5000  # TUM's depth scale
 
 # A robot has x forward, y left and z up. Its camera has x right, y down and z forward.
 CAMERA_TO_ROBOT = np.array([[0, 0, 1, 0.1], [-1, 0, 0, 0], [0, -1, 0, 0.6], [0, 0, 0, 1]])
-# The demo scene has -y up. For a capture, this is also the place to scale it to metres.
-SCENE_TO_MAP = [[1, 0, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, 1]]
 
 
 def robot_to_map(seconds):
@@ -32,20 +32,30 @@ def robot_to_map(seconds):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("folder", type=Path, help="must not exist yet")
+    parser.add_argument("--scene")
+    parser.add_argument("--calibration", help="from ROS, Kalibr or OpenCV")
     parser.add_argument("--frames", type=int, default=30)
     options = parser.parse_args()
     folder = options.folder
     if folder.exists():
         parser.error(f"{folder} exists already. Name a new folder.")
-    folder.mkdir(parents=True)
 
+    if options.scene:
+        scene = gn.load(options.scene)
+    else:
+        scene = gn.demo_scene().transformed(gn.transform_matrix(rotate=(-90, 0, 0)))  # to z up
+    camera = gn.load_calibration(options.calibration) if options.calibration else KINECT
+
+    folder.mkdir(parents=True)
     lists = {"rgb": [], "depth": [], "groundtruth": []}
-    with gn.Renderer(gn.demo_scene().transformed(SCENE_TO_MAP)) as renderer:
+    with gn.Renderer(scene) as renderer:
         for seconds in np.arange(options.frames) / RATE:
             pose = robot_to_map(seconds) @ CAMERA_TO_ROBOT
-            rgb, depth, _ = renderer.render_rgbd(gn.Camera.from_opencv(K, WIDTH, HEIGHT, pose))
+            rgb, depth, _ = renderer.render_rgbd(camera.with_pose(pose))
 
             stamp = f"{seconds:.6f}"
             gn.save_image(rgb, folder / "rgb" / f"{stamp}.png")
