@@ -9,7 +9,7 @@ import pytest
 import gsplat_nano as gn
 from gsplat_nano.io.images import write_arrays
 from tests.data import data_scene, golden_case
-from tests.io.cameras import files
+from tests.io.cameras import files, robots
 from tests.views.shapes import with_dome
 
 CAMERA_COUNT = 10_000
@@ -45,6 +45,12 @@ def test_load_cameras(benchmark, tmp_path, name):
     else:
         files.write_colmap(tmp_path, cameras, path.suffix)
     assert len(benchmark.pedantic(gn.load_cameras, (path,), rounds=3)) == CAMERA_COUNT
+
+
+def test_load_a_long_trajectory(benchmark, tmp_path):
+    path = robots.written(tmp_path / "data.csv", robots.euroc(files.ring(10)) * 10_000)
+    lens = robots.written(tmp_path / "sensor.yaml", robots.EUROC)
+    assert len(benchmark.pedantic(gn.load_cameras, (path, lens), rounds=3)) == 100_000
 
 
 @pytest.mark.parametrize("suffix", ["png", "jpg"])

@@ -76,6 +76,14 @@ def test_a_video_keeps_the_calibrated_lens(cameras, filmed):
     assert [(camera.fx, camera.distortion) for camera in filmed] == [(60.5, robots.D)] * 4
 
 
+def test_a_video_of_a_long_trajectory_reaches_both_ends(filmed, monkeypatch):
+    monkeypatch.setattr(video, "_MOST_STOPS", 2)
+    run("render scene.ply --cameras path.txt --calibration lens.yaml --seconds 1 --fps 3 -o a.mp4")
+    first, last = CAMERAS[0].position, CAMERAS[2].position
+    expected = [first, (first + last) / 2, last]
+    np.testing.assert_allclose([camera.position for camera in filmed], expected, atol=1e-6)
+
+
 def test_a_panorama_is_level():
     run(
         "render scene.ply --cameras views.json --up -y --panorama --height 64 -o p.png "

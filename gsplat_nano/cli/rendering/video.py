@@ -12,13 +12,16 @@ from ...io.cameras.calibration import through_lens
 from ...io.cameras.saved import frame_rate_of
 from ...io.video import find_ffmpeg, save_video
 from ...renderer import Renderer
-from ...support.arrays import positive_number
+from ...support.arrays import evenly_spaced, positive_number
 from ...views.film import frame_by_frame, plan_film
 from ..messages import progress
 from ..options import FPS
 from ..outputs import check_drawn_outputs
 from .job import Job, as_drawn, open_scene, time_of
 from .layers import depth_layer, draw_layers
+
+# A trajectory may have hundreds of poses a second, and a spline through them all is slow to fit.
+_MOST_STOPS = 5000
 
 
 def render_video(job: Job) -> None:
@@ -35,14 +38,16 @@ def render_video(job: Job) -> None:
     target = Path(job.output)
     check_drawn_outputs([target], found.cameras, *job.inputs)
 
-    # A panorama's path is planned with the ordinary cameras, which face the subject.
-    size = (None, None) if job.panorama else (job.width, job.height)
-    views = [found.cameras[index].fitted(*size) for index in chosen]
-    is_tour = len(views) > 1
+    is_tour = len(chosen) > 1
     own_fps = (
         frame_rate_of(job.camera_source) if job.camera_source and is_tour and not job.path else None
     )
     fps = job.fps or own_fps or FPS
+    if len(chosen) > _MOST_STOPS and not own_fps:
+        chosen = [*evenly_spaced(chosen[:-1], _MOST_STOPS - 1), chosen[-1]]
+    # A panorama's path is planned with the ordinary cameras, which face the subject.
+    size = (None, None) if job.panorama else (job.width, job.height)
+    views = [found.cameras[index].fitted(*size) for index in chosen]
     shots: Iterator[tuple[Camera, float]]
     if own_fps and not job.seconds:
         film = frame_by_frame(views)
