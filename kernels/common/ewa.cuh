@@ -25,12 +25,13 @@ __device__ inline Splatted splatted(const Projection& seen, const Body& body, co
   float sharp_det = dot(normal, normal);
   float det = sharp_det + draw.dilation * (xx + yy + draw.dilation);
   xx += draw.dilation, yy += draw.dilation;
-  float inverse_area = rsqrtf(det), inverse_height = rsqrtf(yy);
+  float inverse_area = fast_rsqrt(det), inverse_height = fast_rsqrt(yy);
   float opacity = body.opacity;
   if (draw.antialiased) opacity *= fminf(fast_sqrt(sharp_det) * inverse_area, 1);
 
   const float unit = sqrtf(0.5f * EXPONENT_PER_LOG);
-  float log_headroom = __logf(opacity * (1 / MIN_ALPHA));  // negative gives an empty box
+  // A negative one gives an empty box.
+  float log_headroom = 0.693147182f * fast_log2(opacity * (1 / MIN_ALPHA));
   float2 reach = {fast_sqrt(2 * log_headroom * xx), fast_sqrt(2 * log_headroom * yy)};
   float shear = unit * inverse_area * inverse_height;
   return {{x, y, shear * yy, -shear * xy, unit * inverse_height,

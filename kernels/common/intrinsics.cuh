@@ -79,6 +79,16 @@ __device__ inline float fast_reciprocal(float x) {
   return x;
 }
 
+__device__ inline float fast_rsqrt(float x) {
+  asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
+__device__ inline float fast_log2(float x) {
+  asm("lg2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
 __device__ inline float fast_exp2(float x) {
   asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
   return x;
@@ -115,6 +125,16 @@ __device__ inline unsigned warp_inclusive_sum(unsigned value) {
         "%0, t;}"
         : "+r"(value)
         : "r"(step));
+  return value;
+}
+
+// atomicAdd in shared memory, for one lane to call. Compilers wrap a plain one in twenty
+// instructions.
+__device__ inline unsigned add_to_shared(unsigned* counter, unsigned value) {
+  asm volatile("{.reg .u64 a; cvta.to.shared.u64 a, %1; atom.shared.add.u32 %0, [a], %0;}"
+               : "+r"(value)
+               : "l"(counter)
+               : "memory");
   return value;
 }
 

@@ -7,6 +7,7 @@ __device__ inline uint warp_id() { return threadIdx.x / 32; }
 __device__ inline uint lanes_before() { return (1u << lane_id()) - 1; }
 __device__ inline uint ceil_div(uint count, uint size) { return (count + size - 1) / size; }
 
+__device__ inline float fast_divide(float a, float b) { return a * fast_reciprocal(b); }
 __device__ inline float clamp(float value, float low, float high) {
   return fminf(fmaxf(value, low), high);
 }

@@ -26,15 +26,15 @@ struct DepthShape {
   float3 along_z;   // the depth that each of the splat's axes spans
 
   __device__ DepthShape(float3 p, float depth, float3 outward, const Body& body, const Draw& draw) {
-    const float inverse_depth = __fdividef(1, depth);
+    const float inverse_depth = fast_reciprocal(depth);
     along_z = body.scale * unrotated(body.rotation, outward);
     extent = EXTENT_SIGMAS * inverse_depth * length(along_z);
 
     // Inverse scales, as multiples of the longest axis's, so that no square overflows.
     const float longest = largest(body.scale), thinnest = THINNEST_AXIS * longest;
-    const float3 sharpness = {__fdividef(longest, fmaxf(body.scale.x, thinnest)),
-                              __fdividef(longest, fmaxf(body.scale.y, thinnest)),
-                              __fdividef(longest, fmaxf(body.scale.z, thinnest))};
+    const float3 sharpness = {fast_divide(longest, fmaxf(body.scale.x, thinnest)),
+                              fast_divide(longest, fmaxf(body.scale.y, thinnest)),
+                              fast_divide(longest, fmaxf(body.scale.z, thinnest))};
     const float3 whitened =
         sharpness * unrotated(body.rotation, view_direction(inverse_depth * p, draw));
     const float inverse_square = fast_reciprocal(dot(whitened, whitened));
@@ -50,7 +50,8 @@ __device__ inline DepthTerms depth_terms(float3 p, float depth, float3 outward, 
   const DepthShape shape(p, depth, outward, body, draw);
   float3 plane = shape.normal;
   if (IS_PARALLEL)
-    plane = __fdividef(1, depth) * float3{-plane.x, -plane.y, p.z + plane.x * p.x + plane.y * p.y};
+    plane =
+        fast_reciprocal(depth) * float3{-plane.x, -plane.y, p.z + plane.x * p.x + plane.y * p.y};
   // A close splat is drawn well past its far end. Its depth follows it there, along its plane.
   const float extent = is_close ? shape.extent * (2 + shape.extent) : shape.extent;
   return {plane, to_half2(fminf(shape.curvature, LARGEST_FP16), fminf(extent, LARGEST_FP16))};
@@ -61,7 +62,7 @@ __device__ inline DepthTerms depth_terms(float3 p, float depth, float3 outward, 
 __device__ inline void guard_close(float3 p, float depth, const Draw& draw, Projection& seen,
                                    Body& body) {
   const DepthShape shape(p, depth, seen.outward, body, draw);
-  body.opacity *= __saturatef((rsqrtf(shape.curvature) - FADE_END_SIGMAS) *
+  body.opacity *= __saturatef((fast_rsqrt(shape.curvature) - FADE_END_SIGMAS) *
                               (1 / (FADE_START_SIGMAS - FADE_END_SIGMAS)));
   const float2 least = draw.lens.least_seen, most = draw.lens.most_seen;
   const float3 n = shape.normal;
@@ -75,7 +76,7 @@ __device__ inline void guard_close(float3 p, float depth, const Draw& draw, Proj
   seen.down = seen.down - per_depth * dot(away, seen.down) * seen.outward;
   if (IS_RADIAL) {
     const float shrink =
-        fminf(__fdividef(WIDEST_SIGMA * depth, draw.scale * largest(body.scale)), 1);
+        fminf(fast_divide(WIDEST_SIGMA * depth, draw.scale * largest(body.scale)), 1);
     seen.gain = {shrink * seen.gain.x, shrink * seen.gain.y};
   }
 }

@@ -10,16 +10,16 @@ __device__ inline void paint(Ellipse& ellipse, float3 color, const Draw& draw) {
 // The plainest scenes wait on memory, so they gain from more blocks. A Nano holds only two.
 constexpr int PREPROCESS_BLOCKS_PER_SM = SH_DEGREE == 0 && !DYNAMIC && __CUDA_ARCH__ >= 800 ? 4 : 2;
 constexpr int CULL_ROUNDS = PREPROCESS_SPLATS / BLOCK;
+static_assert(CULL_ROUNDS == 4, "a thread marks four keys in one store");
 
 struct alignas(16) Survivor {
   float3 centre;
   uint slot;
 };
 
-// Queues those of the block's splats whose bounds may be in view, and marks the rest culled.
+// Queues those of the block's splats whose bounds may be in view.
 __device__ inline void cull(const Bound (&bounds)[CULL_ROUNDS], uint first_slot,
-                            const Frustum frustum, float time, Survivor* survivors, uint* count,
-                            uint* key_of_slot) {
+                            const Frustum frustum, float time, Survivor* survivors, uint* count) {
   float3 centres[CULL_ROUNDS];
   uint passed[CULL_ROUNDS], passed_count = 0;
 #pragma unroll
@@ -29,13 +29,11 @@ __device__ inline void cull(const Bound (&bounds)[CULL_ROUNDS], uint first_slot,
     passed[i] = __ballot_sync(ALL_LANES, may_hold(frustum, bound));
     passed_count += __popc(passed[i]);
   }
-  uint next = __shfl_sync(ALL_LANES, lane_id() == 0 ? atomicAdd(count, passed_count) : 0, 0);
+  uint next = __shfl_sync(ALL_LANES, lane_id() == 0 ? add_to_shared(count, passed_count) : 0, 0);
 #pragma unroll
   for (int i = 0; i < CULL_ROUNDS; i++) {
     if (passed[i] >> lane_id() & 1)
       survivors[next + __popc(passed[i] & lanes_before())] = {centres[i], first_slot + i * BLOCK};
-    else
-      (key_of_slot + first_slot)[i * BLOCK] = CULLED;
     next += __popc(passed[i]);
   }
 }
@@ -66,8 +64,8 @@ __device__ inline void count_box(const Draw& draw, uint left, uint top, uint rig
   atomicAdd(&draw.box_corners[(ceil_div(draw.lens.height, TILE) + 1) * stride], 1);
 }
 
-// The whole warp must call it. Spare lanes repeat another's splat.
-__device__ inline void finish(const Survivor& survivor, bool is_spare, const Draw& draw,
+// The whole warp must call it. Spare lanes repeat another's splat. Returns the sort key.
+__device__ inline uint finish(const Survivor& survivor, bool is_spare, const Draw& draw,
                               const PreprocessBuffers& buffers) {
   const uint slot = survivor.slot, splat = slot - draw.slot_less_splat;
   Body body = at_time(read_only(buffers.bodies[splat]), draw.time);
@@ -103,12 +101,12 @@ __device__ inline void finish(const Survivor& survivor, bool is_spare, const Dra
 
   const uint key = is_visible ? key_of_depth(depth, draw.close, draw.first_key_bits) : CULLED;
   buffers.key_of_slot[slot] = key;
-  if (int(key) >= 1 << 3 * DIGIT_BITS) buffers.counters->needs_top_digit = 1;
   uint column = uint(left) / BIN, row = uint(top) / BIN;
   buffers.rect_of_slot[slot] = draw.first_bin + column + row * 32 +
                                (uint(right) / BIN - column) * 1024 +
                                (uint(bottom) / BIN - row) * 32768;
   if (draw.box_corners && is_visible && !is_spare) count_box(draw, left, top, right, bottom);
+  return key;
 }
 
 // A block takes one share of one draw, a batch at a time. It culls the batch by the splats' bounds,
@@ -126,20 +124,25 @@ extern "C" __global__ void __launch_bounds__(BLOCK, PREPROCESS_BLOCKS_PER_SM)
     ((uint4*)&draw)[threadIdx.x] =
         __ldg((const uint4*)&buffers.draws[layer * object_count + share.object] + threadIdx.x);
   uint finished = 0;
+  int deepest_key = 0;  // CULLED is negative
   for (uint batch = share.first_splat; batch < share.end_splat; batch += share.stride) {
     Bound bounds[CULL_ROUNDS];
 #pragma unroll
     for (int i = 0; i < CULL_ROUNDS; i++)
       bounds[i] = read_only((buffers.bounds + batch + threadIdx.x)[i * BLOCK]);
     __syncthreads();
-    cull(bounds, batch + threadIdx.x + draw.slot_less_splat, draw.frustum, draw.time,
-         survivors - finished, &queued, buffers.key_of_slot);
+    // Marking all as culled takes one store. The survivors' keys then replace theirs.
+    const uint first_slot = batch + draw.slot_less_splat;
+    ((uint4*)(buffers.key_of_slot + first_slot))[threadIdx.x] = {CULLED, CULLED, CULLED, CULLED};
+    cull(bounds, first_slot + threadIdx.x, draw.frustum, draw.time, survivors - finished, &queued);
     __syncthreads();
     const uint count = queued - finished;
     for (uint first = 32 * warp_id(); first < count; first += BLOCK) {
       const Survivor survivor = survivors[min(first + lane_id(), count - 1)];
-      finish(survivor, first + lane_id() >= count, draw, buffers);
+      deepest_key =
+          max(deepest_key, int(finish(survivor, first + lane_id() >= count, draw, buffers)));
     }
     finished += count;
   }
+  if (deepest_key >= 1 << 3 * DIGIT_BITS) buffers.counters->needs_top_digit = 1;
 }

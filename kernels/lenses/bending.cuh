@@ -9,17 +9,18 @@ struct BentBox {
 
   __device__ BentBox(const Ellipse& e, const Lens& lens) {
     const float a = fabsf(e.a), c = fabsf(e.c);
-    const float reach_y = __fdividef(fast_sqrt(CUTOFF_EXPONENT - e.exponent), c);
-    const float reach_x = __fdividef(reach_y * fast_sqrt(e.b * e.b + c * c), a);
-    const float longitude = __fdividef(e.x - lens.cx, lens.fx),
-                latitude = __fdividef(e.y - lens.cy, lens.fy);
+    const float reach_y = fast_divide(fast_sqrt(CUTOFF_EXPONENT - e.exponent), c);
+    const float reach_x = fast_divide(reach_y * fast_sqrt(e.b * e.b + c * c), a);
+    const float longitude = fast_divide(e.x - lens.cx, lens.fx),
+                latitude = fast_divide(e.y - lens.cy, lens.fy);
     const float sine = fabsf(__sinf(latitude)), cosine = fmaxf(__cosf(latitude), POLE_RADIUS);
-    const float east = __fdividef(reach_x * cosine, lens.fx), south = __fdividef(reach_y, lens.fy);
+    const float east = fast_divide(reach_x * cosine, lens.fx),
+                south = fast_divide(reach_y, lens.fy);
     const float squared = east * east + south * south, radius = fast_sqrt(squared);
     is_bent = radius * sine > LEAST_BEND * cosine && reach_x > TILE;
     if (!is_bent && e.a > 0) return;
 
-    const float least_along = fmaxf(__fdividef(4 - squared, 4 + squared), -1);
+    const float least_along = fmaxf(fast_divide(4 - squared, 4 + squared), -1);
     const float from_axis = least_along * cosine - south * sine;
     const float poleward = fminf(fabsf(latitude) + radius, asinf(fminf(sine + south * cosine, 1)));
     const float equatorward =
@@ -51,13 +52,13 @@ __device__ inline Ellipse bent_at(Ellipse e, float2 point, const Lens& lens) {
     return gain * focal *
            float3{part.x, (part.y - share * along.y) * per_x, (part.z - share * along.z) * per_y};
   };
-  const float3 x = in_pixels(east, __fdividef(lens.fx, fmaxf(cos_own, POLE_RADIUS)));
+  const float3 x = in_pixels(east, fast_divide(lens.fx, fmaxf(cos_own, POLE_RADIUS)));
   const float3 y = in_pixels(cos_own * height - sin_own * level, lens.fy);
 
   const float a = -e.a, c = fabsf(e.c), det = x.y * y.z - x.z * y.y,
               inverse_det = fast_reciprocal(det);
   const float ux = a * x.y + e.b * y.y, uy = a * x.z + e.b * y.z, vx = c * y.y, vy = c * y.z;
-  const float inverse_a = rsqrtf(ux * ux + vx * vx);
+  const float inverse_a = fast_rsqrt(ux * ux + vx * vx);
   e.x = point.x - (y.z * x.x - x.z * y.x) * inverse_det;
   e.y = lens.fy * latitude + lens.cy - (x.y * y.x - y.y * x.x) * inverse_det;
   e.a = (ux * ux + vx * vx) * inverse_a, e.b = (ux * uy + vx * vy) * inverse_a;

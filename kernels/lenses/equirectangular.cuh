@@ -21,7 +21,7 @@ __device__ inline bool may_hold(const Frustum& f, const Bound& bound) {
 
 __device__ inline Projection project(float3 p, const Draw& draw) {
   const Lens& lens = draw.lens;
-  const float inverse_distance = rsqrtf(dot(p, p));
+  const float inverse_distance = fast_rsqrt(dot(p, p));
   const float3 ray = inverse_distance * p;
   const float level = fast_sqrt(ray.x * ray.x + ray.z * ray.z),
               inverse_level = fast_reciprocal(level);

@@ -23,7 +23,7 @@ __device__ inline bool may_hold(const Frustum& f, const Bound& bound) {
 // Beyond the lens's edge the polynomial goes on in a straight line, so it cannot fold back.
 __device__ inline Projection project(float3 p, const Draw& draw) {
   const Lens& lens = draw.lens;
-  const float inverse_distance = rsqrtf(dot(p, p));
+  const float inverse_distance = fast_rsqrt(dot(p, p));
   const float3 ray = inverse_distance * p;
   const float sine = fast_sqrt(ray.x * ray.x + ray.y * ray.y), angle = atan2f(sine, ray.z);
   const float inverse_sine = fast_reciprocal(sine);
@@ -34,7 +34,7 @@ __device__ inline Projection project(float3 p, const Draw& draw) {
   const float* k = lens.coefficients;
   const float radius = held * (1 + t * (k[0] + t * (k[1] + t * (k[2] + t * k[3]))));
   const float derivative = 1 + t * (3 * k[0] + t * (5 * k[1] + t * (7 * k[2] + t * 9 * k[3])));
-  const float round_gain = angle > lens.edge ? __fdividef(radius, __sinf(held))
+  const float round_gain = angle > lens.edge ? fast_divide(radius, __sinf(held))
                            : sine > 1e-9f    ? radius * inverse_sine
                                              : 1;
   // A step away from the axis, and one round it.

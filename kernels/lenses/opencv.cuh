@@ -16,7 +16,7 @@ __device__ inline Distorted distorted(float x, float y, const float* k) {
   const float k1 = k[0], k2 = k[1], p1 = k[2], p2 = k[3], k3 = k[4], k4 = k[5], k5 = k[6];
   const float k6 = k[7], s1 = k[8], s2 = k[9], s3 = k[10], s4 = k[11];
   const float r2 = x * x + y * y;
-  const float inverse_below = __fdividef(1, 1 + r2 * (k4 + r2 * (k5 + r2 * k6)));
+  const float inverse_below = fast_reciprocal(1 + r2 * (k4 + r2 * (k5 + r2 * k6)));
   const float radial = (1 + r2 * (k1 + r2 * (k2 + r2 * k3))) * inverse_below;
   const float grad_above = k1 + r2 * (2 * k2 + r2 * 3 * k3);
   const float grad_below = k4 + r2 * (2 * k5 + r2 * 3 * k6);
@@ -33,7 +33,7 @@ __device__ inline Distorted distorted(float x, float y, const float* k) {
 
 // Through the 3x3 homography h.
 __device__ inline Distorted tilted(const Distorted& d, const float* h) {
-  const float inverse_w = __fdividef(1, h[6] * d.x + h[7] * d.y + h[8]);
+  const float inverse_w = fast_reciprocal(h[6] * d.x + h[7] * d.y + h[8]);
   const float x = (h[0] * d.x + h[1] * d.y + h[2]) * inverse_w;
   const float y = (h[3] * d.x + h[4] * d.y + h[5]) * inverse_w;
   const float xx = (h[0] - x * h[6]) * inverse_w, xy = (h[1] - x * h[7]) * inverse_w;
@@ -52,7 +52,7 @@ __device__ inline Projection project(float3 p, const Draw& draw) {
   const Slopes slopes(p, lens);
   float2 held = {clamp(slopes.exact.x, lens.least_seen.x, lens.most_seen.x),
                  clamp(slopes.exact.y, lens.least_seen.y, lens.most_seen.y)};
-  const float share = fminf(lens.edge * rsqrtf(held.x * held.x + held.y * held.y), 1);
+  const float share = fminf(lens.edge * fast_rsqrt(held.x * held.x + held.y * held.y), 1);
   held = {share * held.x, share * held.y};
   const float2 beyond = {slopes.exact.x - held.x, slopes.exact.y - held.y};
   Distorted d = distorted(held.x, held.y, lens.coefficients);

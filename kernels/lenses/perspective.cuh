@@ -34,7 +34,7 @@ struct Slopes {
   float2 exact, clamped;
 
   __device__ Slopes(float3 p, const Lens& lens) {
-    inverse_z = __fdividef(1, p.z);
+    inverse_z = fast_reciprocal(p.z);
     exact = {p.x * inverse_z, p.y * inverse_z};
     clamped = {clamp(exact.x, lens.least_slope.x, lens.most_slope.x),
                clamp(exact.y, lens.least_slope.y, lens.most_slope.y)};

@@ -40,19 +40,20 @@ class Grids(NamedTuple):
 
     @classmethod
     def filling(cls, multiprocessors: int, slots: int) -> Grids:
-        # Each block of a counting sort reads the others' counts, so more of them stop paying.
-        most_spans = max(_MOST_SPANS, min(slots // _SLOTS_PER_EXTRA_SPAN, 4 * multiprocessors))
-        sort = min(3 * multiprocessors, most_spans)
+        # Each block of a counting sort reads the others' counts, so more pay only on many slots.
+        extra_spans = min(slots // _SLOTS_PER_EXTRA_SPAN, 12 * multiprocessors)
+        sort = min(3 * multiprocessors, max(_MOST_SPANS, extra_spans))
         raster_warps = constants.RASTER_WARPS_PER_SM * multiprocessors
         return cls(
             # Culled splats cluster, so the first pass needs smaller spans to stay balanced.
             first_sort=max(sort, min(slots // 49152, _MOST_SPANS)),
             sort=sort,
             binning=max(
-                min(max(4 * multiprocessors, slots // 32768), most_spans),
+                min(max(4 * multiprocessors, slots // 32768), _MOST_SPANS),
+                extra_spans,
                 -(-slots // constants.MAX_BINNING_SPAN),
             ),
-            masks=min(20 * multiprocessors, 1024),
+            masks=min(20 * multiprocessors, max(1024, slots // 4096)),
             rasterize=raster_warps,
             long_tiles=4 * multiprocessors,
             long_tile_capacity=raster_warps if multiprocessors > 2 else 0,
