@@ -31,7 +31,8 @@ def comparison_table(result: dict[str, Any]) -> str:
     for index, view in enumerate(result["views"]):
         note = "" if view["is_counted"] else "nearly empty"
         rows.append([view["name"] or str(index), *scores.format(**view).split("|"), note])
-    return _columns([*rows, ["Mean", *scores.format(**result).split("|"), ""]])
+    table = _columns([*rows, ["Mean", *scores.format(**result).split("|"), ""]])
+    return f"{table}\nScored on {result['scored']}." if result["scored"] else table
 
 
 def _summary(result: dict[str, Any]) -> Iterator[tuple[str, str]]:

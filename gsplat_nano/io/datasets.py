@@ -1,4 +1,4 @@
-"""Posed photographs, held in memory as 8-bit pinhole pictures."""
+"""Posed photographs, held in memory as 8-bit pictures."""
 
 from __future__ import annotations
 
@@ -7,9 +7,11 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
+
+from PIL import Image
 
 from ..camera import Camera
 from ..errors import SplatError, SplatWarning
@@ -21,8 +23,10 @@ from .cameras.points import read_points
 from .cameras.reading import CameraFile, read_cameras
 from .cameras.search import holds_dataset, is_colmap_file
 from .cameras.splits import Split, own_split
-from .photographs import read_photograph, shrunk
+from .photographs import read_photograph, shrunk, side_for_views
+from .resampling import mesh_of, resampled, undistorted_view
 from .sources import Address, Source, SourceLike, resolve
+from .surround import shown_masks
 
 MIN_VIEWS = 3
 _HELD_OUT_STRIDE = 8
@@ -37,7 +41,7 @@ class _Origin(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    cameras: list[Camera]  # without distortion, and sized as the images
+    cameras: list[Camera]  # one for each photograph, and of its size
     images: list[Array]  # (height, width, 3), uint8 RGB
     points: Array | None = None  # (N, 3), float64
     point_colors: Array | None = None  # (N, 3), float32 in 0..1
@@ -55,6 +59,15 @@ class Dataset:
     def __repr__(self) -> str:
         points = 0 if self.points is None else len(self.points)
         return f"<Dataset: {len(self):,} photographs, {points:,} points>"
+
+    @cached_property
+    def masks(self) -> list[Array | None]:
+        """For each photograph, None, or a small boolean picture that is false on its surround."""
+        for camera, image in zip(self.cameras, self.images):
+            is_its_own = image.shape == (camera.height, camera.width, 3) and image.dtype == "uint8"
+            if camera.projection.is_curved and not is_its_own:
+                raise SplatError(f"{camera} needs a uint8 RGB image of its own size.")
+        return shown_masks(self.cameras, self.images)
 
     def split(self) -> tuple[Dataset, Dataset]:
         """The views to fit, and those to judge on: the dataset's own, or else every eighth."""
@@ -82,7 +95,8 @@ def load_dataset(
 ) -> Dataset:
     """Reads a COLMAP or nerfstudio folder, in the order of the images' names.
 
-    The photographs are undistorted, and shrunk if a side is over `longest_side` pixels.
+    Photographs are shrunk if a side is over `longest_side` pixels, and undistorted. A fisheye or
+    a panorama keeps its lens, and `longest_side` limits a view of 90 degrees in it.
     `dataparser` moves the poses and points into a nerfstudio export's frame, as in `load_cameras`.
     `held_out` reads only the photographs that `split` gives to judge on.
     """
@@ -173,12 +187,20 @@ def _present(cameras: list[Camera], name: str, fewest: int) -> list[Camera]:
 def _read_views(cameras: list[Camera], longest_side: int) -> tuple[list[Camera], list[Array]]:
     _check_room(cameras, longest_side)
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_DECODERS)) as pool:
-        views = list(pool.map(partial(read_photograph, longest_side=longest_side), cameras))
+        views = list(pool.map(partial(_read_view, longest_side=longest_side), cameras))
     return [camera for camera, _ in views], [image for _, image in views]
 
 
+def _read_view(camera: Camera, longest_side: int) -> tuple[Camera, Array]:
+    camera, image = read_photograph(camera, side_for_views(camera, longest_side))
+    if camera.lens != "pinhole" or camera.distortion is None:
+        return camera, image
+    view = undistorted_view(camera)
+    return view, resampled(Image.fromarray(image), view, mesh_of(camera, view))
+
+
 def _check_room(cameras: list[Camera], longest_side: int) -> None:
-    views = (shrunk(camera, longest_side) for camera in cameras)
+    views = (shrunk(camera, side_for_views(camera, longest_side)) for camera in cameras)
     needed = sum(3 * view.width * view.height for view in views)
     if needed > free_bytes():
         raise SplatError(

@@ -14,6 +14,7 @@ from ..errors import SplatError, SplatWarning
 from ..io import display
 from ..io.datasets import Dataset, is_dataset, load_dataset
 from ..io.sources import SourceLike
+from ..io.surround import shown_pixels
 from ..renderer import Renderer
 from ..scene import Scene
 from ..support.arrays import Array, ArrayLike, evenly_spaced
@@ -50,12 +51,14 @@ class Comparison:
     views: list[ViewScore] = field(repr=False)
     _rows: list[Array] = field(repr=False, compare=False)
     protocol: str | None = None  # which photographs were held out, if the dataset was split
+    scored: str | None = None  # which pixels, for a wide lens or one that leaves some blank
 
     def as_dict(self) -> dict[str, Any]:
         means = {name: getattr(self, name) for name in ("psnr", "mae", "ssim", "coverage")}
         return {
             **means,
             "protocol": self.protocol,
+            "scored": self.scored,
             "views": [view._asdict() for view in self.views],
         }
 
@@ -63,7 +66,7 @@ class Comparison:
         return (
             f"PSNR {self.psnr:.2f} dB, SSIM {self.ssim:.4f}, mean error {self.mae:.2f} of 255, "
             f"coverage {self.coverage:.0%}"
-        )
+        ) + (f", on {self.scored}" if self.scored else "")
 
     def _repr_html_(self) -> str:
         caption = "Left to right: scene, reference, difference."
@@ -102,35 +105,44 @@ def compare(
     if isinstance(reference, Dataset):
         if cameras is not None:
             raise SplatError("A dataset has its own cameras. Leave `cameras` out.")
-        cameras = reference.cameras
-        targets: Iterable[tuple[Array, float | None]] = ((each, None) for each in reference.images)
+        cameras, masks = reference.cameras, reference.masks
+        targets: Iterable[tuple[Array, Array | None]] = ((each, None) for each in reference.images)
     elif isinstance(reference, Scene):
         cameras = camera_list(found_views(reference) if cameras is None else cameras)
-        targets = _drawn(reference, cameras, time, near, backend)
+        targets, masks = _drawn(reference, cameras, time, near, backend), [None] * len(cameras)
     else:
         kind = type(reference).__name__
         raise SplatError(f"reference must be a Scene or a dataset's folder, not a {kind}.")
 
-    views, rows = [], []
+    views, rows, shares = [], [], []
     shown = set(evenly_spaced(range(len(cameras)), _SHEET_ROWS))
-    pictures = zip(_drawn(scene, cameras, time, near, backend), targets)
-    for index, ((image, coverage), (target, target_coverage)) in enumerate(pictures):
-        coverage = max(coverage, target_coverage or 0)
+    pictures = zip(_drawn(scene, cameras, time, near, backend), targets, masks)
+    for index, ((image, alpha), (target, target_alpha), mask) in enumerate(pictures):
+        where = shown_pixels(cameras[index].projection, mask)
+        if where is not None and not where.any():
+            where = None
+        if where is not None:
+            image, target = image * where[..., None], target * where[..., None]
+        alphas = [alpha] if target_alpha is None else [alpha, target_alpha]
+        coverage = max(float(_within(each, where).mean(dtype=np.float64)) for each in alphas)
+        pair = _within(image, where), _within(target, where)
         views.append(
             ViewScore(
                 cameras[index].name,
-                min(metrics.psnr(image, target), MAX_PSNR),
-                metrics.mean_error(image, target),
-                metrics.ssim(image, target),
+                min(metrics.psnr(*pair), MAX_PSNR),
+                metrics.mean_error(*pair),
+                metrics.ssim(image, target, where),
                 coverage,
-                is_counted=target_coverage is None or coverage >= MIN_COVERAGE,
+                is_counted=target_alpha is None or coverage >= MIN_COVERAGE,
             )
         )
+        shares.append(1 if where is None else where.mean())
         if index in shown:
             rows.append(_sheet_row(image, target))
         if progress:
             progress(1)
-    return _summary(views, rows, reference.protocol if isinstance(reference, Dataset) else None)
+    protocol = reference.protocol if isinstance(reference, Dataset) else None
+    return _summary(views, rows, protocol, _what_is_scored(cameras, float(np.mean(shares))))
 
 
 def found_views(reference: Scene, up: ArrayLike = None) -> list[Camera]:
@@ -148,14 +160,29 @@ def _dataset_at(source: SourceLike) -> Dataset:
 
 def _drawn(
     scene: Scene, cameras: list[Camera], time: float | None, near: float | None, backend: str
-) -> Iterator[tuple[Array, float]]:
+) -> Iterator[tuple[Array, Array]]:
     with Renderer(scene, backend, near=near) as renderer:
         for camera in cameras:
             frame = renderer.render_rgbd(camera, camera.time if time is None else time)
-            yield frame.rgb, float(frame.alpha.mean(dtype=np.float64))
+            yield frame.rgb, frame.alpha
 
 
-def _summary(views: list[ViewScore], rows: list[Array], protocol: str | None) -> Comparison:
+def _within(picture: Array, where: Array | None) -> Array:
+    """Those pixels, as a picture of one row."""
+    return picture if where is None else picture[where][None]
+
+
+def _what_is_scored(cameras: list[Camera], share: float) -> str | None:
+    lenses = sorted({camera.lens for camera in cameras if camera.projection.is_radial})
+    if share == 1 and not lenses:
+        return None
+    pixels = "all pixels" if share == 1 else f"the {share:.0%} of the pixels that show the scene"
+    return f"{pixels}, through the {' or '.join(lenses) or 'distorted'} lens"
+
+
+def _summary(
+    views: list[ViewScore], rows: list[Array], protocol: str | None, scored: str | None
+) -> Comparison:
     counted = [view for view in views if view.is_counted]
     if len(counted) < len(views):
         fate = "They are left out of the means" if counted else "The scores mean nothing"
@@ -167,7 +194,7 @@ def _summary(views: list[ViewScore], rows: list[Array], protocol: str | None) ->
         )
     psnr, mae, ssim = np.mean([(v.psnr, v.mae, v.ssim) for v in counted or views], axis=0).tolist()
     coverage = float(np.mean([view.coverage for view in views]))
-    return Comparison(psnr, mae, ssim, coverage, views, rows, protocol)
+    return Comparison(psnr, mae, ssim, coverage, views, rows, protocol, scored)
 
 
 def _sheet_row(image: Array, target: Array) -> Array:

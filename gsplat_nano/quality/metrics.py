@@ -28,8 +28,11 @@ def mean_error(image: Array, reference: Array) -> float:
     return float(np.abs(np.subtract(*_scaled_to_255(image, reference))).mean(dtype=np.float64))
 
 
-def ssim(image: Array, reference: Array) -> float:
-    """Structural similarity (Wang et al. 2004), averaged over channels and complete windows."""
+def ssim(image: Array, reference: Array, where: Array | None = None) -> float:
+    """Structural similarity (Wang et al. 2004), averaged over channels and complete windows.
+
+    With `where`, a boolean for each pixel, only the windows wholly within it count, if any are.
+    """
     a, b = (levels.transpose(2, 0, 1) for levels in _scaled_to_255(image, reference))
     total = count = 0.0
     for (rows, down), (columns, across) in product(*map(_patches, a.shape[1:])):
@@ -41,9 +44,12 @@ def ssim(image: Array, reference: Array) -> float:
         # With s = a + b and d = a - b: 2ab = (s² - d²) / 2, and a² + b² = (s² + d²) / 2.
         luminance = _similarity((mean_s + 1) ** 2, mean_d**2, SSIM_C1)
         contrast_structure = _similarity(mean_ss - mean_s**2, mean_dd - mean_d**2, SSIM_C2)
-        total += float((luminance * contrast_structure).sum())
-        count += luminance.size
-    return total / count
+        scores = luminance * contrast_structure
+        if where is not None:
+            scores = scores[:, down.T @ ~where[rows, columns] @ across == 0]
+        total += float(scores.sum())
+        count += scores.size
+    return total / count if count else ssim(image, reference)
 
 
 def _similarity(of_sum: Array, of_difference: Array, constant: float) -> Array:

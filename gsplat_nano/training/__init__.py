@@ -11,6 +11,7 @@ from ..spec import MAX_SPLATS
 from ..support.arrays import whole_number
 from ..support.memory import free_bytes
 from .loop import Progress, fit
+from .pinholes import pinhole_views
 from .schedules import FROM_POINTS
 from .start import first_splats
 
@@ -39,11 +40,12 @@ def train(
     require_gpu()
     if not isinstance(dataset, Dataset):
         dataset = load_dataset(dataset)
+    cameras, images = pinhole_views(dataset)
     start = first_splats(dataset, splats)
     return fit(
         start,
-        dataset.cameras,
-        dataset.images,
+        cameras,
+        images,
         splats=splats,
         steps=steps,
         schedule=FROM_POINTS,

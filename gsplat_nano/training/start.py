@@ -13,10 +13,11 @@ from ..camera import Camera
 from ..errors import SplatWarning
 from ..geometry.sh import coefficient_count, dc_of_color
 from ..io.datasets import Dataset
+from ..io.surround import shown_pixels
 from ..provenance import Provenance
 from ..scene import Scene
 from ..spec import MAX_SH_DEGREE
-from ..support.arrays import Array
+from ..support.arrays import Array, lengths
 
 _OPACITY = 0.1
 _NEIGHBOURS = 3
@@ -43,6 +44,10 @@ def first_splats(dataset: Dataset, splats: int) -> Scene:
         _warn_if_points_are_unseen(dataset, dataset.points)
 
     extent = _viewing_distance(dataset)
+    if any(camera.projection.is_radial for camera in dataset.cameras):
+        # Wide cameras stand inside the scene, and their axes need not point at anything.
+        middle = np.mean([camera.position for camera in dataset.cameras], axis=0)
+        extent = max(extent, float(np.median(lengths(points - middle))))
     distances, _ = cKDTree(points).query(points, _NEIGHBOURS + 1, workers=-1)
     spacing = np.clip(distances[:, 1:].mean(axis=1), 1e-4 * extent, 0.2 * extent)
     sh = np.zeros((len(points), coefficient_count(MAX_SH_DEGREE), 3), np.float32)
@@ -93,10 +98,20 @@ def _random_points(dataset: Dataset, count: int, rng: np.random.Generator) -> tu
     points, colors = np.empty((count, 3)), np.empty((count, 3))
     for view, (camera, image) in enumerate(zip(dataset.cameras, dataset.images)):
         rows = np.flatnonzero(views == view)
-        x, y = pixels = rng.uniform(0, (camera.width, camera.height), (len(rows), 2)).T
+        x, y = pixels = _random_pixels(camera, dataset.masks[view], len(rows), rng)
         in_view = camera.projection.unproject(
             pixels, distance * rng.lognormal(0.1, 0.4, len(rows))
         ).T
         points[rows] = in_view @ camera.world_to_camera[:3, :3] + camera.position
         colors[rows] = image[y.astype(int), x.astype(int)] / 255
     return points, colors
+
+
+def _random_pixels(
+    camera: Camera, mask: Array | None, count: int, rng: np.random.Generator
+) -> Array:
+    """(2, count) coordinates, where the photograph shows the scene."""
+    if (shown := shown_pixels(camera.projection, mask)) is None or not shown.any():
+        return rng.uniform(0, (camera.width, camera.height), (count, 2)).T
+    rows, columns = np.divmod(rng.choice(np.flatnonzero(shown), count), camera.width)
+    return np.stack([columns, rows]) + 0.5

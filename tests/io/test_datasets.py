@@ -93,6 +93,12 @@ def test_undistorts_without_a_blank_border(tmp_path, k1):
     assert np.abs(image - (128 + 160 * np.dstack([x, y, 0 * x]))).max() < 2.5  # a pixel's worth
 
 
+def test_a_wide_photograph_is_shrunk_by_the_side_of_its_views(tmp_path):
+    datasets.write_colmap(tmp_path, model="OPENCV_FISHEYE", parameters=(16, 16, 32, 24, 0, 0, 0, 0))
+    camera = gn.load_dataset(tmp_path, longest_side=16).cameras[0]
+    assert (camera.lens, camera.width, 2 * camera.fx) == ("fisheye", 32, 16)
+
+
 def test_shrinks_and_follows_photographs_already_shrunk(tmp_path):
     cameras = datasets.write_colmap(tmp_path)
     shrunk = gn.load_dataset(tmp_path, longest_side=32)
