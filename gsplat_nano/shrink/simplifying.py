@@ -24,7 +24,7 @@ from ..training.schedules import REFINING
 from .merging import merge
 from .pruning import checked_count
 from .reducing import reduced
-from .views import ChosenViews, choose_views
+from .views import ChosenViews, as_pinholes, choose_views
 from .visibility import estimated_weights
 
 STEPS = 10_000
@@ -56,14 +56,20 @@ def simplify(
     merged = None
     if seconds and not scene.dynamic:
         try:
-            merged = merge(scene, count, blend_weights(scene, views.fitted))
-            return _distilled(merged, scene, count, views, seconds, progress)
+            pinholes = views._replace(fitted=as_pinholes(views.fitted))
+            weights = blend_weights(scene, pinholes.fitted)
+            if any(camera.projection.is_parallel for camera in views.fitted):
+                weights = _estimated(scene, views)  # a wall may block the far pinholes
+            merged = merge(scene, count, weights)
+            return _distilled(merged, scene, count, pinholes, seconds, progress)
         except CudaUnavailableError as error:
             message = f"The splats are only merged; a GPU would also fit them. {error}"
             warnings.warn(message, SplatWarning, stacklevel=2)
-    return merged or reduced(
-        scene, count, estimated_weights(scene, evenly_spaced(views.fitted, _WEIGHED_VIEWS))
-    )
+    return merged or reduced(scene, count, _estimated(scene, views))
+
+
+def _estimated(scene: Scene, views: ChosenViews) -> Array:
+    return estimated_weights(scene, evenly_spaced(views.fitted, _WEIGHED_VIEWS))
 
 
 def _distilled(
