@@ -13,12 +13,13 @@ from .errors import SplatError
 from .io.display import figure, table
 from .renderer import Renderer
 from .scene import Scene
-from .support.arrays import Array, lengths
+from .support.arrays import Array
 from .views import find_cameras
 
 _WIDTH = 320
 _POOL_SPLATS = 600_000  # no work is done on more, so the time does not grow with the scene
 _DRAWN_SPLATS = 80_000
+_MARGIN = 1.4  # how far from the middle a drawn centre may lie, in half pictures
 
 
 def scene_html(scene: Scene) -> str:
@@ -52,12 +53,12 @@ def _thinned(scene: Scene, camera: Camera, share: float, random: np.random.Gener
 
     `scene` is itself that `share` of a larger one.
     """
-    offsets = scene.means - camera.position
-    distances = np.maximum(lengths(offsets), 1e-20)
-    corner = np.hypot(camera.width / camera.fx, camera.height / camera.fy) / 2
-    is_ahead = offsets @ camera.world_to_camera[2, :3] > distances / np.hypot(1, 1.2 * corner)
-    sigmas = reduce(np.maximum, scene.scales.T) * camera.fx / distances  # in pixels
-    weights = is_ahead * scene.opacities * np.minimum(sigmas, 2) ** 2
+    lens, centres = camera.projection, camera.in_camera_axes(scene.means)
+    is_ahead = lens.off_centre(centres) < _MARGIN
+    with np.errstate(all="ignore"):
+        pixels_per_unit = np.sqrt(np.where(is_ahead, lens.pixels_per_area(centres), 0))
+    sigmas = reduce(np.maximum, scene.scales.T) * pixels_per_unit
+    weights = scene.opacities * np.minimum(sigmas, 2) ** 2
     chances = np.minimum(1, _DRAWN_SPLATS * weights / (weights.sum() or 1))
     is_kept = random.random(len(scene)) < chances
     kept, stands_for = scene[is_kept], 1 / (share * chances[is_kept])

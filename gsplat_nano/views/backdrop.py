@@ -38,6 +38,9 @@ _MAX_SHELL_RATIO = 1.3
 _BLOCKING_COVERAGE = 0.05
 # Distances are estimated from samples, so the limits are set a little inside them.
 _SAFETY_FACTOR = 0.9
+# The tangent of half the widest field of view near a backdrop, which is 70 degrees. In a wider
+# view, the backdrop's splats beside the camera are stretched over the subject.
+WIDEST_NEAR_BACKDROP = float(np.tan(np.radians(70 / 2)))
 
 
 class Backdrop(NamedTuple):
@@ -50,6 +53,10 @@ class Backdrop(NamedTuple):
         if np.isinf(self.distance):
             return np.zeros(len(points), bool)
         return _distances(points, self.centre) > self.distance
+
+    def is_near(self, point: Array) -> bool:
+        """Whether the point is nearer to the backdrop than to its centre."""
+        return bool(lengths(point - self.centre) > self.distance / 2)
 
 
 class _Splats(NamedTuple):

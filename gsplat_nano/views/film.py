@@ -12,6 +12,7 @@ from ..errors import SplatError
 from ..scene import Scene, check_scene
 from ..support.arrays import Array, ArrayLike, whole_number
 from . import Viewpoints, find_viewpoints, paths, viewpoints_of
+from .backdrop import WIDEST_NEAR_BACKDROP, find_backdrop
 from .geometry import frame_with_up, off_centre, share_in_view
 from .outline import outline, splat_tips
 from .photograph import pivot_distance
@@ -84,7 +85,7 @@ def plan_film(
     if path is None:
         path = "still" if scene.dynamic else "orbit" if views.is_around else "sway"
     if path == "smooth":
-        move, length = _tour(views, distance)
+        move, length = _tour(scene, views, distance)
         shortest, longest = _SMOOTH_SECONDS
         seconds = seconds or min(max(length / _RADIANS_A_SECOND, shortest), longest)
     elif path == "orbit":
@@ -112,10 +113,12 @@ def _orbit(scene: Scene, views: Viewpoints, distance: float) -> paths.Move:
     if subject is None:
         return paths.orbit(start, distance, views.up)
     move = paths.circle(start, _middle(subject, views.up), views.up)
-    return paths.keeping_in_frame(move, subject[off_centre(start, subject) < 1])
+    return paths.keeping_in_frame(
+        move, subject[off_centre(start, subject) < 1], _most_zoom(scene, start)
+    )
 
 
-def _tour(views: Viewpoints, distance: float) -> tuple[paths.Move, float]:
+def _tour(scene: Scene, views: Viewpoints, distance: float) -> tuple[paths.Move, float]:
     start = views.cameras[0]
     cameras = [camera.fitted(start.width, start.height) for camera in views.cameras]
     if views.subject is None:
@@ -123,7 +126,15 @@ def _tour(views: Viewpoints, distance: float) -> tuple[paths.Move, float]:
     # Found views come best first, and the straight way between two may lead through the subject.
     cameras = paths.round_about(cameras, _middle(views.subject, views.up), views.up)
     move, length = paths.through(cameras, distance)
-    return paths.keeping_in_frame(move, views.subject), length
+    return paths.keeping_in_frame(move, views.subject, _most_zoom(scene, start)), length
+
+
+def _most_zoom(scene: Scene, camera: Camera) -> float:
+    """How far a path may zoom out. Near a dome it crops the subject instead."""
+    backdrop = find_backdrop(scene.at(0))
+    if not backdrop.is_near(camera.position - scene.origin):
+        return np.inf
+    return 2 * WIDEST_NEAR_BACKDROP * min(camera.fx / camera.width, camera.fy / camera.height)
 
 
 def _middle(points: Array, up: Array) -> Array:

@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..camera import Camera
+from ..camera import Camera, focal_length, with_stored_pose
 from ..support.arrays import Array, unit
 
 UP = np.array([0.0, 0, 1])
+# Of a pinhole that takes the place of another kind of lens: degrees across, and pixels.
+_PINHOLE_FOVS, _PINHOLE_SIZE = (30, 90), (1280, 960)
 
 
 class Candidates(NamedTuple):
@@ -64,8 +66,22 @@ def pixel_rays(forwards: Array, tan_half_fov: Array, across: int) -> Array:
     return unit(np.column_stack([x, y, np.ones_like(x)])) @ camera_axes(forwards)
 
 
+def ordinary_view(camera: Camera, distance: float = 1) -> Camera:
+    """A plain pinhole at the same pose, which shows about what is in the middle of the picture.
+
+    An orthographic camera's picture is matched at `distance`.
+    """
+    if camera.lens == "pinhole":
+        return camera.undistorted()
+    across = camera.width / camera.fx
+    angle = 2 * np.arctan(across / (2 * distance)) if camera.projection.is_parallel else across
+    width, height = _PINHOLE_SIZE
+    focal = focal_length("the field of view", np.clip(np.degrees(angle), *_PINHOLE_FOVS), width)
+    return with_stored_pose(Camera(width, height, focal, focal), camera.world_to_camera)
+
+
 def off_centre(camera: Camera, points: Array) -> Array:
-    """Zero in the middle of the picture, 1 at its edge, and infinite behind the camera."""
+    """Zero in the middle of the picture, 1 at its edge, and infinite where the lens cannot see."""
     return camera.projection.off_centre(camera.in_camera_axes(points))
 
 

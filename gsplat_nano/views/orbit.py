@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..support.arrays import Array, lengths, unit
+from .backdrop import WIDEST_NEAR_BACKDROP
 from .geometry import Candidates, camera_axes, directions, pixel_rays
 from .outline import outline, splat_tips
 from .samples import Samples
@@ -20,8 +21,8 @@ _SIGHT_LINES = 200
 _ELEVATIONS, _BEST_ELEVATION = (5, 45), 20
 # Leaves a border between the object and the edge of the picture.
 _MARGIN = 1.1
-# Inside a small dome the field of view is widened in these steps, up to about 130 degrees.
-_WIDENING, _MOST_WIDENINGS = 1.15, 10
+# Inside a small dome the field of view is widened in these steps.
+_WIDENING = 1.15
 
 # The least ratio of the median splat size to the size of the splats that rays hit. An object shows
 # its fine splats to the outside. A room seen from outside is hidden behind coarse ones.
@@ -41,17 +42,19 @@ class Orbit:
         points, self._targets = splat_tips(standing), standing.positions[:_SIGHT_LINES]
         if ground is not None:
             points = np.vstack([points, standing.positions[::4] * (1, 1, 0) + (0, 0, ground)])
-        self.outline = outline(points)  # every view contains these points
+        self.outline = outline(points)  # every view contains these points, unless it must crop
+        self._farthest = np.inf
 
     def stay_within(self, distance: float) -> None:
-        """Widens the lens until the views need be no farther than this from the middle."""
+        """Keeps the views this close to the middle: widens the lens a little, and then crops."""
         if np.isinf(distance):
             return
-        for _ in range(_MOST_WIDENINGS):
+        while (room := WIDEST_NEAR_BACKDROP / self.tan_half_fov.max()) > 1 + 1e-9:
             eyes = self._poses(np.random.RandomState(0), _VIEWS // 4)[0]
             if lengths(eyes).max() <= distance:
-                break
-            self.tan_half_fov = self.tan_half_fov * _WIDENING
+                return
+            self.tan_half_fov = self.tan_half_fov * min(_WIDENING, room)
+        self._farthest = 0.999 * distance  # not past it by rounding
 
     def visible_share(self, rng: np.random.RandomState) -> float:
         """The share of the subject that a good view sees. Zero if it is not an object to orbit."""
@@ -83,7 +86,8 @@ class Orbit:
         azimuths = (np.arange(count) + rng.random_sample()) * 360 / count
         elevations = np.resize(np.linspace(*_ELEVATIONS, 4), count)
         forwards = -directions(azimuths, elevations)
-        return self._framing(camera_axes(forwards)), forwards
+        eyes = self._framing(camera_axes(forwards))
+        return eyes * np.minimum(1, self._farthest / (lengths(eyes) + 1e-300))[:, None], forwards
 
     def _framing(self, axes: Array) -> Array:
         """For each view's axes, the nearest eye that sees all of the outline."""

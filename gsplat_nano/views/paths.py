@@ -13,7 +13,7 @@ from ..errors import SplatError
 from ..scene import Scene
 from ..support.arrays import Array, lengths
 from .backdrop import find_backdrop
-from .geometry import frame_with_up, off_centre
+from .geometry import frame_with_up, off_centre, ordinary_view
 
 Move = Callable[[float], Camera]
 
@@ -50,7 +50,8 @@ def focus_distances(scene: Scene, cameras: Sequence[Camera], up: Array) -> Array
 
 def _focus_distance(points: Array, weights: Array, camera: Camera, up: Array) -> float:
     offsets = points - camera.position
-    is_central = (off_centre(camera, points) < 2 / 3) & (weights > 0)
+    ahead_only = ordinary_view(camera) if camera.projection.is_radial else camera
+    is_central = (off_centre(ahead_only, points) < 2 / 3) & (weights > 0)
     if is_central.any():
         offsets, weights = offsets[is_central], weights[is_central]
         # Measured almost level, so that an upright subject has one distance from foot to top.
@@ -80,16 +81,19 @@ def circle(start: Camera, pivot: Array, up: Array) -> Move:
     return lambda progress: _rotated(start, pivot, math.tau * progress * up)
 
 
-def keeping_in_frame(move: Move, points: Array) -> Move:
+def keeping_in_frame(move: Move, points: Array, most_zoom: float = math.inf) -> Move:
     """Zooms out after the start and back in before the end, enough to keep `points` in view.
 
-    Stepping back instead could lead through a wall or a sky dome.
+    Stepping back instead could lead through a wall or a sky dome. A curved lens is not zoomed:
+    its calibration holds only for its own picture.
     """
+    if move(0).projection.is_curved:
+        return move
     checked = np.linspace(0, 1, _CHECKED_FRAMES + 1)[1:-1]
     needed_zooms = np.array(
         [_MARGIN * off_centre(move(progress), points).max(initial=0) for progress in checked]
     )
-    max_zoom = min(needed_zooms.max(), _MOST_ZOOM)
+    max_zoom = min(needed_zooms.max(), _MOST_ZOOM, most_zoom)
     if max_zoom <= 1:
         return move
 
@@ -162,6 +166,8 @@ def through(cameras: Sequence[Camera], distance: float) -> tuple[Move, float]:
 
     Positions follow a natural cubic spline, and rotations a cubic rotation spline.
     The length is how far the picture moves, in radians, for content that is `distance` away.
+    Plain pinholes zoom from one to the next, as do orthographic cameras. Otherwise the path keeps
+    the first camera's lens.
     """
     from scipy.interpolate import CubicSpline, PchipInterpolator
     from scipy.spatial.transform import Rotation, RotationSpline
@@ -170,7 +176,9 @@ def through(cameras: Sequence[Camera], distance: float) -> tuple[Move, float]:
     if len(cameras) == 1:
         return still(first), 0
     poses = np.array([camera.camera_to_world for camera in cameras])
-    intrinsics = np.array([(c.fx, c.fy, c.cx, c.cy) for c in cameras])
+    zooms = all(c.lens == first.lens and not c.projection.is_curved for c in cameras)
+    lenses = cameras if zooms else [first] * len(cameras)
+    intrinsics = np.array([(c.fx, c.fy, c.cx, c.cy) for c in lenses])
     if (np.linalg.det(poses) < 0).any():
         raise SplatError("A smooth path cannot pass through a mirrored camera. Check the axes.")
     rotations, positions = Rotation.from_matrix(poses[:, :3, :3]), poses[:, :3, 3]
@@ -191,7 +199,9 @@ def through(cameras: Sequence[Camera], distance: float) -> tuple[Move, float]:
     def camera(progress: float) -> Camera:
         at, pose = progress * knots[-1], np.eye(4)
         pose[:3] = np.column_stack([rotation_at(at).as_matrix(), position_at(at)])
-        return Camera(first.width, first.height, *intrinsics_at(at)).with_pose(pose)
+        size, lens = (first.width, first.height), first.lens
+        unposed = Camera(*size, *intrinsics_at(at), distortion=first.distortion, lens=lens)
+        return unposed.with_pose(pose)
 
     return camera, float(knots[-1])
 

@@ -102,3 +102,14 @@ def test_a_small_scene_is_made_for_the_subject_and_judged_on_it():
     scene = shapes.statue()
     plain, domed = (choose_views(each) for each in (scene, shapes.with_dome(scene, 3000, 80)))
     np.testing.assert_allclose(poses(domed.held_out), poses(plain.held_out), atol=1e-4)
+
+
+@pytest.mark.parametrize("radii", [2, 3])
+def test_a_near_dome_does_not_veil_the_subject(radii):
+    plant = data_scene("formats/plant.splat")[::2]
+    scene, size = shapes.with_dome(plant, 200, radii), {"width": 128, "height": 96}
+    cameras = gn.find_cameras(scene, 4, **size) + gn.camera_path(scene, 4, **size)[1:]
+    for camera in cameras:
+        frame = gn.Renderer(plant, "numpy").render_rgbd(camera)
+        veil = gn.Renderer(scene, "numpy").render(camera) - frame.rgb.astype(int)
+        assert np.abs(veil[frame.alpha > 0.99]).mean() < 0.1 * 255

@@ -5,7 +5,9 @@ import gsplat_nano as gn
 from gsplat_nano.views import find_viewpoints, viewpoints_of
 from gsplat_nano.views.film import plan_film
 from gsplat_nano.views.geometry import share_in_view
+from gsplat_nano.views.paths import focus_distance
 from tests.data import data_scene
+from tests.lenses.cameras import cameras as lenses
 from tests.views import shapes
 
 UP = (0, 0, 1)
@@ -40,3 +42,24 @@ def test_a_given_camera_keeps_a_whole_subject_whole_and_a_close_up_close():
     orbits = [cameras_of(BENCH, viewpoints_of(BENCH, [each], UP)) for each in (whole, close)]
     assert min(share_in_view(camera, BENCH.means) for camera in orbits[0]) == 1
     assert {camera.fx for camera in orbits[1]} == {close.fx}
+
+
+@pytest.mark.parametrize("name", ["barrel", "fisheye", "panorama", "orthographic"])
+@pytest.mark.parametrize("kind", ["orbit", "sway", "smooth"])
+def test_a_path_keeps_its_lens(name, kind):
+    lens = lenses()[name]
+    plain = [gn.Camera.look_at((6, y, 1), (0, 0, 0), UP, 96, 64, 20) for y in (0, 2, 4)]
+    given = [lens.with_pose(plain[0].camera_to_world), *plain[1:]]
+    path = gn.camera_path(BENCH, 9, kind, given, up=UP)
+    assert {(camera.lens, camera.distortion) for camera in path} == {(lens.lens, lens.distortion)}
+    if lens.projection.is_curved:
+        np.testing.assert_allclose([camera.K for camera in path], [lens.K] * 9)
+    assert not np.allclose(path[0].position, path[4].position)
+
+
+def test_a_panorama_orbits_what_is_ahead_of_it():
+    room = shapes.room()
+    pose = gn.find_cameras(room, 1, up=UP)[0].camera_to_world
+    panorama, wide = gn.Camera.panorama(64, pose), gn.Camera(64, 48, 32, 32).with_pose(pose)
+    distances = [focus_distance(room, camera, np.array(UP)) for camera in (panorama, wide)]
+    assert distances[0] == pytest.approx(distances[1])
