@@ -51,7 +51,8 @@ def read_view(message: dict[str, Any], scenes: int) -> View:
     if not isinstance(fields, dict):
         raise SplatError("A view needs a camera.")
     lens: list[Any] = [fields.get(name) for name in _LENS]
-    camera = Camera(*lens).with_pose(fields.get("camera_to_world"))
+    camera = Camera(*lens, distortion=fields.get("distortion"), lens=fields.get("lens", "pinhole"))
+    camera = camera.with_pose(fields.get("camera_to_world"))
     if camera.width * camera.height > MAX_PIXELS:
         raise SplatError(f"The viewer draws at most {MAX_PIXELS:,} pixels. Use `render` for more.")
     if mode not in MODES:
@@ -68,5 +69,5 @@ def read_index(message: dict[str, Any], name: str, count: int) -> int:
 
 
 def camera_fields(camera: Camera) -> dict[str, Any]:
-    lens = {name: getattr(camera, name) for name in _LENS}
+    lens = {name: getattr(camera, name) for name in (*_LENS, "lens", "distortion")}
     return {**lens, "camera_to_world": camera.camera_to_world.tolist()}

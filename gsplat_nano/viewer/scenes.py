@@ -15,6 +15,7 @@ import numpy as np
 from PIL import Image
 
 from ..backends.reference.probe import Probe
+from ..camera import Camera
 from ..errors import SplatError
 from ..io.cameras import inria
 from ..io.cameras.reading import moved
@@ -26,6 +27,7 @@ from ..shrink.merging import merge
 from ..support.arrays import Array, ArrayLike
 from ..views import Viewpoints
 from ..views.backdrop import find_backdrop
+from ..views.geometry import ordinary_view
 from ..views.paths import focus_distance
 from .labels import distinct_labels, in_natural_order, scene_labels
 from .protocol import MAX_PIXELS, Packet, View, camera_fields, read_index, read_view
@@ -140,13 +142,15 @@ class ServedScenes:
     def visit(self, message: dict[str, Any]) -> Packet:
         index = read_index(message, "index", len(self._cameras))
         camera = self._cameras[index]
+        distance = focus_distance(self._scenes[0], camera, self._up)
         return Packet(
             {
                 "kind": "visit",
                 "index": index,
                 "camera": camera_fields(camera),
                 "time": camera.time,
-                "distance": focus_distance(self._scenes[0], camera, self._up),
+                "distance": distance,
+                "free_camera": camera_fields(ordinary_view(camera, distance)),
                 "has_photograph": os.path.isfile(camera.image_path or ""),  # noqa: PTH113
             }
         )
@@ -178,6 +182,7 @@ class ServedScenes:
                 "mode": view.mode,
                 "value": _value_shown(renderer, view, probe, x, y),
                 "splats": [splat._asdict() for splat in probe.splats if splat in largest],
+                "point": _point_at(view.camera, x, y, largest[0].depth) if largest else None,
                 "others": len(rest),
                 "others_weight": sum(splat.contribution for splat in rest),
                 "background_weight": probe.background_weight,
@@ -194,6 +199,11 @@ def _is_seen_from_outside(scene: Scene, views: Viewpoints) -> bool:
     cameras = views.cameras[:: len(views.cameras) // _SAMPLED_CAMERAS + 1]
     depths = ((means - camera.position) @ camera.world_to_camera[2, :3] for camera in cameras)
     return all(np.count_nonzero(depth < 0) <= _MOST_BEHIND * len(means) for depth in depths)
+
+
+def _point_at(camera: Camera, x: int, y: int, depth: float) -> list[float]:
+    seen = camera.projection.unproject(np.array([[x], [y]]) + 0.5, depth)[:, 0]
+    return (camera.camera_to_world[:3] @ np.append(seen, 1)).tolist()
 
 
 def _value_shown(renderer: Renderer, view: View, probe: Probe, x: int, y: int) -> Any:

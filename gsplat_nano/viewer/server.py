@@ -67,7 +67,7 @@ def _listener(host: str, port: int) -> socket.socket:
     except (OSError, TypeError) as error:  # TypeError: a name that cannot be encoded
         reason = str(getattr(error, "strerror", error)).partition(" (while")[0]
         raise SplatError(
-            f"Cannot listen on {host} port {port}: {reason}. Choose another --port or --host."
+            f"Cannot listen on {host} port {port}: {reason}. Choose another port or host."
         ) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
     return listener

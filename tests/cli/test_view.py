@@ -79,7 +79,7 @@ def test_depth_is_in_the_datasets_units_and_a_saved_camera_fits_the_file(tmp_pat
 def test_a_port_in_use(scene):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         output = run(f"view {scene} --port {taken.getsockname()[1]}", succeeds=False)
-    assert output.endswith("Address already in use. Choose another --port or --host.\n")
+    assert output.endswith("Address already in use. Choose another port or host.\n")
 
 
 def test_without_the_extra(monkeypatch):

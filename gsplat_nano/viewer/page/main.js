@@ -14,7 +14,7 @@ let photograph = null; // the lens of the camera's photograph, once that has com
 let isAtCamera = false, wantsPhotograph = false, awaitsPhotograph = false;
 let isPlaying = false, dragOrbits = true;
 let tapped = null; // the pixel last asked about
-let centreOn = null; // the camera of a double tap, until its probe gives the depth
+let wasDoubleTap = false; // then the view turns to the probe's point
 
 const send = (kind, fields) => link.send(kind, fields);
 const isDynamic = () => hello.scenes[view.scene].dynamic;
@@ -79,9 +79,10 @@ function set(fields) {
   changed();
 }
 
-// A camera keeps its own roll, but the free view is level.
+// A camera keeps its own roll and lens, but the free view is a level pinhole.
 function move(action) {
   if (!rig) return;
+  rig.leaveCamera();
   rig.level();
   action();
   isAtCamera = false;
@@ -120,10 +121,8 @@ function toggleDrag() {
   showControls();
 }
 
-function centreOnProbe({ x, y, splats }, camera) {
-  if (!splats.length) return hideProbe();
-  const { depth } = splats.reduce((a, b) => (b.contribution > a.contribution ? b : a));
-  const point = rig.pointAt(camera, x + 0.5, y + 0.5, depth);
+function centreOnProbe({ point }) {
+  if (!point) return hideProbe();
   dragOrbits = true;
   move(() => rig.face(point));
 }
@@ -157,10 +156,10 @@ const handlers = {
   visit(message) {
     if (message.index !== chosenCamera) return;
     [visit, photograph, isAtCamera] = [message, null, true];
-    rig = new Rig(visit.camera, visit.distance, hello.up);
+    rig = new Rig(visit, hello.up);
     if (resumed) {
       isAtCamera = resumed.isAtCamera && JSON.stringify(resumed.visit.camera) === JSON.stringify(visit.camera);
-      if (!isAtCamera) Object.assign(rig, resumed.rig, { up: hello.up, firstDistance: visit.distance });
+      if (!isAtCamera) Object.assign(rig, resumed.rig, { up: hello.up, firstDistance: visit.distance }).leaveCamera();
       if (!isAtCamera && String(resumed.rig.up) !== String(hello.up)) rig.level();
     } else if (visit.time !== null) [view.time, isPlaying] = [visit.time, false];
     [resumed, awaitsVisit] = [null, false];
@@ -181,7 +180,7 @@ const handlers = {
   },
   probe(probe) {
     if (probe.serial !== view.serial || !marked || probe.x !== tapped.x || probe.y !== tapped.y) return;
-    if (centreOn) centreOnProbe(probe, centreOn);
+    if (wasDoubleTap) centreOnProbe(probe);
     else showProbe(probe, hello.background);
   },
   png: receiveFile,
@@ -224,7 +223,7 @@ watchPointers($("picture"), {
     if (isPlaying) togglePlay();
     const camera = screenCamera();
     const x = Math.floor((left / innerWidth) * camera.width), y = Math.floor((top / innerHeight) * camera.height);
-    [tapped, centreOn] = [{ x, y }, isDouble ? camera : null];
+    [tapped, wasDoubleTap] = [{ x, y }, isDouble];
     markPixel(left, top);
     send("probe", { ...view, camera, x, y });
   },

@@ -1,6 +1,6 @@
 // Keeps the view across a reload, and hands it to another tab when the server's address changes.
 
-const MEMORY_KEY = "gsplat-nano view 1"; // a change to what is stored needs a new number
+const MEMORY_KEY = "gsplat-nano view 2"; // a change to what is stored needs a new number
 
 // A browser may be set to refuse storage. The page then works without it.
 function ifAllowed(use) {

@@ -15,20 +15,28 @@ function turned(vector, axis, angle) {
 const STEEP = 1.4; // radians from the horizon
 const STEEPEST = 1.55; // past the pole, dragging would reverse
 
+const lensOf = ({ camera_to_world, ...lens }) => lens;
+
 class Rig {
-  constructor({ camera_to_world: pose, ...lens }, distance, up) {
+  // It has the camera's own lens until `leaveCamera`, and then that of `free_camera`, a plain pinhole.
+  constructor({ camera, free_camera, distance }, up) {
+    const pose = camera.camera_to_world, lens = lensOf(camera), freeLens = lensOf(free_camera);
     const column = (i) => pose.slice(0, 3).map((row) => row[i]);
-    Object.assign(this, { lens, distance, up, firstDistance: distance });
+    Object.assign(this, { lens, freeLens, distance, up, firstDistance: distance });
     this.axes = [0, 1, 2].map(column);
     this.position = column(3);
   }
 
-  // As Camera.fitted: the lens's whole picture, and more at the edges if the aspect differs.
+  leaveCamera() {
+    this.lens = this.freeLens;
+  }
+
+  // The lens's whole picture, and more at the edges if the aspect differs.
   camera(width, height) {
     const lens = this.lens, scale = Math.min(width / lens.width, height / lens.height);
     const rows = [0, 1, 2].map((i) => [...this.axes.map((axis) => axis[i]), this.position[i]]);
     return {
-      width, height, fx: lens.fx * scale, fy: lens.fy * scale,
+      ...lens, width, height, fx: lens.fx * scale, fy: lens.fy * scale,
       cx: width / 2 + (lens.cx - lens.width / 2) * scale,
       cy: height / 2 + (lens.cy - lens.height / 2) * scale,
       camera_to_world: [...rows, [0, 0, 0, 1]],
@@ -67,12 +75,6 @@ class Rig {
     factor = Math.min(factor, (100 * this.firstDistance) / this.distance);
     this.slide(0, 0, 1 - factor);
     this.distance = Math.max(this.distance * factor, this.firstDistance / 20);
-  }
-
-  // Unprojects a pixel of `camera`'s picture, at a depth, to a world point.
-  pointAt(camera, x, y, depth) {
-    const steps = [(x - camera.cx) / camera.fx, (y - camera.cy) / camera.fy, 1];
-    return steps.reduce((point, step, i) => plus(point, this.axes[i], step * depth), this.position);
   }
 
   // Turns to a point, and makes it the pivot. A step sideways instead could end inside a wall.
