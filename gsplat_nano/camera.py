@@ -93,6 +93,16 @@ class Camera:
                 "time": None if time is None else min(max(checked_time(time, True), 0.0), 1.0),
             }
         )
+        if lens == "equirectangular":
+            self._check_longitudes()
+
+    def _check_longitudes(self) -> None:
+        half_turn = math.pi * self.fx + 1
+        if self.width <= 2 * half_turn and max(self.cx, self.width - self.cx) > half_turn:
+            raise SplatError(
+                "An equirectangular lens ends half a turn to each side of cx, and this picture "
+                "reaches further. Put cx in its middle, and turn the pose instead."
+            )
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "projection"}
@@ -184,8 +194,8 @@ class Camera:
 
     def project(self, points: ArrayLike) -> Array:
         """The (N, 2) pixel coordinates of (N, 3) points of the world. NaN where there are none."""
-        seen = self.in_camera_axes(number_array("points", points, (None, 3), np.float64))
         with np.errstate(all="ignore"):
+            seen = self.in_camera_axes(number_array("points", points, (None, 3), np.float64))
             return np.where(self.projection.sees(seen), self.projection.project(seen), np.nan).T
 
     def unproject(self, depth: ArrayLike) -> Array:

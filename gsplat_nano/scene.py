@@ -91,6 +91,8 @@ class Scene:
                 raise SplatError(f"{name} holds negative values. Give linear ones, not logarithms.")
         if not (camera is None or isinstance(camera, Camera)):
             raise SplatError(f"camera must be a Camera, not a {type(camera).__name__}.")
+        if camera is not None and camera.projection.name != "pinhole":
+            raise SplatError("A scene's own camera is a plain pinhole. Give camera.undistorted().")
         if not (motion is None or isinstance(motion, Motion)):
             raise SplatError(f"motion must be a Motion, not a {type(motion).__name__}.")
         origin, local_means = split_origin(means, scales)
@@ -289,7 +291,7 @@ def _moved_camera(camera: Camera, move: Similarity) -> Camera:
 
 def scene_list(scenes: Scene | Iterable[Scene]) -> list[Scene]:
     """One scene or several, as a list."""
-    is_several = isinstance(scenes, Iterable) and not isinstance(scenes, (str, bytes))
+    is_several = isinstance(scenes, Iterable) and not isinstance(scenes, (str, bytes, Mapping))
     listed: list[Any] = list(scenes) if is_several else [scenes]  # type: ignore[arg-type]
     if not listed:
         raise SplatError("The list of scenes is empty. Give one Scene or more.")

@@ -6,6 +6,7 @@ the later stages see only slots. kernels/forward/start_frame.cu makes the same l
 
 from __future__ import annotations
 
+import math
 from itertools import product
 from typing import NamedTuple, Sequence
 
@@ -37,6 +38,7 @@ class SceneObject(NamedTuple):
 class Draw(NamedTuple):
     scene: Scene  # static
     model_to_camera: Array  # 3x4 float64, for the scene's `local_means`
+    scale: float  # of that matrix
     lens: Lens
     antialiased: bool
     dilation: float
@@ -48,11 +50,11 @@ def draws_of(objects: Sequence[SceneObject], request: Request) -> list[Draw]:
     camera, draws, slot = request.camera, [], 0
     instants = {scene: scene.at(request.time) for scene in {each.scene for each in objects}}
     for lens, (index, each) in product(camera.projection.copies, enumerate(objects)):
-        pose = camera.world_to_camera
+        pose, scale = camera.world_to_camera, 1.0
         if request.poses is not None:
-            pose = pose @ request.poses[index]
+            pose, scale = pose @ request.poses[index], math.hypot(*request.poses[index, 0, :3])
         scene, local = instants[each.scene], from_origin(pose, each.scene.origin)
-        draws.append(Draw(scene, local, lens, each.antialiased, each.dilation, slot))
+        draws.append(Draw(scene, local, scale, lens, each.antialiased, each.dilation, slot))
         slot += len(scene)
     return draws
 

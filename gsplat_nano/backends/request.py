@@ -8,6 +8,7 @@ from typing import Iterable, Iterator, NamedTuple, Protocol
 import numpy as np
 
 from ..camera import Camera
+from ..errors import SplatError
 from ..spec import TILE
 from ..support.arrays import Array
 
@@ -55,6 +56,15 @@ class Request(NamedTuple):
         if self.ids:
             outputs.append(("ids", shape, np.int32))
         return outputs
+
+    def host_arrays(self) -> list[Array]:
+        """Empty ones for the outputs."""
+        try:
+            return [np.empty(shape, dtype) for _, shape, dtype in self.outputs()]
+        except MemoryError as error:
+            raise SplatError(
+                f"The pictures do not fit in memory. {error}. Ask for fewer."
+            ) from None
 
     def without_outputs(self) -> Request:
         return Request(self.camera, self.time, self.poses, color=None)

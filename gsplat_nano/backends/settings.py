@@ -34,6 +34,10 @@ class Settings:
             close = near = positive_number("near", near)
         return cls(tuple(background.tolist()), near, close)
 
+    def near_for(self, scale: float) -> float:
+        """The default near plane moves in for an object that is scaled down."""
+        return self.near * min(scale, 1) if self.near < self.close else self.near
+
 
 def squeezed(depth: Any, settings: Settings) -> Any:
     """What float32 depths are sorted by. Close ones share one doubling, to keep sort keys short."""

@@ -8,7 +8,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..errors import SplatError
-from ..support.arrays import Array, ArrayLike, finite_array
+from ..support.arrays import Array, ArrayLike, number_array
 
 # Matrices in files are often rounded to a few digits.
 _ROTATION_TOLERANCE, _SIMILARITY_TOLERANCE = 1e-2, 3e-3
@@ -79,7 +79,9 @@ def refuse_any(name: str, is_wrong: Array, complaint: str) -> None:
 
 
 def _affine_matrix(name: str, values: ArrayLike, stack: tuple[int | None, ...]) -> Array:
-    matrix = finite_array(name, values, (*stack, 4, 4), np.float64)
+    matrix = number_array(name, values, (*stack, 4, 4), np.float64)
+    if not (is_finite := np.isfinite(matrix)).all():
+        refuse_any(name, ~is_finite.all(axis=(-2, -1)), "holds NaN or infinity.")
     is_off = np.abs(matrix[..., 3, :] - (0, 0, 0, 1)) > 1e-6
     if is_off.any():
         refuse_any(name, is_off.any(axis=-1), "must end in the row (0, 0, 0, 1). Is it transposed?")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+import reprlib
 from typing import Any, Iterator, Sequence, TypeVar, cast
 
 import numpy as np
@@ -52,7 +53,7 @@ def _described(shape: tuple[int | None, ...]) -> str:
 
 def finite_number(name: str, value: object) -> float:
     if not isinstance(value, numbers.Real) or not abs(cast(float, value)) <= _LARGEST:
-        raise SplatError(f"{name} must be a finite number, not {value!r}.")
+        raise SplatError(f"{name} must be a finite number, not {reprlib.repr(value)}.")
     return float(value)
 
 

@@ -64,7 +64,12 @@ __device__ inline void count_box(const Draw& draw, uint left, uint top, uint rig
   atomicAdd(&draw.box_corners[(ceil_div(draw.lens.height, TILE) + 1) * stride], 1);
 }
 
+__device__ inline bool is_close(float depth, const Draw& draw) {
+  return !IS_PARALLEL && depth <= draw.close;
+}
+
 // The whole warp must call it. Spare lanes repeat another's splat. Returns the sort key.
+template <bool IS_CLOSE>
 __device__ inline uint finish(const Survivor& survivor, bool is_spare, const Draw& draw,
                               const PreprocessBuffers& buffers) {
   const uint slot = survivor.slot, splat = slot - draw.slot_less_splat;
@@ -72,11 +77,10 @@ __device__ inline uint finish(const Survivor& survivor, bool is_spare, const Dra
   const Colors colors = read_only(buffers.colors[splat]);
   const float3 p = in_camera_axes(survivor.centre, draw);
   const float depth = depth_of(survivor.centre, draw);
-  const bool is_close = !IS_PARALLEL && depth <= draw.close;
   Projection seen = project(p, draw);
   if (DEPTH != NO_DEPTH)
-    buffers.depth_terms[slot] = depth_terms(p, depth, seen.outward, is_close, body, draw);
-  if (is_close) guard_close(p, depth, draw, seen, body);
+    buffers.depth_terms[slot] = depth_terms(p, depth, seen.outward, IS_CLOSE, body, draw);
+  if (IS_CLOSE) guard_close(p, depth, draw, seen, body);
   Splatted flat = splatted(seen, body, draw);
   paint(flat.ellipse, color_seen(colors, view_direction(p, draw)), draw);
 #if BENDS_SPLATS
@@ -105,8 +109,25 @@ __device__ inline uint finish(const Survivor& survivor, bool is_spare, const Dra
   buffers.rect_of_slot[slot] = draw.first_bin + column + row * 32 +
                                (uint(right) / BIN - column) * 1024 +
                                (uint(bottom) / BIN - row) * 32768;
-  if (draw.box_corners && is_visible && !is_spare) count_box(draw, left, top, right, bottom);
+  if (draw.box_corners && is_visible && !is_spare && is_close(depth, draw) == IS_CLOSE)
+    count_box(draw, left, top, right, bottom);
   return key;
+}
+
+// Close splats are rare. They are done again, apart, so that their care costs the rest no
+// registers.
+__device__ inline void finish_close(Survivor survivor, bool is_spare, const Draw& draw,
+                                    const PreprocessBuffers& buffers) {
+  const uint lanes = __ballot_sync(ALL_LANES, is_close(depth_of(survivor.centre, draw), draw));
+  const bool is_own = lanes >> lane_id() & 1;
+  const auto of_close = [&](auto value) {
+    return __shfl_sync(ALL_LANES, value, is_own ? lane_id() : top_bit(lanes));
+  };
+  const float3 centre = survivor.centre;
+  survivor = {{of_close(centre.x), of_close(centre.y), of_close(centre.z)},
+              of_close(survivor.slot)};
+  __syncwarp();
+  finish<true>(survivor, is_spare || !is_own, draw, buffers);
 }
 
 // A block takes one share of one draw, a batch at a time. It culls the batch by the splats' bounds,
@@ -139,8 +160,11 @@ extern "C" __global__ void __launch_bounds__(BLOCK, PREPROCESS_BLOCKS_PER_SM)
     const uint count = queued - finished;
     for (uint first = 32 * warp_id(); first < count; first += BLOCK) {
       const Survivor survivor = survivors[min(first + lane_id(), count - 1)];
-      deepest_key =
-          max(deepest_key, int(finish(survivor, first + lane_id() >= count, draw, buffers)));
+      const bool is_spare = first + lane_id() >= count;
+      const bool has_close = __any_sync(ALL_LANES, is_close(depth_of(survivor.centre, draw), draw));
+      deepest_key = max(deepest_key, int(finish<false>(survivor, is_spare, draw, buffers)));
+      if (has_close)
+        finish_close(survivors[min(first + lane_id(), count - 1)], is_spare, draw, buffers);
     }
     finished += count;
   }

@@ -71,7 +71,9 @@ __device__ inline Draw draw_of(const Frame& frame, uint layer, uint object_index
   draw.panel_last = {frame.panel.width - 1.0f, frame.panel.height - 1.0f};
   draw.slot_less_splat = layer * frame.slots_per_layer + object.first_slot - object.first_splat;
   draw.copy = layer % COPIES;
-  draw.near = frame.near, draw.close = frame.close, draw.first_key_bits = frame.first_key_bits;
+  // The default near plane moves in for an object that is scaled down.
+  draw.near = frame.near < frame.close ? frame.near * fminf(draw.scale, 1) : frame.near;
+  draw.close = frame.close, draw.first_key_bits = frame.first_key_bits;
   draw.dilation = object.dilation, draw.dilation_reach = object.dilation_reach;
   draw.antialiased = object.antialiased;
   draw.box_corners = frame.box_corners;

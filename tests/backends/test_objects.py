@@ -65,6 +65,14 @@ def test_close_splats_of_a_scaled_object_are_guarded_alike(backend):
     assert np.mean(np.isclose(frame.depth, wanted.depth, atol=0.01)) > 0.999
 
 
+def test_a_scene_that_is_scaled_far_down_is_still_there(backend):
+    fields = random_fields(300, size=0.03)
+    fields["means"][:, 2] += 2
+    scene = gn.Scene(**fields)
+    tiny = gn.Renderer([scene], backend).render(camera(), poses=[pose(scale=1e-3)])
+    assert_same_picture(tiny, draw(scene, camera()))
+
+
 def test_poses_are_an_argument_and_not_state(backend):
     scene = random_scene(300)
     renderer = gn.Renderer([scene], backend)

@@ -115,6 +115,7 @@ def test_coefficients_may_come_as_opencv_gives_them():
         ({"lens": "fisheye", "distortion": [0.1] * 5}, "at most OpenCV's 4"),
         ({"lens": "orthographic", "distortion": [0.1]}, "no values"),
         ({"distortion": [np.nan] * 4}, "NaN"),
+        ({"lens": "equirectangular", "cx": -25}, "half a turn"),
     ],
 )
 def test_a_bad_lens_is_refused(options, message):

@@ -149,7 +149,7 @@ class CudaBackend:
             return job.outputs
 
     def _draw_batch_to_host(self, request: Request) -> list[Array]:
-        results: list[Array] = [np.empty(shape, dtype) for _, shape, dtype in request.outputs()]
+        results = request.host_arrays()
         at_once = max(1, _PIXELS_AT_ONCE // (request.camera.width * request.camera.height))
         for views in row_slices(len(results[0]), at_once):
             with self._device:

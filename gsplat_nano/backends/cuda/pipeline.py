@@ -64,7 +64,9 @@ class Pipeline:
             background=settings.background,
             near=settings.near,
             close=settings.close,
-            first_key_bits=int(squeezed(np.float32(settings.near), settings).view(np.uint32)),
+            first_key_bits=int(
+                squeezed(np.float32(settings.near_for(0)), settings).view(np.uint32)
+            ),
         )
         self.begin_frame()
 

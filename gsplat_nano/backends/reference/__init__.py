@@ -43,7 +43,7 @@ class ReferenceBackend:
             raise SplatError("on_gpu=True needs the CUDA back end, and this Renderer uses numpy.")
         if request.batch is not None:
             request = check_poses(request)
-            results: list[Array] = [np.empty(shape, dtype) for _, shape, dtype in request.outputs()]
+            results = request.host_arrays()
             for index in range(len(results[0])):
                 for result, array in zip(results, self.draw(request.view(index), on_gpu)):
                     result[index] = array

@@ -62,7 +62,7 @@ def preprocess(draws: Sequence[Draw], settings: Settings, with_depth: bool = Fal
     batches = []
     for draw in draws:
         depth = _sort_depths(draw)
-        in_front = (depth > np.float32(settings.near)) & np.isfinite(depth)
+        in_front = (depth > np.float32(settings.near_for(draw.scale))) & np.isfinite(depth)
         splats = np.flatnonzero(in_front & (draw.scene.opacities >= np.float32(spec.MIN_ALPHA)))
         batches += [
             _project(draw, splats[rows], depth[splats[rows]], settings, with_depth)

@@ -18,9 +18,7 @@ _CHECKED_SPLATS = 20_000  # enough to show where the scene will lie
 @click.argument("source", metavar="DATASET", type=click.Path(path_type=Path))
 @options.scene_output
 @options.splats
-@click.option(
-    "--steps", type=options.COUNT, default=7000, show_default=True, help="One photograph each."
-)
+@click.option("--steps", type=options.COUNT, default=7000, show_default=True, help="One view each.")
 @options.longest_side
 @click.option(
     "--eval",
