@@ -11,6 +11,7 @@ the expected depth, since it has no median.
 """
 
 from functools import lru_cache
+from time import perf_counter
 from timeit import repeat
 
 import numpy as np
@@ -43,7 +44,10 @@ def reference(name, size, view):
 
 
 def call_ms(draw, rounds):
-    """The median. Checking the pictures has warmed it up."""
+    """The median. The GPU's clock falls while numpy checks the pictures, so it is warmed again."""
+    warm = perf_counter() + 0.2
+    while perf_counter() < warm:
+        draw()
     return 1e3 * np.median(repeat(draw, number=1, repeat=rounds))
 
 

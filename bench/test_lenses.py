@@ -8,7 +8,8 @@ start with pin_ are the pinholes'. A cost is the lens's time over theirs.
 
 Blends and visible splats are in thousands. pin_pixels is the pinholes' pixels over the lens's: it
 is 1 unless no field of view matched. A pinhole may match in blends and still see far fewer splats,
-so read the two together.
+so read the two together. `floor` is the cost if only sorting and binning were slower than the
+pinhole's. Those stages are the same code for every lens, and their time follows the splats in view.
 """
 
 from concurrent.futures import ThreadPoolExecutor

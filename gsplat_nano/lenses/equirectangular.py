@@ -17,9 +17,16 @@ class Equirectangular(Lens):
     name = "equirectangular"
     is_radial = bends_splats = True
 
+    @property
+    def widest_angles(self) -> Array:
+        """The picture's furthest longitude and latitude."""
+        return np.abs(self._outline(0)).max(axis=1)
+
     @cached_property
     def copies(self) -> tuple[Lens, ...]:
-        """A splat that lies across the seam shows at both edges."""
+        """A splat that lies across the seam shows at both edges, unless they are far from it."""
+        if self.widest_angles[0] <= np.pi / 2:
+            return (self,)
         return self, _PastTheSeam(self.width, self.height, self.fx, self.fy, self.cx, self.cy)
 
     def _to_plane(self, points: Array) -> Array:

@@ -13,7 +13,7 @@ __device__ inline float3 in_model_axes(float3 v, const Draw& draw) {
 }
 
 // Each file in lenses/ is the twin of one in gsplat_nano/lenses/, and defines:
-//   IS_RADIAL, IS_PARALLEL, COPIES   as there
+//   IS_RADIAL, IS_PARALLEL           as there
 //   Frustum frustum_of(draw)         what the next function needs, worked out once for the draw
 //   bool may_hold(frustum, bound)    a quick cull, which never fails a visible splat
 //   Projection project(p, draw)      for a point in camera axes

@@ -7,8 +7,9 @@ __device__ inline void paint(Ellipse& ellipse, float3 color, const Draw& draw) {
   ellipse.green_blue = to_half2(color.y, color.z);
 }
 
+#define IS_PLAIN (SH_DEGREE == 0 && !DYNAMIC)
 // The plainest scenes wait on memory, so they gain from more blocks. A Nano holds only two.
-constexpr int PREPROCESS_BLOCKS_PER_SM = SH_DEGREE == 0 && !DYNAMIC && __CUDA_ARCH__ >= 800 ? 4 : 2;
+constexpr int PREPROCESS_BLOCKS_PER_SM = IS_PLAIN && __CUDA_ARCH__ >= 800 ? 4 : 2;
 constexpr int CULL_ROUNDS = PREPROCESS_SPLATS / BLOCK;
 static_assert(CULL_ROUNDS == 4, "a thread marks four keys in one store");
 
@@ -64,12 +65,7 @@ __device__ inline void count_box(const Draw& draw, uint left, uint top, uint rig
   atomicAdd(&draw.box_corners[(ceil_div(draw.lens.height, TILE) + 1) * stride], 1);
 }
 
-__device__ inline bool is_close(float depth, const Draw& draw) {
-  return !IS_PARALLEL && depth <= draw.close;
-}
-
 // The whole warp must call it. Spare lanes repeat another's splat. Returns the sort key.
-template <bool IS_CLOSE>
 __device__ inline uint finish(const Survivor& survivor, bool is_spare, const Draw& draw,
                               const PreprocessBuffers& buffers) {
   const uint slot = survivor.slot, splat = slot - draw.slot_less_splat;
@@ -77,10 +73,11 @@ __device__ inline uint finish(const Survivor& survivor, bool is_spare, const Dra
   const Colors colors = read_only(buffers.colors[splat]);
   const float3 p = in_camera_axes(survivor.centre, draw);
   const float depth = depth_of(survivor.centre, draw);
+  const bool is_close = !IS_PARALLEL && depth <= draw.close;
   Projection seen = project(p, draw);
   if (DEPTH != NO_DEPTH)
-    buffers.depth_terms[slot] = depth_terms(p, depth, seen.outward, IS_CLOSE, body, draw);
-  if (IS_CLOSE) guard_close(p, depth, draw, seen, body);
+    buffers.depth_terms[slot] = depth_terms(p, depth, seen.outward, is_close, body, draw);
+  if (is_close) guard_close(p, depth, draw, seen, body);
   Splatted flat = splatted(seen, body, draw);
   paint(flat.ellipse, color_seen(colors, view_direction(p, draw)), draw);
 #if BENDS_SPLATS
@@ -109,25 +106,8 @@ __device__ inline uint finish(const Survivor& survivor, bool is_spare, const Dra
   buffers.rect_of_slot[slot] = draw.first_bin + column + row * 32 +
                                (uint(right) / BIN - column) * 1024 +
                                (uint(bottom) / BIN - row) * 32768;
-  if (draw.box_corners && is_visible && !is_spare && is_close(depth, draw) == IS_CLOSE)
-    count_box(draw, left, top, right, bottom);
+  if (draw.box_corners && is_visible && !is_spare) count_box(draw, left, top, right, bottom);
   return key;
-}
-
-// Close splats are rare. They are done again, apart, so that their care costs the rest no
-// registers.
-__device__ inline void finish_close(Survivor survivor, bool is_spare, const Draw& draw,
-                                    const PreprocessBuffers& buffers) {
-  const uint lanes = __ballot_sync(ALL_LANES, is_close(depth_of(survivor.centre, draw), draw));
-  const bool is_own = lanes >> lane_id() & 1;
-  const auto of_close = [&](auto value) {
-    return __shfl_sync(ALL_LANES, value, is_own ? lane_id() : top_bit(lanes));
-  };
-  const float3 centre = survivor.centre;
-  survivor = {{of_close(centre.x), of_close(centre.y), of_close(centre.z)},
-              of_close(survivor.slot)};
-  __syncwarp();
-  finish<true>(survivor, is_spare || !is_own, draw, buffers);
 }
 
 // A block takes one share of one draw, a batch at a time. It culls the batch by the splats' bounds,
@@ -137,13 +117,18 @@ extern "C" __global__ void __launch_bounds__(BLOCK, PREPROCESS_BLOCKS_PER_SM)
     preprocess(const PreprocessBuffers buffers, uint share_count, uint object_count) {
   __shared__ Survivor survivors[PREPROCESS_SPLATS];
   __shared__ uint queued;  // in all batches so far
-  __shared__ Draw draw;    // too large for registers
   const uint layer = blockIdx.x / share_count;
   const Share share = read_only(buffers.shares[blockIdx.x - layer * share_count]);
   if (threadIdx.x == 0) queued = 0;
+  const Draw& stored = buffers.draws[layer * object_count + share.object];
+  // Registers are quicker, but only the plainest variant has enough of them.
+#if IS_PLAIN && IS_PINHOLE
+  const Draw draw = read_only(stored);
+#else
+  __shared__ Draw draw;
   if (threadIdx.x < sizeof(Draw) / sizeof(uint4))
-    ((uint4*)&draw)[threadIdx.x] =
-        __ldg((const uint4*)&buffers.draws[layer * object_count + share.object] + threadIdx.x);
+    ((uint4*)&draw)[threadIdx.x] = __ldg((const uint4*)&stored + threadIdx.x);
+#endif
   uint finished = 0;
   int deepest_key = 0;  // CULLED is negative
   for (uint batch = share.first_splat; batch < share.end_splat; batch += share.stride) {
@@ -160,11 +145,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK, PREPROCESS_BLOCKS_PER_SM)
     const uint count = queued - finished;
     for (uint first = 32 * warp_id(); first < count; first += BLOCK) {
       const Survivor survivor = survivors[min(first + lane_id(), count - 1)];
-      const bool is_spare = first + lane_id() >= count;
-      const bool has_close = __any_sync(ALL_LANES, is_close(depth_of(survivor.centre, draw), draw));
-      deepest_key = max(deepest_key, int(finish<false>(survivor, is_spare, draw, buffers)));
-      if (has_close)
-        finish_close(survivors[min(first + lane_id(), count - 1)], is_spare, draw, buffers);
+      deepest_key =
+          max(deepest_key, int(finish(survivor, first + lane_id() >= count, draw, buffers)));
     }
     finished += count;
   }

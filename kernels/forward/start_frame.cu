@@ -48,7 +48,7 @@ struct Affine {
 // Poses are joined in double precision, so that surveyed coordinates keep their detail.
 __device__ inline Draw draw_of(const Frame& frame, uint layer, uint object_index,
                                const Object& object) {
-  const uint view_index = layer / COPIES;
+  const uint view_index = layer / frame.lens.copies;
   Affine pose = frame.cameras_to_world ? Affine::of(frame.cameras_to_world[view_index]).inverse()
                                        : Affine::of(frame.world_to_camera);
   float squared_scale = 1;
@@ -70,7 +70,7 @@ __device__ inline Draw draw_of(const Frame& frame, uint layer, uint object_index
   draw.panel_corner = {float(frame.panel.x), float(frame.panel.y)};
   draw.panel_last = {frame.panel.width - 1.0f, frame.panel.height - 1.0f};
   draw.slot_less_splat = layer * frame.slots_per_layer + object.first_slot - object.first_splat;
-  draw.copy = layer % COPIES;
+  draw.copy = layer % frame.lens.copies;
   // The default near plane moves in for an object that is scaled down.
   draw.near = frame.near < frame.close ? frame.near * fminf(draw.scale, 1) : frame.near;
   draw.close = frame.close, draw.first_key_bits = frame.first_key_bits;

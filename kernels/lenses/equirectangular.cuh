@@ -1,22 +1,30 @@
-// The equirectangular lens of a panorama. Each object is drawn twice: the second copy lies a whole
-// turn away, so that a splat across the seam shows at both edges.
+// The equirectangular lens of a panorama. Each object may be drawn twice: the second copy lies a
+// whole turn away, so that a splat across the seam shows at both edges.
 
 constexpr bool IS_RADIAL = true, IS_PARALLEL = false;
-constexpr uint COPIES = 2;
 
-// `half_width` is the longitude that dilation adds. For the first copy it lets every splat pass.
+// The picture lies within a cone about the z axis, and within
+// a band about the equator. `half_width` is the cone's cosine, and `half_height` the band's sine.
 __device__ inline Frustum frustum_of(const Draw& draw) {
+  const Lens& lens = draw.lens;
+  const float dilation_angle = lens.cull_slack * draw.dilation_reach / fminf(lens.fx, lens.fy);
   Frustum frustum = plain_frustum(draw);
-  frustum.half_width = draw.copy ? draw.dilation_reach / draw.lens.fx : 2;
+  frustum.half_width = lens.least_cosine - dilation_angle;
+  frustum.half_height = lens.most_sine + dilation_angle;
+  frustum.near = draw.copy ? dilation_angle : 2;  // how near to the seam a centre must be
   return frustum;
 }
 
 // The seam is the half plane x = 0, z < 0. The arc from a point to the seam, along its circle of
 // latitude, is at least |x| + max(z, 0).
 __device__ inline bool may_hold(const Frustum& f, const Bound& bound) {
-  float3 offset = bound.centre - f.eye;
-  float x = fabsf(dot(f.across, offset, f.at_eye.x)), z = dot(f.forward, offset, f.at_eye.z);
-  return x + fmaxf(z, 0) <= f.stretch * bound.radius + f.half_width * (x + fabsf(z));
+  const float3 offset = bound.centre - f.eye;
+  const float3 p = {dot(f.across, offset, f.at_eye.x), dot(f.down, offset, f.at_eye.y),
+                    dot(f.forward, offset, f.at_eye.z)};
+  const float distance = length(p), reach = f.stretch * bound.radius;
+  return (p.z >= f.half_width * distance - reach) &
+         (fabsf(p.y) <= f.half_height * distance + reach) &
+         (fabsf(p.x) + fmaxf(p.z, 0) <= f.near * distance + reach);
 }
 
 __device__ inline Projection project(float3 p, const Draw& draw) {

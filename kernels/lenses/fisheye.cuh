@@ -1,7 +1,6 @@
 // OpenCV's fisheye lens (Kannala and Brandt 2006).
 
 constexpr bool IS_RADIAL = true, IS_PARALLEL = false;
-constexpr uint COPIES = 1;
 
 // A cone about the axis. `half_width` is the cosine of its angle, widened for dilation.
 __device__ inline Frustum frustum_of(const Draw& draw) {

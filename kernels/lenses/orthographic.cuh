@@ -1,7 +1,6 @@
 // The orthographic lens: all rays run along z, and fx and fy are pixels a unit.
 
 constexpr bool IS_RADIAL = false, IS_PARALLEL = true;
-constexpr uint COPIES = 1;
 
 // A box, in the camera's axes and units.
 __device__ inline Frustum frustum_of(const Draw& draw) {

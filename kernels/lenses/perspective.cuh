@@ -1,7 +1,6 @@
 // What the pinhole and the distorted pinhole share. A point's slopes are (x/z, y/z).
 
 constexpr bool IS_RADIAL = false, IS_PARALLEL = false;
-constexpr uint COPIES = 1;
 
 // For a rectangle of the undistorted picture. An offset's pixels from the rectangle's centre, times
 // its depth, are dot(offset, across) and dot(offset, down).

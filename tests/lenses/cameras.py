@@ -29,6 +29,7 @@ def cameras(width=96):
         "fisheye, all round": made(0.17, None, "fisheye"),
         "fisheye, folding": made(0.4, (-0.15, 0, 0, 0), "fisheye"),
         "panorama": gn.Camera.panorama(width, np.eye(4)),
-        "part of a panorama": made(0.15, None, "equirectangular"),
+        "more than a panorama": made(0.15, None, "equirectangular"),
+        "part of a panorama": made(0.55, None, "equirectangular"),
         "orthographic": made(0.17, None, "orthographic"),
     }

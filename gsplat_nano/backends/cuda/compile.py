@@ -121,6 +121,7 @@ def source(variant: Variant) -> str:
     """One text, because CuPy's cache would not notice a change in an included file."""
     bends_splats = variant.lens == _BENDING_LENS
     choices = {
+        "IS_PINHOLE": variant.lens == "pinhole",
         "BENDS_SPLATS": bends_splats,
         "WARPS": variant.warps,
         "DEPTH": _DEPTHS[variant.depth],

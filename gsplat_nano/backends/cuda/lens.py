@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ...lenses import Fisheye, Lens, OpenCV, Pinhole
+from ...lenses import Equirectangular, Fisheye, Lens, OpenCV, Pinhole
+from ...spec import LEAST_BEND
 from ...support.arrays import Array
 from ..rays import pixel_rays
 from .device import Device, DeviceArray
@@ -23,7 +24,9 @@ _SAMPLES = 33
 @lru_cache(maxsize=64)
 def lens_struct(lens: Lens) -> Any:
     fields = {name: getattr(lens, name) for name in ("width", "height", "fx", "fy", "cx", "cy")}
-    struct = LENS(**fields, is_parallel=lens.is_parallel, cull_slack=_SLACK)
+    struct = LENS(
+        **fields, is_parallel=lens.is_parallel, copies=len(lens.copies), cull_slack=_SLACK
+    )
     struct.first_ray = _numbers((0.5 - lens.principal) / lens.focal)
     struct.ray_step = _numbers(1 / lens.focal)
     if isinstance(lens, Pinhole):
@@ -42,6 +45,11 @@ def lens_struct(lens: Lens) -> Any:
         struct.cull_slack *= _unevenness(
             lens.radius_at(np.linspace(0, lens.edge_angle, _SAMPLES))[1]
         )
+    elif isinstance(lens, Equirectangular):
+        across, down = np.minimum(lens.widest_angles, (math.pi, math.pi / 2))
+        struct.least_cosine = math.cos(across) * (math.cos(down) if across < math.pi / 2 else 1)
+        struct.most_sine = math.sin(down)
+        struct.cull_slack *= 1 + 2 * LEAST_BEND  # a splat that is not bent can be that far off
     return struct
 
 

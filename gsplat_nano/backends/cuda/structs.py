@@ -69,7 +69,8 @@ LENS = Struct(
     "float2 least_seen, most_seen",  # the slopes in the picture
     "float cull_slack",  # how much further a splat may reach than the cull would think
     "float edge",  # the slope or angle beyond which distortion goes on in a straight line
-    "float least_cosine",  # of a fisheye's rays, with its axis
+    "float least_cosine, most_sine",  # of the picture's angles from the z axis and the equator
+    "uint copies",
     "float coefficients[12], tilt[9]",
     align=8,
 )
