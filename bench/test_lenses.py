@@ -60,6 +60,11 @@ def work(renderer, cameras):
     return np.array([(each.pairs, each.visible) for each in stats]).T / 1e3
 
 
+def sorting_ms(renderer, cameras):
+    stages = [renderer.profile(cam) for cam in cameras]
+    return np.mean([each["depth sort"] + each["binning"] for each in stages])
+
+
 def pixels(cameras):
     return sum(cam.width * cam.height for cam in cameras)
 
@@ -86,6 +91,8 @@ def test_lenses(report, stream, gpu, name):
                     for each in (cameras, matches)
                 )
                 row.update({output: ms, f"pin_{output}": pin_ms, f"{output}_cost": ms / pin_ms})
+            more_sorting = sorting_ms(renderer, cameras) - sorting_ms(renderer, matches)
+            row["floor"] = 1 + more_sorting / row["pin_rgb"]
             report(
                 f"{gpu}, {lens}, ms",
                 name,

@@ -1,4 +1,4 @@
-"""OpenCV's fisheye lens, the equidistant model of Kannala and Brandt (2006)."""
+"""OpenCV's fisheye lens, which ROS and Kalibr call equidistant."""
 
 from __future__ import annotations
 

@@ -1,5 +1,5 @@
 // Where a pixel's ray meets a splat: the point of the ray at which the splat is densest.
-// The reference's ray_depth.py has the formula.
+// This is the depth of Gaussian Opacity Fields (Yu et al. 2024). ray_depth.py has the formula.
 
 // The rays of a lane's two pixels, at depth 1.
 struct Rays {

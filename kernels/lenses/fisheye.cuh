@@ -1,4 +1,4 @@
-// OpenCV's fisheye lens (Kannala and Brandt 2006).
+// OpenCV's fisheye lens.
 
 constexpr bool IS_RADIAL = true, IS_PARALLEL = false;
 
