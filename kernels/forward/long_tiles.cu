@@ -40,6 +40,9 @@ __device__ inline void walk_together(const Walker& walker, const Workspace* spac
   uint begin = first + chunks * warp_id() / WARPS, end = first + chunks * (warp_id() + 1) / WARPS;
   Pixels part = blank_pixels(), front;
   walker.walk(begin, end, NO_BUDGET, part);
+#if DEPTH == MEDIAN_DEPTH
+  part.median = {NO_MEDIAN, NO_MEDIAN};  // unused, and the compiler can now leave out the search
+#endif
   __syncwarp();
   walker.space.pixels[lane_id()] = part;
   __syncthreads();

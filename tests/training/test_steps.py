@@ -148,7 +148,7 @@ def test_steps_are_adams():
     assert after(steps).opacities[0] == pytest.approx(adam.opacity, abs=3e-4)
 
 
-def test_the_halves_of_a_split_carry_on_from_the_whole():
+def test_the_children_of_a_split_carry_on_from_the_parent():
     scene = splats([[0, 0, 3], [9, 9, 9]], [0.2, 0.4, 0.1], [0.6, 0], [[0.9, 0.5, 0.1], [0, 0, 0]])
     adam = Adam(0.6)
     with closing(Optimizer(scene, [CAMERA], [BLACK])) as optimizer:
@@ -157,11 +157,11 @@ def test_the_halves_of_a_split_carry_on_from_the_whole():
         optimizer.split(np.array([0]), np.array([1]))
         adam.opacity, adam.mean, adam.square = 0.6 * adam.opacity, adam.mean / 5, adam.square / 25
         optimizer.step(0, adam.step(1, 0.5))
-        halves = optimizer.scene()
-    np.testing.assert_allclose(halves.means, [[0, -0.24, 3], [0, 0.24, 3]], atol=1e-5)
-    np.testing.assert_allclose(halves.scales, [[0.18, 0.28, 0.09]] * 2, rtol=1e-4)
-    np.testing.assert_allclose(halves.colors, [[0.9, 0.5, 0.1]] * 2, atol=1e-4)
-    np.testing.assert_allclose(halves.opacities, adam.opacity, atol=3e-4)
+        children = optimizer.scene()
+    np.testing.assert_allclose(children.means, [[0, -0.24, 3], [0, 0.24, 3]], atol=1e-5)
+    np.testing.assert_allclose(children.scales, [[0.18, 0.28, 0.09]] * 2, rtol=1e-4)
+    np.testing.assert_allclose(children.colors, [[0.9, 0.5, 0.1]] * 2, atol=1e-4)
+    np.testing.assert_allclose(children.opacities, adam.opacity, atol=3e-4)
 
 
 @pytest.mark.parametrize(
@@ -227,7 +227,7 @@ def test_a_pull_counts_the_same_across_and_down():
     assert pulls[0] == pytest.approx(pulls[1], rel=0.01)
 
 
-def test_both_halves_of_a_split_are_drawn_in_its_colour():
+def test_both_children_of_a_split_are_drawn_in_its_colour():
     scene = splats([[0, 0, 3], [9, 9, 9]], [0.2, 0.4, 0.1], [0.6, 0], [[1, 1, 1], [0, 0, 0]])
     with closing(Optimizer(scene, [CAMERA], [BLACK])) as optimizer:
         optimizer.split(np.array([0]), np.array([1]))

@@ -107,7 +107,7 @@ def test_every_gradient(cuda, sh_degree, weights):
     wanted = np.reshape([(loss(nudge) - loss(-nudge)) / 2e-7 for nudge in nudges], found.shape)
     for name, columns in GROUPS.items():
         if wanted[:, columns].size:
-            # Colours are drawn from halves, which are good to 5e-4.
+            # Colours are drawn from fp16, which are good to 5e-4.
             scale = np.abs(wanted[:, columns]).max()
             assert scale > 1e-3
             np.testing.assert_allclose(
