@@ -103,7 +103,7 @@ class Renderer:
         scenes = scene_list(scene)
         if memory_budget is not None:
             memory_budget = int(positive_number("memory_budget", memory_budget))
-        self._objects = [SceneObject.of(each, antialiased, dilation) for each in scenes]
+        self._objects = [SceneObject.of(each, antialiased, dilation, near) for each in scenes]
         self._is_dynamic = any(each.dynamic for each in scenes)
         self._settings = Settings.for_scenes(scenes, background, near)
         self._backend = _open_backend(backend, self._objects, self._settings, stream, memory_budget)

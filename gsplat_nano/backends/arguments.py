@@ -16,7 +16,8 @@ from .cuda.gpu_arrays import finished_doubles, is_on_gpu, on_host
 from .request import Batch, Request
 
 # The kernels square scales, in float32.
-_SMALLEST_SCALE, _LARGEST_SCALE, _FURTHEST = 1e-9, 1e9, 1e20
+_SMALLEST_SCALE, _LARGEST_SCALE = 1e-9, 1e9
+_FURTHEST_MOVE = 1e20  # less than a camera's, since it is divided by the scale
 
 
 def object_poses(poses: ArrayLike, objects: int) -> Array:
@@ -72,8 +73,8 @@ def _checked_object_poses(poses: ArrayLike, stack: tuple[int, ...]) -> Array:
     first_row = np.abs(poses[..., 0, 0]) + np.abs(poses[..., 0, 1]) + np.abs(poses[..., 0, 2])
     is_extreme = (first_row < _SMALLEST_SCALE) | (first_row > _LARGEST_SCALE)
     refuse_any("poses", is_extreme, "scales its object too much for float32.")
-    if np.abs(poses).max(initial=0) > _FURTHEST:
-        raise SplatError(f"poses moves an object over {_FURTHEST:g} units from the origin.")
+    if np.abs(poses).max(initial=0) > _FURTHEST_MOVE:
+        raise SplatError(f"poses moves an object over {_FURTHEST_MOVE:g} units from the origin.")
     return poses
 
 

@@ -92,8 +92,8 @@ class OpenCV(Pinhole):
         if len(self.distortion) <= 12:
             return bent, jacobian
         tilted, w = _homography(self.tilt, bent)
-        by_bent = (self.tilt[:2, :2, None] - tilted[:, None] * self.tilt[2, :2, None]) / w
-        return tilted, np.einsum("ijn,jkn->ikn", by_bent, jacobian)
+        of_tilt = (self.tilt[:2, :2, None] - tilted[:, None] * self.tilt[2, :2, None]) / w
+        return tilted, np.einsum("ijn,jkn->ikn", of_tilt, jacobian)
 
     def _radial(self, r2: Array) -> tuple[Array, Array]:
         """The radial factor, and its derivative by r²."""
@@ -131,12 +131,12 @@ class OpenCV(Pinhole):
 
     def _linearised(self, points: Array) -> tuple[Array, Array]:
         """A calibration says nothing beyond the picture, so there it goes on in a straight line."""
-        slopes, by_points = super()._linearised(points)
+        slopes, of_slopes = super()._linearised(points)
         held = np.clip(slopes, *self.seen_slopes)
         held *= self.edge_slope / np.maximum(np.hypot(*held), self.edge_slope)
-        on_plane, by_slopes = self.distorted(held)
-        on_plane += (by_slopes * (slopes - held)).sum(axis=1)
-        return on_plane, np.einsum("ijn,jkn->ikn", by_slopes, by_points)
+        on_plane, of_distortion = self.distorted(held)
+        on_plane += (of_distortion * (slopes - held)).sum(axis=1)
+        return on_plane, np.einsum("ijn,jkn->ikn", of_distortion, of_slopes)
 
 
 def _homography(matrix: Array, points: Array) -> tuple[Array, Array]:

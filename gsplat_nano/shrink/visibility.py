@@ -59,7 +59,7 @@ def _shares(scene: Scene, cameras: Sequence[Camera]) -> Iterator[tuple[Array, Ar
 
 class _PointRenderer:
     def __init__(self, scene: Scene) -> None:
-        self._scene, self._near = scene, trainer_near(scene)
+        self._scene, self._near = scene, trainer_near(scene.radius)
         self._means = np.ascontiguousarray(scene.local_means.T)
         self._areas = np.empty(len(scene))
         for rows in row_slices(len(scene)):

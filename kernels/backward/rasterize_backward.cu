@@ -101,14 +101,14 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS, 24 / WARPS)
 #pragma unroll 2
             for (int i = group; i != group + SPLATS_BETWEEN_CHECKS; i++) {
               const Ellipse e = batch.ellipses[i];
-              const Reach reach(e, lane);
+              const Falloff falloff(e, lane);
               const float3 color = {to_float2(e.a_red).y, to_float2(e.green_blue).x,
                                     to_float2(e.green_blue).y};
               ScreenGradient sums = {};
-              left.pass(e, color, ALPHA_UNIT * reach.alpha.x, reach.exponent.x == 0, reach.u.x,
-                        reach.v, sums);
-              right.pass(e, color, ALPHA_UNIT * reach.alpha.y, reach.exponent.y == 0, reach.u.y,
-                         reach.v, sums);
+              left.pass(e, color, ALPHA_UNIT * falloff.alpha.x, falloff.exponent.x == 0,
+                        falloff.u.x, falloff.v, sums);
+              right.pass(e, color, ALPHA_UNIT * falloff.alpha.y, falloff.exponent.y == 0,
+                         falloff.u.y, falloff.v, sums);
               float values[SCREEN_SUMS];
               memcpy(values, &sums, sizeof values);
               Scatter<SCREEN_SUMS>::sum(values);

@@ -3,8 +3,8 @@
 // There is one loop, and two arithmetics for it. fp16 takes both pixels at once, in twelve
 // instructions a splat. fp32 serves the cases that precision.py lists.
 
-// `transmittance` is transmittance scaled so that a pixel is open while its transmittance is 2 or
-// more. Scenes drawn wholly in fp32 may be very bright, so they stop later.
+// Transmittance is stored scaled, so that a pixel is finished once it is below 2. Scenes drawn
+// wholly in fp32 may be very bright, so they stop later.
 constexpr float FULL_TRANSMITTANCE = 2 / GPU_MIN_TRANSMITTANCE * (FP16 || FOR_BACKWARD ? 1 : 16);
 // Alpha is held over ALPHA_UNIT, so that flushing denormal fp16 values drops what is below
 // MIN_ALPHA.
@@ -59,13 +59,13 @@ struct Lane {
 
 // One splat at a lane's two pixels.
 template <class Pair>
-struct Layer {
+struct SplatSample {
   Pair alpha, red, green, blue;
   Pair exponent;  // not clamped
 };
 
 // One splat at a lane's two pixels, in floats. Their exponent is u² + v² more than the centre's.
-struct Reach {
+struct Falloff {
   float2 u, exponent, alpha;
   float v, of_row;
 
@@ -75,7 +75,7 @@ struct Reach {
     return exponent > CUTOFF_EXPONENT ? 0 : alpha;
   }
 
-  __device__ Reach(const Ellipse& e, const Lane& lane) {
+  __device__ Falloff(const Ellipse& e, const Lane& lane) {
     float dy = lane.row - 3.5f - e.y;
     u.x = e.a * (to_float2(lane.x).x - e.x) + e.b * dy, u.y = u.x + e.a, v = fabsf(e.c) * dy;
     of_row = v * v + e.exponent;
@@ -95,14 +95,14 @@ struct Fp32Batch {
 
   __device__ void store(const Ellipse& ellipse) { ellipses[lane_id()] = ellipse; }
 
-  __device__ void load(const Lane& lane, int first, Layer<Pair> (&layers)[4]) const {
+  __device__ void load(const Lane& lane, int first, SplatSample<Pair> (&samples)[4]) const {
 #pragma unroll
     for (int i = 0; i < 4; i++) {
       Ellipse e = ellipses[first + i];
       float2 green_blue = to_float2(e.green_blue);
-      const Reach reach(e, lane);
-      layers[i] = {reach.alpha, twice(to_float2(e.a_red).y), twice(green_blue.x),
-                   twice(green_blue.y), mad(reach.u, reach.u, twice(reach.of_row))};
+      const Falloff falloff(e, lane);
+      samples[i] = {falloff.alpha, twice(to_float2(e.a_red).y), twice(green_blue.x),
+                    twice(green_blue.y), mad(falloff.u, falloff.u, twice(falloff.of_row))};
     }
   }
 };
@@ -146,15 +146,15 @@ struct Fp16Batch {
     return square_flushed(p);
   }
 
-  __device__ void load(const Lane& lane, int first, Layer<Pair> (&layers)[4]) const {
+  __device__ void load(const Lane& lane, int first, SplatSample<Pair> (&samples)[4]) const {
     Four<Half2> row = rows[lane.row][first / 4];
     Four<Paint> paint = paints[first / 4];
 #pragma unroll
     for (int i = 0; i < 4; i++) {
       Pair u = mad(low_twice(paint.of[i].a_red), lane.x, low_twice(row.of[i]));
-      layers[i] = {alpha(mad_clamped(u, u, high_twice(row.of[i]))), high_twice(paint.of[i].a_red),
-                   low_twice(paint.of[i].green_blue), high_twice(paint.of[i].green_blue),
-                   mad(u, u, high_twice(row.of[i]))};
+      samples[i] = {alpha(mad_clamped(u, u, high_twice(row.of[i]))), high_twice(paint.of[i].a_red),
+                    low_twice(paint.of[i].green_blue), high_twice(paint.of[i].green_blue),
+                    mad(u, u, high_twice(row.of[i]))};
     }
   }
 };
@@ -191,18 +191,18 @@ __device__ inline bool blend(Batch& batch, const RayDepth* ray_depths, const Ray
 #endif
 #pragma unroll
     for (int four = 0; four < SPLATS_BETWEEN_CHECKS; four += 4) {
-      Layer<Pair> layers[4];
-      batch.load(lane, first + four, layers);
+      SplatSample<Pair> samples[4];
+      batch.load(lane, first + four, samples);
 #pragma unroll
       for (int i = 0; i < 4; i++) {
-        Pair weight = layers[i].alpha * transmittance;
+        Pair weight = samples[i].alpha * transmittance;
         transmittance = mad(weight, less_alpha_unit, transmittance);
-        red = mad(weight, layers[i].red, red);
-        green = mad(weight, layers[i].green, green);
-        blue = mad(weight, layers[i].blue, blue);
+        red = mad(weight, samples[i].red, red);
+        green = mad(weight, samples[i].green, green);
+        blue = mad(weight, samples[i].blue, blue);
 #if DEPTH == EXPECTED_DEPTH
         const RayDepth splat = ray_depths[first + four + i];
-        const float2 exponent = to_float2(layers[i].exponent);
+        const float2 exponent = to_float2(samples[i].exponent);
         const float2 depth = {splat.at(rays.left, rays.is_parallel, exponent.x),
                               splat.at(rays.right, rays.is_parallel, exponent.y)};
         pixels.weight = pixels.weight + to_float2(weight);

@@ -33,12 +33,13 @@ struct alignas(16) RayDepth {
     const DepthTerms terms = read_only(buffers.depth_terms[slot]);
     const float2 curvature_extent = to_float2(terms.curvature_extent);
     const float per_exponent = 2 / EXPONENT_PER_LOG * curvature_extent.x;
-    return {terms.plane,
-            depth_of_key(__ldg(&buffers.key_of_slot[slot]), frame.close, frame.first_key_bits),
-            per_exponent,
-            -per_exponent * own_exponent,
-            fast_reciprocal(1 + curvature_extent.y),
-            1 + curvature_extent.y};
+    return {
+        terms.plane,
+        depth_of_key(__ldg(&buffers.key_of_slot[slot]), frame.squeezed_below, frame.first_key_bits),
+        per_exponent,
+        -per_exponent * own_exponent,
+        fast_reciprocal(1 + curvature_extent.y),
+        1 + curvature_extent.y};
   }
 
   // fminf and fmaxf drop the NaN of a splat that has no size.

@@ -3,14 +3,14 @@
 
 constexpr uint CULLED = 0xffffffffu;  // in place of a depth key
 
-// Close depths are squeezed into one doubling, which keeps the keys short. Positive floats order as
-// their bits do.
-__device__ inline uint key_of_depth(float depth, float close, uint first_key_bits) {
-  return __float_as_uint(fmaxf(depth, 0.5f * (depth + close))) - first_key_bits;
+// Depths below `limit` are squeezed into [limit / 2, limit], which keeps the keys short.
+// Positive floats order as their bits do.
+__device__ inline uint key_of_depth(float depth, float limit, uint first_key_bits) {
+  return __float_as_uint(fmaxf(depth, 0.5f * (depth + limit))) - first_key_bits;
 }
-__device__ inline float depth_of_key(uint key, float close, uint first_key_bits) {
+__device__ inline float depth_of_key(uint key, float limit, uint first_key_bits) {
   const float squeezed = __uint_as_float(key + first_key_bits);
-  return fminf(squeezed, 2 * squeezed - close);
+  return fminf(squeezed, 2 * squeezed - limit);
 }
 
 // The bins that a splat's box reaches: the first column and row, then how many more of each.

@@ -18,11 +18,11 @@ struct Workspace {
 };
 
 struct Tile {
-  Job job;
+  BinJob job;
   uint within_bin;
   Point corner;
 
-  __device__ Tile(const Job* jobs, uint index)
+  __device__ Tile(const BinJob* jobs, uint index)
       : job(read_only(jobs[index / TILES_PER_BIN])),
         within_bin(index % TILES_PER_BIN),
         corner(job.corner + point(within_bin % 8 * TILE, within_bin / 8 * TILE)) {}

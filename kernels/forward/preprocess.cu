@@ -68,7 +68,7 @@ __device__ inline void count_box(const Draw& draw, uint left, uint top, uint rig
 // The whole warp must call it. Spare lanes repeat another's splat. Returns the sort key.
 __device__ inline uint finish(const Survivor& survivor, bool is_spare, const Draw& draw,
                               const PreprocessBuffers& buffers) {
-  const uint slot = survivor.slot, splat = slot - draw.slot_less_splat;
+  const uint slot = survivor.slot, splat = slot - draw.slot_offset;
   Body body = at_time(read_only(buffers.bodies[splat]), draw.time);
   const Colors colors = read_only(buffers.colors[splat]);
   const float3 p = in_camera_axes(survivor.centre, draw);
@@ -100,7 +100,8 @@ __device__ inline uint finish(const Survivor& survivor, bool is_spare, const Dra
       (flat.first.x <= flat.last.x) & (left <= right) & (top <= bottom) & (depth > draw.near) &
       (!IS_RADIAL || depth < 1e19f);
 
-  const uint key = is_visible ? key_of_depth(depth, draw.close, draw.first_key_bits) : CULLED;
+  const uint key =
+      is_visible ? key_of_depth(depth, draw.squeezed_below, draw.first_key_bits) : CULLED;
   buffers.key_of_slot[slot] = key;
   uint column = uint(left) / BIN, row = uint(top) / BIN;
   buffers.rect_of_slot[slot] = draw.first_bin + column + row * 32 +
@@ -138,7 +139,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK, PREPROCESS_BLOCKS_PER_SM)
       bounds[i] = read_only((buffers.bounds + batch + threadIdx.x)[i * BLOCK]);
     __syncthreads();
     // Marking all as culled takes one store. The survivors' keys then replace theirs.
-    const uint first_slot = batch + draw.slot_less_splat;
+    const uint first_slot = batch + draw.slot_offset;
     ((uint4*)(buffers.key_of_slot + first_slot))[threadIdx.x] = {CULLED, CULLED, CULLED, CULLED};
     cull(bounds, first_slot + threadIdx.x, draw.frustum, draw.time, survivors - finished, &queued);
     __syncthreads();

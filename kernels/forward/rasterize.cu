@@ -3,7 +3,7 @@
 // On a large GPU the frame would wait for its few longest tiles. There a warp that has done its
 // fair share of the frame sets its tile aside, and a second kernel gives each such tile a block.
 
-// No more tiles than there is room for can use this much, however the blends are spread.
+// At most `long_tile_capacity` tiles can pass this budget, however the blends fall.
 __device__ inline int tile_budget(const Frame& frame, const Totals& totals) {
   if (!frame.long_tile_capacity) return NO_BUDGET;
   float windows = float(totals.chunks) * (TILES_PER_BIN / CHUNKS_PER_WINDOW);

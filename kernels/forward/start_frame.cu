@@ -45,9 +45,21 @@ struct Affine {
   }
 };
 
+// For the largest of a view's objects, as it is posed. A room ends the search at once.
+__device__ inline float trainer_near(const Frame& frame, uint view, const Object* objects,
+                                     uint object_count) {
+  if (!frame.object_poses) return frame.squeezed_below;
+  float near = 0;
+  for (uint i = 0; i < object_count && near < TRAINER_NEAR; i++) {
+    const Double3 row = Affine::of(frame.object_poses[view * frame.poses_per_view + i]).rows[0];
+    near = fmaxf(near, objects[i].radius * sqrtf(row.dot(row)) / RADIUS_PER_TRAINER_NEAR);
+  }
+  return near ? fminf(near, TRAINER_NEAR) : TRAINER_NEAR;
+}
+
 // Poses are joined in double precision, so that surveyed coordinates keep their detail.
 __device__ inline Draw draw_of(const Frame& frame, uint layer, uint object_index,
-                               const Object& object) {
+                               const Object& object, const Object* objects, uint object_count) {
   const uint view_index = layer / frame.lens.copies;
   Affine pose = frame.cameras_to_world ? Affine::of(frame.cameras_to_world[view_index]).inverse()
                                        : Affine::of(frame.world_to_camera);
@@ -69,11 +81,11 @@ __device__ inline Draw draw_of(const Frame& frame, uint layer, uint object_index
   draw.first_bin = first_bin_of_view(view_index, frame);
   draw.panel_corner = {float(frame.panel.x), float(frame.panel.y)};
   draw.panel_last = {frame.panel.width - 1.0f, frame.panel.height - 1.0f};
-  draw.slot_less_splat = layer * frame.slots_per_layer + object.first_slot - object.first_splat;
+  draw.slot_offset = layer * frame.slots_per_layer + object.first_slot - object.first_splat;
   draw.copy = layer % frame.lens.copies;
-  // The default near plane moves in for an object that is scaled down.
-  draw.near = frame.near < frame.close ? frame.near * fminf(draw.scale, 1) : frame.near;
-  draw.close = frame.close, draw.first_key_bits = frame.first_key_bits;
+  draw.close = frame.near ? frame.near : trainer_near(frame, view_index, objects, object_count);
+  draw.near = frame.near ? frame.near : DEFAULT_NEAR_SHARE * draw.close;
+  draw.squeezed_below = frame.squeezed_below, draw.first_key_bits = frame.first_key_bits;
   draw.dilation = object.dilation, draw.dilation_reach = object.dilation_reach;
   draw.antialiased = object.antialiased;
   draw.box_corners = frame.box_corners;
@@ -100,5 +112,6 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
     if (blockIdx.x == 0) frame_words[threadIdx.x] = word;
   }
   __syncthreads();
-  if (thread < draw_count) draws[thread] = draw_of(frame, layer, index, object);
+  if (thread < draw_count)
+    draws[thread] = draw_of(frame, layer, index, object, objects, object_count);
 }

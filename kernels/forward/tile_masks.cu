@@ -90,7 +90,7 @@ __device__ inline uint warp_transpose(uint word) {
 
 // Makes the bins' jobs, the longest first, so that no warp starts a long one as the rest finish.
 __device__ inline void plan_jobs(const Frame& frame, const BinLists& lists, Totals* totals,
-                                 Job* jobs) {
+                                 BinJob* jobs) {
   __shared__ uint jobs_in_class[32];
   if (threadIdx.x < 32) jobs_in_class[threadIdx.x] = 0;
   __syncthreads();
@@ -125,7 +125,7 @@ __device__ inline void plan_jobs(const Frame& frame, const BinLists& lists, Tota
 extern "C" __global__ void __launch_bounds__(BLOCK)
     mask_tiles(const Frame* __restrict__ frame, const BinLists* __restrict__ lists,
                const uint* __restrict__ slot_of_pair, const Ellipse* ellipses, Totals* totals,
-               ChunkMasks* masks, Job* jobs) {
+               ChunkMasks* masks, BinJob* jobs) {
   __shared__ uint words[2][BLOCK / 32][TILES_PER_BIN + 4];  // padded against bank conflicts
   uint chunks = totals->chunks;
   if (chunks > frame->chunk_capacity) return;

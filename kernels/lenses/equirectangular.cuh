@@ -11,7 +11,7 @@ __device__ inline Frustum frustum_of(const Draw& draw) {
   Frustum frustum = plain_frustum(draw);
   frustum.half_width = lens.least_cosine - dilation_angle;
   frustum.half_height = lens.most_sine + dilation_angle;
-  frustum.near = draw.copy ? dilation_angle : 2;  // how near to the seam a centre must be
+  frustum.seam_angle = draw.copy ? dilation_angle : 2;  // how near to the seam a centre must be
   return frustum;
 }
 
@@ -24,7 +24,7 @@ __device__ inline bool may_hold(const Frustum& f, const Bound& bound) {
   const float distance = length(p), reach = f.stretch * bound.radius;
   return (p.z >= f.half_width * distance - reach) &
          (fabsf(p.y) <= f.half_height * distance + reach) &
-         (fabsf(p.x) + fmaxf(p.z, 0) <= f.near * distance + reach);
+         (fabsf(p.x) + fmaxf(p.z, 0) <= f.seam_angle * distance + reach);
 }
 
 __device__ inline Projection project(float3 p, const Draw& draw) {

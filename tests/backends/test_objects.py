@@ -8,6 +8,7 @@ from tests.agreement import assert_same_picture
 from tests.backends.scenes import (
     camera,
     draw,
+    floor,
     moving_scene,
     pose,
     random_fields,
@@ -71,6 +72,17 @@ def test_a_scene_that_is_scaled_far_down_is_still_there(backend):
     scene = gn.Scene(**fields)
     tiny = gn.Renderer([scene], backend).render(camera(), poses=[pose(scale=1e-3)])
     assert_same_picture(tiny, draw(scene, camera()))
+
+
+def test_close_splats_are_judged_by_the_posed_size(backend):
+    cam, small = (
+        gn.Camera.look_at((0, 0, 0.1), (0, 1, 0.1), (0, 0, 1), 64, 48, 70),
+        pose(scale=1e-3),
+    )
+    enlarged = gn.Renderer([floor().transformed(small)], backend).render(
+        cam, poses=[pose(scale=1e3)]
+    )
+    assert_same_picture(enlarged, draw(floor(), cam))
 
 
 def test_poses_are_an_argument_and_not_state(backend):

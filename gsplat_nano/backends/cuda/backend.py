@@ -18,6 +18,7 @@ from ..settings import Settings
 from . import device as device_layer
 from .constants import SLOT_BITS
 from .device import Work
+from .gpu_arrays import is_on_gpu
 from .job import Job
 from .passes import Pass
 from .pipeline import Pipeline
@@ -76,17 +77,18 @@ class CudaBackend:
         """Each frame is copied out while the next is drawn."""
         previous = None
         for request in requests:
-            with self._device:
-                job = self._start(request)
-                finished = previous and self._download(previous)
-            if finished:
-                yield finished
+            try:
+                with self._device:
+                    job = self._start(request)
+            except SplatError:  # raised once the frame before it is out
+                if previous:
+                    yield self._download(previous)
+                raise
+            if previous:
+                yield self._download(previous)
             previous = job
         if previous:
-            with self._device:
-                self._finish()
-                finished = self._download(previous)
-            yield finished
+            yield self._download(previous)
 
     def stats(self, request: Request) -> FrameStats:
         with self._device:
@@ -137,11 +139,14 @@ class CudaBackend:
 
     def _draw_batch(self, request: Request) -> list[Array]:
         """The poses are checked while the GPU draws. Bad ones do it no harm."""
+        given = request.poses, request.batch and request.batch.camera_to_world
+        if not all(self._device.owns(each) for each in given if is_on_gpu(each)):
+            request = check_poses(request)  # from another GPU, by way of the host
         with self._device:
             job = self._start(request)
             try:
                 check_poses(request, lambda array: self._device.download(array, overtake=True))
-            except SplatError:
+            except BaseException:
                 self._in_flight = None
                 self._pipeline.wait()
                 raise
@@ -186,33 +191,49 @@ class CudaBackend:
         self._in_flight = job
 
     def _finish(self) -> None:
-        """Waits for the frame in flight, if any, and draws it again until every pass fits."""
-        while (job := self._in_flight) is not None:
-            pipeline = self._pipeline
-            buffers, demand = pipeline.buffers, pipeline.wait()
-            job.blends, chunks = demand.blends, demand.most_chunks
-            lacked_top_digit = demand.needs_top_digit and self._top_digit_frames <= 0
-            self._top_digit_frames = (
-                _TOP_DIGIT_FRAMES if demand.needs_top_digit else self._top_digit_frames - 1
-            )
-            if chunks > buffers.chunks:
-                if chunks <= (room := buffers.max_chunks):
-                    pipeline.hold_chunks(chunks)
-                    room = buffers.chunks  # the GPU may have refused
-                if chunks > room:
-                    job.cut_up(chunks / room)
-            elif demand.most_blends > buffers.blend_limit:  # counted in full once the pairs fit
-                job.cut_up(demand.most_blends / buffers.blend_limit)
-            elif not lacked_top_digit:
-                self._in_flight = None
-                return
-            pipeline.begin_frame()
-            self._launch(job)
+        """Waits for the frame in flight, if any, and draws it again until every pass fits.
 
-    def _download(self, finished: Job) -> list[Array]:
-        if self._open_pipeline is None:  # closing abandons the frame in flight
-            raise SplatError(CLOSED)
-        return [self._device.download(array, overtake=True) for array in finished.outputs]
+        One that is interrupted here is dropped. Whoever still wants it launches it again.
+        """
+        while (job := self._in_flight) is not None:
+            self._in_flight = None
+            job.is_finished = self._has_fitted(job)
+            if not job.is_finished:
+                self._pipeline.begin_frame()
+                self._launch(job)
+
+    def _has_fitted(self, job: Job) -> bool:
+        """Waits for its passes. If they lacked something, it provides that or cuts them up."""
+        pipeline = self._pipeline
+        buffers, demand = pipeline.buffers, pipeline.wait()
+        job.blends, chunks = demand.blends, demand.most_chunks
+        lacked_top_digit = demand.needs_top_digit and self._top_digit_frames <= 0
+        self._top_digit_frames = (
+            _TOP_DIGIT_FRAMES if demand.needs_top_digit else self._top_digit_frames - 1
+        )
+        if chunks > buffers.chunks:
+            if chunks <= (room := buffers.max_chunks):
+                pipeline.hold_chunks(chunks)
+                room = buffers.chunks  # the GPU may have refused
+            if chunks > room:
+                job.cut_up(chunks / room)
+            return False
+        if demand.most_blends > buffers.blend_limit:  # counted in full once the pairs fit
+            job.cut_up(demand.most_blends / buffers.blend_limit)
+            return False
+        return not lacked_top_digit
+
+    def _download(self, job: Job) -> list[Array]:
+        """A finished frame is copied out beside the one in flight."""
+        with self._device:
+            pipeline = self._pipeline  # closing abandons every frame
+            if not job.is_finished:
+                self._finish()
+            if not job.is_finished:
+                pipeline.begin_frame()
+                self._launch(job)
+                self._finish()
+            return [self._device.download(array, overtake=True) for array in job.outputs]
 
     def _plan(self, job: Job, one: Pass) -> Plan:
         request = job.request

@@ -44,9 +44,11 @@ class BackwardPass:
         self.device = device = device_layer.Device()
         self.pixels = max(camera.width * camera.height for camera in cameras)
         self._plan = Plan(for_backward=True)
-        settings = Settings.for_scenes([scene], near=trainer_near(scene))
+        settings = Settings.for_scenes([scene], near=trainer_near(scene.radius))
         with device:
-            self.pipeline = Pipeline(device, [SceneObject.of(scene)], settings, memory_budget=None)
+            self.pipeline = Pipeline(
+                device, [SceneObject.of(scene, near=settings.near)], settings, memory_budget=None
+            )
             self.buffers = self.pipeline.buffers
             self.buffers.blend_limit *= _MORE_BLENDS
             self.add_zeros(

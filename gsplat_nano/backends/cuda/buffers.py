@@ -203,7 +203,8 @@ class Buffers:
         self.arrays["object_of_batch"] = device.upload(np.tile(records.object_of_batch, layers))
         slots = layers * records.slots_per_layer
         self.blend_limit = max(_BLENDS_PER_MULTIPROCESSOR * self._multiprocessors, 4 * slots)
-        self.layers = layers
+        self._allocate_pairs(0)
+        self.layers = layers  # only now is every buffer there
         self.hold_chunks(slots // BLOCK + MAX_BINS)
 
     def _allocate_pairs(self, chunks: int) -> None:

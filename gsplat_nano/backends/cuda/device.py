@@ -1,4 +1,4 @@
-"""The GPU, as far as the renderer needs it. No other module calls CuPy."""
+"""The GPU, as far as the renderer needs it."""
 
 from __future__ import annotations
 
@@ -62,6 +62,9 @@ class Device:
         self._stream.__exit__(*error)
         self._gpu.__exit__(*error)
         self._lock.release()
+
+    def owns(self, array: DeviceArray) -> bool:
+        return bool(array.device.id == self._gpu.id)
 
     def free_memory(self) -> int:
         """The bytes that could be allocated now."""

@@ -22,17 +22,12 @@ class Job:
         camera, batch, poses = request.camera, request.batch, request.poses
         lens = camera.projection
         self._frame = pipeline.frame_of(camera, request.time)
-        self._views = self._at_once = 1
-        self.blends = 0
+        self._views, self._at_once = 1 if batch is None else len(batch.times), 1
+        self.blends, self.is_finished = 0, False
         self.outputs: list[DeviceArray] = []
         # The arrays that the Frame points to, by field, with their bytes for one view.
         self._arrays: dict[str, tuple[DeviceArray, int]] = {}
 
-        copies = len(lens.copies)
-        if batch is not None or copies > pipeline.buffers.layers:
-            self._views = 1 if batch is None else len(batch.times)
-            wanted = min(self._views, views_in_grid(camera.width, camera.height))
-            self._at_once = pipeline.hold_layers(copies, copies * wanted) // copies
         if batch is not None:
             self._add_input("cameras_to_world", batch.camera_to_world, POSE.size)
             if len(batch.times) and batch.times.min() < batch.times.max():
@@ -42,12 +37,17 @@ class Job:
             self._frame.poses_per_view = per_view = poses.shape[1] if poses.ndim == 4 else 0
             self._add_input("object_poses", poses, per_view * POSE.size)
         if lens.is_curved and (request.traced_depth or lens.has_blind_pixels):
-            self._frame.rays = pipeline.ray_tables.address(lens)
+            self._point("rays", pipeline.ray_tables.of(lens), 0)
         for name, shape, dtype in request.outputs():
             field = name if name != "rgb" else "rgb8" if dtype is np.uint8 else "rgb32"
             self.add_output(field, device.empty(shape, dtype))
 
-        # Every frame starts whole, so that no picture depends on the frames before it.
+        # After the outputs, since more layers only take what is left.
+        copies = len(lens.copies)
+        if batch is not None or copies > pipeline.buffers.layers:
+            wanted = min(self._views, views_in_grid(camera.width, camera.height))
+            self._at_once = pipeline.hold_layers(copies, copies * wanted) // copies
+        # Every frame starts whole, so that a heavy frame does not change the ones after it.
         self._halvings = 0
         self.passes = passes(camera.width, camera.height, self._views, self._at_once, 0)
 

@@ -17,7 +17,7 @@ from .device import Device, DeviceArray
 from .structs import LENS
 
 _SLACK = 1.02  # covers rounding, and a pose that is not quite a rotation
-_KEPT_TABLES = 4  # a rig's cameras take turns
+_KEPT_TABLE_BYTES = 128_000_000  # a rig's cameras take turns
 _SAMPLES = 33
 
 
@@ -69,10 +69,14 @@ class RayTables:
         self._device = device
         self._tables: OrderedDict[Lens, DeviceArray] = OrderedDict()
 
-    def address(self, lens: Lens) -> int:
+    def of(self, lens: Lens) -> DeviceArray:
         if lens not in self._tables:
-            if len(self._tables) == _KEPT_TABLES:
+            rays = pixel_rays(lens)
+            while self._tables and rays.nbytes + self._nbytes() > _KEPT_TABLE_BYTES:
                 self._tables.popitem(last=False)
-            self._tables[lens] = self._device.upload(pixel_rays(lens))
+            self._tables[lens] = self._device.upload(rays)
         self._tables.move_to_end(lens)
-        return self._device.address(self._tables[lens])
+        return self._tables[lens]
+
+    def _nbytes(self) -> int:
+        return sum(table.nbytes for table in self._tables.values())

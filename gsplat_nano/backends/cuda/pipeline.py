@@ -8,7 +8,7 @@ import numpy as np
 
 from ...camera import Camera
 from ..draws import SceneObject
-from ..settings import Settings, squeezed
+from ..settings import Settings
 from .buffers import Buffers
 from .compile import SORT
 from .device import Device, Work
@@ -62,11 +62,9 @@ class Pipeline:
             slots_per_layer=self.records.slots_per_layer,
             long_tile_capacity=self.buffers.grids(1).long_tile_capacity,
             background=settings.background,
-            near=settings.near,
-            close=settings.close,
-            first_key_bits=int(
-                squeezed(np.float32(settings.near_for(0)), settings).view(np.uint32)
-            ),
+            near=settings.near or 0,
+            squeezed_below=settings.squeezed_below,
+            first_key_bits=int(settings.sort_depth(np.float32(settings.near or 0)).view(np.uint32)),
         )
         self.begin_frame()
 

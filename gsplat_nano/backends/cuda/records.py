@@ -66,12 +66,13 @@ class Records:
         """An Object for each."""
         table = (OBJECT.type * len(self._objects))()
         opacity = {scene: float(scene.opacities.max(initial=0)) for scene in self._first_splat}
-        for index, (scene, antialiased, dilation) in enumerate(self._objects):
+        for index, (scene, antialiased, dilation, radius) in enumerate(self._objects):
             log_headroom = math.log(max(1, opacity[scene] / spec.MIN_ALPHA))
             table[index] = OBJECT(
                 origin=tuple(scene.origin),
                 first_splat=self._first_splat[scene],
                 first_slot=self.first_slots[index],
+                radius=radius,
                 dilation=dilation,
                 dilation_reach=math.sqrt(2 * log_headroom * dilation) + 1,
                 antialiased=antialiased,

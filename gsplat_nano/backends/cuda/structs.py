@@ -47,7 +47,7 @@ OBJECT = Struct(
     "double origin[3]",
     "uint first_splat",  # among the records of its kind
     "uint first_slot",  # within a layer
-    "float dilation",
+    "float radius, dilation",
     "float dilation_reach",  # how far dilation alone can carry a splat, in pixels
     "uint antialiased",
 )
@@ -100,9 +100,9 @@ FRAME = Struct(
     # What each tile needs for depth. It follows the outputs, so that few loads fetch both.
     "const float3* rays",  # of each pixel, for a curved lens
     "uint first_key_bits",  # those of the depth whose sort key is zero
-    "float close",
+    "float squeezed_below",  # as in Settings
     "Lens lens",
-    "float near",
+    "float near",  # zero lets it follow the size of the posed objects
     "float3 background",
     # What is seen: one view, or else a batch, if `cameras_to_world` is not null.
     "Pose world_to_camera",
@@ -127,7 +127,7 @@ FRAME = Struct(
 FRUSTUM = Struct(
     "Frustum",
     "float3 across, down, forward, eye, at_eye",
-    "float half_width, half_height, stretch, near",
+    "float half_width, half_height, stretch, near, seam_angle",
 )
 
 # One object in one view. start_frame makes the draws, and only preprocess reads them.
@@ -139,9 +139,9 @@ DRAW = Struct(
     "float3 right, down, forward",
     "float3 eye, residual",  # the camera in model axes, and what fp32 loses of it in camera axes
     "float3 translation",
-    "float near, close, dilation",
+    "float near, close, squeezed_below, dilation",
     "uint antialiased, first_key_bits",
-    "uint slot_less_splat",  # a splat's slot, less its place among the records of its kind
+    "uint slot_offset",  # from a splat's place among the records of its kind, to its slot
     # The viewport: `panel` of the picture goes to the bins from `first_bin` on.
     "uint first_bin",
     "float2 panel_corner, panel_last",  # its first pixel, and its last one from there
@@ -184,7 +184,7 @@ CHUNK_MASKS = Struct("ChunkMasks", f"uint of_tile[{TILES_PER_BIN}][{BLOCK // 32}
 
 # One bin, as rasterize takes it.
 JOB = Struct(
-    "Job",
+    "BinJob",
     "uint first_chunk, end_chunk",
     "uint corner",  # a Point of its view's picture
     "uint first_pixel",  # of its view, in the outputs
@@ -247,7 +247,7 @@ RASTER_BUFFERS = Struct(
     "RasterBuffers",
     "const Frame* frame",
     "Totals* counters",
-    "const Job* jobs",
+    "const BinJob* jobs",
     "const ChunkMasks* masks",
     "const uint* slot_of_pair, key_of_slot",
     "const Ellipse* ellipses",

@@ -75,7 +75,7 @@ class ReferenceBackend:
         return FrameStats(frame.visible, frame.pairs, 1 - float(uncovered.mean(dtype=np.float64)))
 
     def box_corners(self, request: Request) -> Array:
-        boxes = preprocess(draws_of(self._objects, request), self._settings).box
+        boxes = preprocess(draws_of(self._objects, request, self._settings), self._settings).box
         left, top, across, down = tile_rectangles(boxes, TILE_SIZE)
         rows, columns = corner_grid_shape(request.camera)
 
@@ -97,7 +97,7 @@ class ReferenceBackend:
 
     def _paint(self, request: Request) -> tuple[Canvas, _Frame]:
         camera, started = request.camera, perf_counter()
-        draws = draws_of(self._objects, request)
+        draws = draws_of(self._objects, request, self._settings)
         ellipses = preprocess(draws, self._settings, bool(request.traced_depth))
         projected = perf_counter()
         canvas = Canvas(camera.projection, request.traced_depth)

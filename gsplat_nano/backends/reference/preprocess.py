@@ -13,7 +13,7 @@ from ...lenses import Lens
 from ...scene import Scene
 from ...support.arrays import Array, row_slices
 from ..draws import Draw
-from ..settings import Settings, squeezed
+from ..settings import Settings
 from . import close
 from .bending import bent_at, bent_box
 from .ray_depth import DepthTerms
@@ -62,7 +62,7 @@ def preprocess(draws: Sequence[Draw], settings: Settings, with_depth: bool = Fal
     batches = []
     for draw in draws:
         depth = _sort_depths(draw)
-        in_front = (depth > np.float32(settings.near_for(draw.scale))) & np.isfinite(depth)
+        in_front = (depth > np.float32(draw.near)) & np.isfinite(depth)
         splats = np.flatnonzero(in_front & (draw.scene.opacities >= np.float32(spec.MIN_ALPHA)))
         batches += [
             _project(draw, splats[rows], depth[splats[rows]], settings, with_depth)
@@ -86,14 +86,16 @@ def _project(
     scene, lens, linear = draw.scene, draw.lens, draw.model_to_camera[:, :3]
     position = linear @ scene.local_means.take(splats, axis=0).T + draw.model_to_camera[:, 3:]
     centre, jacobian = lens.linearised(position)
-    turns = rotation_matrices(scene.quats.take(splats, axis=0)).transpose(2, 1, 0)
+    rotations = rotation_matrices(scene.quats.take(splats, axis=0)).transpose(2, 1, 0)
     scales, opacity = scene.scales.take(splats, axis=0).T, scene.opacities[splats]
-    axes = linear @ (turns * scales[:, None])  # [axis, xyz, splat]
+    axes = linear @ (rotations * scales[:, None])  # [axis, xyz, splat]
 
     def depth_terms(rows: Array) -> DepthTerms:
-        return DepthTerms.of(position[:, rows], linear @ turns[..., rows], scales[:, rows], lens)
+        return DepthTerms.of(
+            position[:, rows], linear @ rotations[..., rows], scales[:, rows], lens
+        )
 
-    is_close = (depth <= np.float32(settings.close)) & (not lens.is_parallel)
+    is_close = (depth <= np.float32(draw.close)) & (not lens.is_parallel)
     if len(rows := np.flatnonzero(is_close)):
         terms, outward = depth_terms(rows), lens.outward(position[:, rows])
         opacity[rows] *= close.opacity_share(terms)
@@ -132,7 +134,7 @@ def _project(
         terms = depth_terms(visible)
         extent = np.where(is_close[visible], close.drawn_extent(terms), terms.extent)
         terms_by_row = np.column_stack(terms._replace(extent=extent))
-    depth = squeezed(depth, settings)
+    depth = settings.sort_depth(depth)
     *geometry, box = (
         field.T.take(visible, axis=0)
         for field in (draw.first_slot + splats, depth, centre, falloff, opacity, is_bent, box)

@@ -46,7 +46,7 @@ def probe(
         nearby.append(each if own is None else each._replace(scene=each.scene[own]))
         indices.append(first + (np.arange(len(each.scene)) if own is None else own))
         first += len(each.scene)
-    ellipses = preprocess(draws_of(nearby, request), settings, with_depth=True)
+    ellipses = preprocess(draws_of(nearby, request, settings), settings, with_depth=True)
     x0, y0, x1, y1 = ellipses.box.T
     ellipses = ellipses.take(np.flatnonzero((x0 <= x) & (x <= x1) & (y0 <= y) & (y <= y1)))
     lens, pixel = request.camera.projection, np.array([[x], [y]]) + 0.5

@@ -88,7 +88,7 @@ class Canvas:
             self.depth[tiles] += np.einsum("ltp,ltp->tp", weight, depth)
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=8)
 def _tiled_rays(lens: Lens) -> Array:
     """(3, tiles, pixels)."""
     rays = np.pad(

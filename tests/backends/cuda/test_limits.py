@@ -109,3 +109,28 @@ def test_panels_cover_each_pixel_once(size, halvings):
         assert x % 8 == y % 8 == 0
         covered[x : x + width, y : y + height] += 1
     assert (covered == 1).all()
+
+
+def test_an_interrupted_frame_is_drawn_again_for_whoever_waits_for_it(cuda, monkeypatch):
+    scene = overlapping(7000)
+    renderer = gn.Renderer(scene, cuda)
+    frames = renderer.render_many([camera(8, 8), WIDE])
+    next(frames)  # the wide one is in flight, and lacks room
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(buffers.Buffers, "hold_chunks", interrupt)
+        renderer.render(camera())
+    assert_same_picture(next(frames), draw(scene, WIDE))
+
+
+def test_frames_before_one_that_is_refused_all_come_out(cuda):
+    scene = random_scene(300)
+    renderer = gn.Renderer(scene, cuda, memory_budget=least_budget(scene))
+    frames = renderer.render_many([camera(), camera(), gn.Camera.panorama(64, np.eye(4))])
+    for _ in range(2):
+        assert_same_picture(next(frames), draw(scene, camera()))
+    with pytest.raises(gn.SplatError, match="panorama"):
+        next(frames)

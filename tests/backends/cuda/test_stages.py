@@ -37,8 +37,8 @@ def drawn(scene, near=0.2):
     order = buffer(Plan(sorts_top_digit=is_deep).sorted_items)[: 2 * len(visible) : 2] % (
         1 << constants.SLOT_BITS
     )
-    draws = draws_of([SceneObject.of(scene)], Request(CAMERA, 0))
-    twin = preprocess(draws, Settings.for_scenes([scene], near=near))
+    settings = Settings.for_scenes([scene], near=near)
+    twin = preprocess(draws_of([SceneObject.of(scene)], Request(CAMERA, 0), settings), settings)
     return SimpleNamespace(buffer=buffer, keys=keys, visible=visible, order=order, twin=twin)
 
 
