@@ -248,7 +248,7 @@ class Scene:
     def cropped(self, low: ArrayLike, high: ArrayLike) -> Scene:
         """The splats whose centres are in the box with these corners. Infinity opens a side."""
         corners = [number_array(n, v, (3,), np.float64) for n, v in (("low", low), ("high", high))]
-        if np.isnan(corners).any():
+        if np.isnan(np.array(corners)).any():
             raise SplatError("The crop's corners hold NaN. Use infinity to leave a side open.")
         low, high = np.sort(corners, axis=0)
         means = self.means

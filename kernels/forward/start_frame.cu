@@ -61,6 +61,9 @@ __device__ inline float trainer_near(const Frame& frame, uint view, const Object
 __device__ inline Draw draw_of(const Frame& frame, uint layer, uint object_index,
                                const Object& object, const Object* objects, uint object_count) {
   const uint view_index = layer / frame.lens.copies;
+  // First, while registers are free.
+  const float close =
+      frame.near ? frame.near : trainer_near(frame, view_index, objects, object_count);
   Affine pose = frame.cameras_to_world ? Affine::of(frame.cameras_to_world[view_index]).inverse()
                                        : Affine::of(frame.world_to_camera);
   float squared_scale = 1;
@@ -83,8 +86,7 @@ __device__ inline Draw draw_of(const Frame& frame, uint layer, uint object_index
   draw.panel_last = {frame.panel.width - 1.0f, frame.panel.height - 1.0f};
   draw.slot_offset = layer * frame.slots_per_layer + object.first_slot - object.first_splat;
   draw.copy = layer % frame.lens.copies;
-  draw.close = frame.near ? frame.near : trainer_near(frame, view_index, objects, object_count);
-  draw.near = frame.near ? frame.near : DEFAULT_NEAR_SHARE * draw.close;
+  draw.close = close, draw.near = frame.near ? frame.near : DEFAULT_NEAR_SHARE * close;
   draw.squeezed_below = frame.squeezed_below, draw.first_key_bits = frame.first_key_bits;
   draw.dilation = object.dilation, draw.dilation_reach = object.dilation_reach;
   draw.antialiased = object.antialiased;

@@ -42,7 +42,7 @@ class Grids(NamedTuple):
     def filling(cls, multiprocessors: int, slots: int) -> Grids:
         # Each block of a counting sort reads the others' counts, so more pay only on many slots.
         extra_spans = min(slots // _SLOTS_PER_EXTRA_SPAN, 12 * multiprocessors)
-        sort = min(3 * multiprocessors, max(_MOST_SPANS, extra_spans))
+        sort = min(3 * multiprocessors, _MOST_SPANS)
         raster_warps = constants.RASTER_WARPS_PER_SM * multiprocessors
         return cls(
             # Culled splats cluster, so the first pass needs smaller spans to stay balanced.
@@ -53,7 +53,7 @@ class Grids(NamedTuple):
                 extra_spans,
                 -(-slots // constants.MAX_BINNING_SPAN),
             ),
-            masks=min(20 * multiprocessors, max(1024, slots // 4096)),
+            masks=min(20 * multiprocessors, 1024) * min(max(1, slots // 1_000_000), 16),
             rasterize=raster_warps,
             long_tiles=4 * multiprocessors,
             long_tile_capacity=raster_warps if multiprocessors > 2 else 0,

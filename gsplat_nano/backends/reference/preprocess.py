@@ -135,11 +135,11 @@ def _project(
         extent = np.where(is_close[visible], close.drawn_extent(terms), terms.extent)
         terms_by_row = np.column_stack(terms._replace(extent=extent))
     depth = settings.sort_depth(depth)
-    *geometry, box = (
+    *geometry, visible_box = (
         field.T.take(visible, axis=0)
         for field in (draw.first_slot + splats, depth, centre, falloff, opacity, is_bent, box)
     )
-    return Ellipses._make([*geometry, color, terms_by_row, box])
+    return Ellipses._make([*geometry, color, terms_by_row, visible_box])
 
 
 def _colors(scene: Scene, splats: Array, from_camera: Array) -> Array:

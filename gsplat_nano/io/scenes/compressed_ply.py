@@ -109,7 +109,7 @@ def _interpolated(limits: Array, fractions: Array) -> Array:
 
 
 def limits_for(scene: Scene) -> Limits:
-    return Limits(scales=tuple(np.exp([-_MAX_LOG_SCALE, _MAX_LOG_SCALE])))
+    return Limits(scales=(np.exp(-_MAX_LOG_SCALE), np.exp(_MAX_LOG_SCALE)))
 
 
 def write(scene: Scene, file: BinaryIO) -> list[str]:

@@ -184,8 +184,9 @@ def _decode_quats(stored: Array) -> Array:
 
 
 def limits_for(scene: Scene) -> Limits:
-    scales, colors = np.exp([-10, 255 / 16 - 10]), color_of_dc(np.array([-0.5, 0.5]) / _DC_SCALE)
-    return Limits(2.0 ** -_fraction_bits(scene), tuple(scales), tuple(colors))
+    smallest, largest = np.exp([-10, 255 / 16 - 10])
+    darkest, brightest = color_of_dc(np.array([-0.5, 0.5]) / _DC_SCALE)
+    return Limits(2.0 ** -_fraction_bits(scene), (smallest, largest), (darkest, brightest))
 
 
 def write(scene: Scene, file: BinaryIO) -> list[str]:

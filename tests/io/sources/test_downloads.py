@@ -175,8 +175,10 @@ def test_the_cache_drops_what_was_used_longest_ago(server, monkeypatch):
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
 def test_a_signal_leaves_no_partial_download(server, name):
     script = """if True:
-        import os, sys
+        import os, signal, sys
         from gsplat_nano.io.sources import Address, cache
+
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests may run under nohup
 
         def chunks():
             yield bytes(100_000)
