@@ -35,15 +35,13 @@ def with_batch(
 ) -> Request:
     """`poses` may be None, (objects, 4, 4) or (views, objects, 4, 4)."""
     cameras = _matrices("camera_to_world", camera_to_world, (None,))
-    views, time = len(cameras), on_host(request.time if time is None else time)
-    times = finite_array("time", time, (views,) if _dimensions(time) else (), np.float64)
-    for extreme in (times.min(initial=0), times.max(initial=0)):
-        checked_time(extreme, is_dynamic)
+    views = len(cameras)
+    times = request.time if time is None else _checked_times(on_host(time), views, is_dynamic)
     if poses is not None:
         poses = _matrices(
             "poses", poses, (views, objects) if _dimensions(poses) == 4 else (objects,)
         )
-    return request._replace(poses=poses, batch=Batch(cameras, np.full(views, times)))
+    return request._replace(poses=poses, batch=Batch(cameras, np.full(views, times, np.float64)))
 
 
 def check_poses(request: Request, download: Callable[[Any], Array] = on_host) -> Request:
@@ -58,6 +56,13 @@ def check_poses(request: Request, download: Callable[[Any], Array] = on_host) ->
     if poses is not None:
         poses = _checked_object_poses(poses, poses.shape[:-2])
     return request._replace(batch=batch, poses=poses)
+
+
+def _checked_times(time: ArrayLike, views: int, is_dynamic: bool) -> Array:
+    times = finite_array("time", time, (views,) if _dimensions(time) else (), np.float64)
+    for extreme in (times.min(initial=0), times.max(initial=0)):
+        checked_time(extreme, is_dynamic)
+    return times
 
 
 def _matrices(name: str, values: ArrayLike, stack: tuple[int | None, ...]) -> Array:

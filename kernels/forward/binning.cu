@@ -17,6 +17,12 @@ struct Rect {
 // A lane takes two splats at a time, so that their pairs fill the warp's lanes more evenly.
 struct alignas(16) TwoItems {
   SortItem of[2];
+
+  // Marked to leave the cache first, so that the lists' scattered writes can gather there.
+  __device__ static TwoItems streamed(const SortItem* first) {
+    const uint4 words = __ldcs((const uint4*)first);
+    return {{{words.x, words.y}, {words.z, words.w}}};
+  }
 };
 
 // Calls visit(two, present) for the warp's run of the span, in order. The first `present` exist.
@@ -25,11 +31,11 @@ __device__ inline void for_each_splat(const SortItem* items, Span span, Visit vi
   uint run = 64 * ceil_div(span.end - span.begin, 2 * BLOCK);
   uint i = span.begin + warp_id() * run + 2 * lane_id();
   TwoItems next = {};
-  if (i < span.end) next = read_only((const TwoItems&)items[i]);
+  if (i < span.end) next = TwoItems::streamed(&items[i]);
 #pragma unroll 1
   for (uint done = 0; done < run; done += 64, i += 64) {
     TwoItems two = next;
-    if (i + 64 < span.end) next = read_only((const TwoItems&)items[i + 64]);
+    if (i + 64 < span.end) next = TwoItems::streamed(&items[i + 64]);
     visit(two, int(span.end - i));
   }
 }

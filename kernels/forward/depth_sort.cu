@@ -5,6 +5,8 @@
 // preprocess finds a deeper splat, the host adds a fourth.
 
 constexpr int DIGITS = 1 << DIGIT_BITS;
+// Longer batches write longer runs of each digit, but their registers leave room for fewer blocks.
+constexpr int SORT_ROUNDS = LONG_BATCHES ? 16 : 12;  // items that a thread holds at once
 constexpr int SORT_BATCH = BLOCK * SORT_ROUNDS;
 static_assert(DIGITS == 2 * BLOCK, "each thread keeps the books of two digits");
 static_assert(SORT_BATCH <= 1 << (32 - RECT_BITS), "LowPass keeps a place beside the rectangle");
@@ -161,8 +163,8 @@ __device__ inline uint scatter_digits(Pass pass, uint count, Counts<DIGITS> coun
 }
 
 // A Nano's shared memory holds two blocks, which leaves each thread more registers.
-#define SORT_KERNEL \
-  extern "C" __global__ void __launch_bounds__(BLOCK, __CUDA_ARCH__ < 700 ? 2 : SORT_BLOCKS_PER_SM)
+constexpr int SORT_BLOCKS_PER_SM = __CUDA_ARCH__ < 700 || LONG_BATCHES ? 2 : 3;
+#define SORT_KERNEL extern "C" __global__ void __launch_bounds__(BLOCK, SORT_BLOCKS_PER_SM)
 
 SORT_KERNEL count_low_digit(const uint* key_of_slot, uint slots, uint* of_span, uint* of_group) {
   count_digits(LowPass{key_of_slot, key_of_slot}, slots, {of_span, of_group});

@@ -8,8 +8,9 @@ __device__ inline void paint(Ellipse& ellipse, float3 color, const Draw& draw) {
 }
 
 #define IS_PLAIN (SH_DEGREE == 0 && !DYNAMIC)
-// The plainest scenes wait on memory, so they gain from more blocks. A Nano holds only two.
-constexpr int PREPROCESS_BLOCKS_PER_SM = IS_PLAIN && __CUDA_ARCH__ >= 800 ? 4 : 2;
+// The stage waits on memory, so it takes as many blocks as its registers allow. A Nano holds two.
+constexpr bool IS_HEAVY = SH_DEGREE > 2 || DYNAMIC;
+constexpr int PREPROCESS_BLOCKS_PER_SM = __CUDA_ARCH__ < 800 || IS_HEAVY ? 2 : IS_PLAIN ? 4 : 3;
 constexpr int CULL_ROUNDS = PREPROCESS_SPLATS / BLOCK;
 static_assert(CULL_ROUNDS == 4, "a thread marks four keys in one store");
 
@@ -115,11 +116,12 @@ __device__ inline uint finish(const Survivor& survivor, bool is_spare, const Dra
 // then projects the survivors with full warps. The host pads each scene to whole batches with
 // splats that are never visible.
 extern "C" __global__ void __launch_bounds__(BLOCK, PREPROCESS_BLOCKS_PER_SM)
-    preprocess(const PreprocessBuffers buffers, uint share_count, uint object_count) {
+    preprocess(const PreprocessBuffers buffers, uint layer_count, uint object_count) {
   __shared__ Survivor survivors[PREPROCESS_SPLATS];
   __shared__ uint queued;  // in all batches so far
-  const uint layer = blockIdx.x / share_count;
-  const Share share = read_only(buffers.shares[blockIdx.x - layer * share_count]);
+  // Neighbouring blocks take one share in different layers, so its records stay in the cache.
+  const uint share_index = blockIdx.x / layer_count, layer = blockIdx.x - share_index * layer_count;
+  const Share share = read_only(buffers.shares[share_index]);
   if (threadIdx.x == 0) queued = 0;
   const Draw& stored = buffers.draws[layer * object_count + share.object];
   // Registers are quicker, but only the plainest variant has enough of them.

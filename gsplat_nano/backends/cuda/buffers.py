@@ -18,7 +18,7 @@ MAX_SLOTS = 1 << constants.SLOT_BITS
 _DIGITS = 1 << constants.DIGIT_BITS
 _CHUNK_BYTES = 4 * BLOCK + structs.CHUNK_MASKS.size
 _MOST_SPANS = 256
-_SLOTS_PER_EXTRA_SPAN = 16384  # so many make more spans pay again
+_SLOTS_PER_EXTRA_SPAN = 16384  # so many make more spans pay again, in binning
 
 # About 70 ms of blending on a Nano, whose watchdog ends a kernel after 5 s.
 _BLENDS_PER_MULTIPROCESSOR = 16_000_000
@@ -32,6 +32,7 @@ class Grids(NamedTuple):
 
     first_sort: int
     sort: int
+    sorts_long_batches: bool  # pays once the items outgrow the cache, if two blocks an SM suffice
     binning: int
     masks: int
     rasterize: int  # in warps
@@ -40,19 +41,20 @@ class Grids(NamedTuple):
 
     @classmethod
     def filling(cls, multiprocessors: int, slots: int) -> Grids:
-        # Each block of a counting sort reads the others' counts, so more pay only on many slots.
-        extra_spans = min(slots // _SLOTS_PER_EXTRA_SPAN, 12 * multiprocessors)
+        # Each block of a counting sort reads the others' counts, so more of them stop paying.
         sort = min(3 * multiprocessors, _MOST_SPANS)
         raster_warps = constants.RASTER_WARPS_PER_SM * multiprocessors
         return cls(
             # Culled splats cluster, so the first pass needs smaller spans to stay balanced.
             first_sort=max(sort, min(slots // 49152, _MOST_SPANS)),
             sort=sort,
+            sorts_long_batches=slots > 4_000_000 and sort <= 2 * multiprocessors,
             binning=max(
                 min(max(4 * multiprocessors, slots // 32768), _MOST_SPANS),
-                extra_spans,
+                min(slots // _SLOTS_PER_EXTRA_SPAN, 12 * multiprocessors),
                 -(-slots // constants.MAX_BINNING_SPAN),
             ),
+            # Millions of slots need shorter runs of chunks, so that the blocks end together.
             masks=min(20 * multiprocessors, 1024) * min(max(1, slots // 1_000_000), 16),
             rasterize=raster_warps,
             long_tiles=4 * multiprocessors,

@@ -60,6 +60,7 @@ class Variant(NamedTuple):
     depth: str | None = None
     fp16: bool = False
     for_backward: bool = False  # colours are not clamped, and the background is always added
+    long_batches: bool = False  # of the depth sort
 
     @property
     def block_size(self) -> int:
@@ -103,6 +104,7 @@ def all_variants() -> list[Variant]:
             for choice in product(kinds, _FILES_OF_LENS, (None, "median"))
         ),
         *(SORT._replace(lens=lens) for lens in later_lenses),
+        SORT._replace(long_batches=True),
         *(
             Variant(module, warps, lens=lens, depth=depth, fp16=fp16)
             for lens, (module, warps) in product(later_lenses, rasterizers)
@@ -127,6 +129,7 @@ def source(variant: Variant) -> str:
         "DEPTH": _DEPTHS[variant.depth],
         "FP16": variant.fp16,
         "FOR_BACKWARD": variant.for_backward,
+        "LONG_BATCHES": variant.long_batches,
     }
     records = []
     if variant.kind:

@@ -19,10 +19,8 @@ MAX_BINS = GRID_BINS**2
 
 SLOT_BITS = 26
 DIGIT_BITS = 9
-SORT_ROUNDS = 12  # items that a thread holds at once
-SORT_BLOCKS_PER_SM = 3
 SHORTEST_SORT_SPAN = 512
-SPANS_PER_GROUP = 16
+SPANS_PER_GROUP = 32
 LEAST_TILE_BUDGET = 512
 MAX_BINNING_SPAN = 255 * BLOCK  # positions within a span have 16 bits
 LONG_TILE_BYTES = 32 * 48 + 16  # at most; the kernels check it

@@ -30,9 +30,9 @@ class Job:
 
         if batch is not None:
             self._add_input("cameras_to_world", batch.camera_to_world, POSE.size)
-            if len(batch.times) and batch.times.min() < batch.times.max():
+            self._frame.time = first_time = batch.times[0] if len(batch.times) else 0
+            if np.count_nonzero(batch.times != first_time):
                 self._add_input("times", batch.times.astype(np.float32), 4)
-            self._frame.time = batch.times.max(initial=0)
         if poses is not None:
             self._frame.poses_per_view = per_view = poses.shape[1] if poses.ndim == 4 else 0
             self._add_input("object_poses", poses, per_view * POSE.size)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, NamedTuple, Sequence
 
 import numpy as np
@@ -89,7 +90,7 @@ class Stages:
         launches = [self.call("start_frame", blocks, *start, variant=next(iter(variants.values())))]
         for kind, variant in variants.items():
             shares = len(records.shares[kind])
-            arguments = self.addresses(structs.PREPROCESS_BUFFERS, kind), shares, objects
+            arguments = self.addresses(structs.PREPROCESS_BUFFERS, kind), plan.layers, objects
             launches.append(
                 self.call("preprocess", plan.layers * shares, *arguments, variant=variant)
             )
@@ -98,17 +99,18 @@ class Stages:
     def _depth_sort(self, plan: Plan) -> list[Work]:
         grids, slots = self._buffers.grids(plan.layers), plan.layers * self._records.slots_per_layer
         counts = self._counts(plan, 0)
+        call = partial(self.call, variant=SORT._replace(long_batches=grids.sorts_long_batches))
         sorting = "key_of_slot", "rect_of_slot", slots, *counts, "items", "counters"
         launches = [
-            self.call("count_low_digit", grids.first_sort, "key_of_slot", slots, *counts),
-            self.call("sort_low_digit", grids.first_sort, *sorting),
+            call("count_low_digit", grids.first_sort, "key_of_slot", slots, *counts),
+            call("sort_low_digit", grids.first_sort, *sorting),
         ]
         source, target = "items", "other_items"
         for digit in range(1, SORT_PASSES if plan.sorts_top_digit else SORT_PASSES - 1):
             kind, where = ("top", "key_of_slot") if digit == 3 else ("middle", digit)
             arguments = (source, where, "counters", *self._counts(plan, digit))
-            launches.append(self.call(f"count_{kind}_digit", grids.sort, *arguments))
-            launches.append(self.call(f"sort_{kind}_digit", grids.sort, *arguments, target))
+            launches.append(call(f"count_{kind}_digit", grids.sort, *arguments))
+            launches.append(call(f"sort_{kind}_digit", grids.sort, *arguments, target))
             source, target = target, source
         return launches
 

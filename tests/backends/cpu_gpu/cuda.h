@@ -185,6 +185,10 @@ static inline T __ldg(const T* address) {
   return *address;
 }
 template <class T>
+static inline T __ldcs(const T* address) {
+  return *address;
+}
+template <class T>
 static inline T min(T a, T b) {
   return a < b ? a : b;
 }

@@ -8,6 +8,7 @@ import pytest
 import gsplat_nano as gn
 from gsplat_nano import spec
 from gsplat_nano.backends.cuda import constants, structs
+from gsplat_nano.backends.cuda.buffers import Grids
 from gsplat_nano.backends.cuda.stages import Plan
 from gsplat_nano.backends.draws import SceneObject, draws_of
 from gsplat_nano.backends.reference.preprocess import preprocess
@@ -77,6 +78,16 @@ def test_preprocess(cuda):
     rects = frame.buffer("rect_of_slot")[twin.slot, None] >> np.array([0, 5, 10, 15]) & 31
     rects[:, 2:] += rects[:, :2]
     np.testing.assert_array_equal(rects, twin.box // constants.BIN)
+
+
+def test_long_batches_sort_as_short_ones_do(cuda, monkeypatch):
+    """Only millions of slots on a large GPU get them unasked."""
+    scene, filling = random_scene(30_000), Grids.filling
+    short = drawn(scene)
+    long = {"first_sort": 2, "sort": 2, "sorts_long_batches": True}
+    monkeypatch.setattr(Grids, "filling", lambda *given: filling(*given)._replace(**long))
+    assert len(short.order) > 2 * 16 * constants.BLOCK
+    np.testing.assert_array_equal(drawn(scene).order, short.order)
 
 
 @pytest.mark.parametrize("count", [1, 33, 1024, 3073, 70_000])
