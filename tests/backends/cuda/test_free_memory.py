@@ -13,7 +13,7 @@ SCENE, WIDE = overlapping(7000), camera(640, 384)
 
 
 @pytest.fixture(autouse=True)
-def memory(monkeypatch):
+def memory(cuda, monkeypatch):
     """Sets the size of the stand-in GPU's memory."""
     monkeypatch.setattr(device, "Device", CpuDevice)
     monkeypatch.setattr(buffers, "_BLENDS_PER_MULTIPROCESSOR", 10**9)  # only memory cuts frames
