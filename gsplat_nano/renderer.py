@@ -169,21 +169,15 @@ class Renderer:
         `poses` is one set for all frames, or (frames, objects, 4, 4).
         """
         drawn: deque[Request] = deque()
-        failure: list[Exception] = []
 
         def requests() -> Iterator[Request]:
-            try:
-                for frame in each_frame(cams, times, poses):
-                    drawn.append(self._request(*frame))
-                    yield drawn[-1]
-            except Exception as error:  # raised once the frames before it are out
-                failure.append(error)
+            for frame in each_frame(cams, times, poses):
+                drawn.append(self._request(*frame))
+                yield drawn[-1]
 
         for (image,) in self._backend.draw_many(requests()):
             self._last = drawn.popleft()
             yield _displayable(image) if self._shows_pictures else image
-        if failure:
-            raise failure[0]
 
     def render_batch(
         self,

@@ -75,20 +75,21 @@ class CudaBackend:
 
     def draw_many(self, requests: Iterable[Request]) -> Iterator[list[Array]]:
         """Each frame is copied out while the next is drawn."""
-        previous = None
-        for request in requests:
+
+        def start(request: Request) -> Job:
+            with self._device:
+                return self._start(request)
+
+        jobs = map(start, requests)
+        job = next(jobs, None)
+        while job:
             try:
-                with self._device:
-                    job = self._start(request)
-            except SplatError:  # raised once the frame before it is out
-                if previous:
-                    yield self._download(previous)
+                following = next(jobs, None)
+            except Exception:  # raised once the frame before it is out
+                yield self._download(job)
                 raise
-            if previous:
-                yield self._download(previous)
-            previous = job
-        if previous:
-            yield self._download(previous)
+            yield self._download(job)
+            job = following
 
     def stats(self, request: Request) -> FrameStats:
         with self._device:
