@@ -16,7 +16,7 @@ from PIL import Image, ImageDraw
 
 from ..camera import Camera
 from ..lenses import Lens
-from ..support.arrays import Array, evenly_spaced, row_slices
+from ..support.arrays import Array, evenly_spaced
 
 _MASK_SIDE = 256
 _AVERAGED_PHOTOGRAPHS = 16
@@ -64,11 +64,7 @@ def shown_pixels(lens: Lens, mask: Array | None) -> Array | None:
 
 @lru_cache(maxsize=2)
 def _pixels_with_rays(lens: Lens) -> Array:
-    has_ray = np.empty(lens.height * lens.width, bool)
-    for part in row_slices(len(has_ray)):
-        rows, columns = np.divmod(np.arange(part.start, part.stop), lens.width)
-        has_ray[part] = np.isfinite(lens.rays(np.stack([columns, rows]) + 0.5)[2])
-    return has_ray.reshape(lens.height, lens.width)
+    return np.isfinite(lens.pixel_rays()[..., 2])
 
 
 def _inside_surround(images: list[Array]) -> Array | None:

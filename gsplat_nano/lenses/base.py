@@ -13,6 +13,7 @@ from ..spec import FRUSTUM_MARGIN
 from ..support.arrays import Array, row_slices
 
 _OUTLINE_POINTS = 65  # along each edge
+_PIXELS_AT_ONCE = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,6 +122,14 @@ class Lens(ABC):
     def pixel_centres(self) -> Array:
         """All of them, row by row."""
         return np.indices((self.height, self.width))[::-1].reshape(2, -1) + 0.5
+
+    def pixel_rays(self) -> Array:
+        """(height, width, 3) float32 points at depth 1. NaN where a pixel has no ray."""
+        rays = np.empty((self.height * self.width, 3), np.float32)
+        for part in row_slices(len(rays), _PIXELS_AT_ONCE):
+            row, column = np.divmod(np.arange(part.start, part.stop), self.width)
+            rays[part] = self.rays(np.stack([column, row]) + 0.5).T
+        return rays.reshape(self.height, self.width, 3)
 
     @cached_property
     def has_blind_pixels(self) -> bool:

@@ -163,7 +163,7 @@ def _drawn(
 ) -> Iterator[tuple[Array, Array]]:
     with Renderer(scene, backend, near=near) as renderer:
         for camera in cameras:
-            frame = renderer.render_rgbd(camera, camera.time if time is None else time)
+            frame = renderer.render_rgbd(camera, time)
             yield frame.rgb, frame.alpha
 
 

@@ -12,7 +12,6 @@ import numpy as np
 from ...lenses import Equirectangular, Fisheye, Lens, OpenCV, Pinhole
 from ...spec import LEAST_BEND
 from ...support.arrays import Array
-from ..rays import pixel_rays
 from .device import Device, DeviceArray
 from .structs import LENS
 
@@ -71,7 +70,7 @@ class RayTables:
 
     def of(self, lens: Lens) -> DeviceArray:
         if lens not in self._tables:
-            rays = pixel_rays(lens)
+            rays = lens.pixel_rays()
             while self._tables and rays.nbytes + self._nbytes() > _KEPT_TABLE_BYTES:
                 self._tables.popitem(last=False)
             self._tables[lens] = self._device.upload(rays)

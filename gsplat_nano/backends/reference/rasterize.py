@@ -9,7 +9,6 @@ import numpy as np
 from ... import spec
 from ...lenses import Lens
 from ...support.arrays import Array, row_slices
-from ..rays import pixel_rays
 from .preprocess import Ellipses
 from .sort import TileLists
 
@@ -92,7 +91,7 @@ class Canvas:
 def _tiled_rays(lens: Lens) -> Array:
     """(3, tiles, pixels)."""
     rays = np.pad(
-        pixel_rays(lens), [(0, -lens.height % TILE), (0, -lens.width % TILE), (0, 0)], "edge"
+        lens.pixel_rays(), [(0, -lens.height % TILE), (0, -lens.width % TILE), (0, 0)], "edge"
     )
     by_tile = rays.reshape(len(rays) // TILE, TILE, -1, TILE, 3).transpose(4, 0, 2, 1, 3)
     return by_tile.reshape(3, -1, TILE * TILE)
