@@ -36,13 +36,14 @@ def show(page, server):
 @contextmanager
 def opened(browser, scenes=(SCENE,), cameras=(FRONT, SIDE), up=None, **options):
     """Also checks that the page logs no error, and loads nothing else."""
-    errors, requests = [], []
+    errors, requests, loads = [], [], []
     with viewer(scenes, list(cameras), up=up) as server, window(browser, **options) as context:
         page = context.new_page()
         page.on("console", lambda line: line.type == "error" and errors.append(line.text))
         page.on("request", lambda request: requests.append(request.url))
+        page.on("load", lambda _: loads.append(server.url))
         yield show(page, server)
-        assert not errors and set(requests) == {server.url}
+        assert not errors and requests == loads
 
 
 def wait_for_notice(page, text):
