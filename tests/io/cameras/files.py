@@ -104,3 +104,16 @@ def write_colmap(folder, cameras, suffix, model="PINHOLE", parameters=None):
 
 def _line(*words):
     return (" ".join(map(str, words)) + "\n").encode()
+
+
+def picture(scene, camera):
+    image = gn.Renderer(scene, backend="numpy").render(camera)
+    assert image.std() > 10
+    return image
+
+
+def random_pose(seed, reach=1):
+    pose = np.eye(4)
+    pose[:3, :3] = Rotation.random(random_state=seed).as_matrix()
+    pose[:3, 3] = np.random.RandomState(seed).normal(size=3) * reach
+    return pose
