@@ -10,6 +10,7 @@ __device__ inline void store(const TrainingBuffers& buffers, uint splat, float3 
                              const Body& body) {
   buffers.bounds[splat] = bound_of(centre, body);
   buffers.bodies[splat] = body;
+  buffers.clusters[splat / CLUSTER_SPLATS].spread = UNBOUNDED;
 }
 
 __device__ inline void step_colors(const TrainingBuffers& buffers, uint splat, uint splats,
@@ -56,7 +57,7 @@ extern "C" __global__ void __launch_bounds__(OPTIMIZE_BLOCK, 3)
   const Draw& draw = *buffers.draws;
   const Step& step = *buffers.step;
   if (splat >= splats || must_be_redrawn(*buffers.frame, *buffers.counters) ||
-      buffers.key_of_slot[splat] == CULLED)
+      buffers.screen_gradients[splat].weight == 0)
     return;
 
   ScreenGradient sums = buffers.screen_gradients[splat];

@@ -87,9 +87,9 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS, 24 / WARPS)
     const uint first = y_of(pixel) * frame.lens.width + x_of(pixel);
     PixelTrace left(frame.rgb32, pixel_gradients, first, is_within(pixel, last)),
         right(frame.rgb32, pixel_gradients, first + 1, is_within(pixel + 1, last));
-    const float2 centre = tile.centre();
+    const float2 centre = tile.centre(1);
 
-    for_each_batch(
+    for_each_batch<1>(
         buffers, tile, tile.job.first_chunk, tile.job.end_chunk, NO_BUDGET,
         [&](uint slot, int count) {
           __syncwarp();
@@ -97,9 +97,9 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS, 24 / WARPS)
           batch.ellipses[lane_id()] = batch_member(buffers, slot, count, centre);
           __syncwarp();
 #pragma unroll 1
-          for (int group = 0; group < count; group += SPLATS_BETWEEN_CHECKS) {
+          for (int group = 0; group < count; group += BLENDS_BETWEEN_CHECKS) {
 #pragma unroll 2
-            for (int i = group; i != group + SPLATS_BETWEEN_CHECKS; i++) {
+            for (int i = group; i != group + BLENDS_BETWEEN_CHECKS; i++) {
               const Ellipse e = batch.ellipses[i];
               const Falloff falloff(e, lane);
               const float3 color = {to_float2(e.a_red).y, to_float2(e.green_blue).x,

@@ -27,6 +27,8 @@ struct Projection {
 };
 
 // Its rows give a point's camera axes, and `stretch` turns a radius into the camera's units.
+// Moving a centre by one unit changes may_hold's tests no more than `radius_per_spread` more
+// radius.
 __device__ inline Frustum plain_frustum(const Draw& draw) {
   const float rounding =
       1e-6f * draw.scale * (fabsf(draw.eye.x) + fabsf(draw.eye.y) + fabsf(draw.eye.z));
@@ -34,6 +36,7 @@ __device__ inline Frustum plain_frustum(const Draw& draw) {
   frustum.across = draw.right, frustum.down = draw.down, frustum.forward = draw.forward;
   frustum.eye = draw.eye, frustum.at_eye = draw.residual;
   frustum.stretch = draw.scale * draw.lens.cull_slack;
+  frustum.depth_per_spread = frustum.stretch, frustum.radius_per_spread = 1;
   frustum.near = 0.5f * draw.near - rounding;
   return frustum;
 }

@@ -116,10 +116,12 @@ __device__ inline unsigned lanes_with_bit(unsigned value, unsigned bit) {
   return value;
 }
 
-// The sum of `value` over this lane and those before it. The shuffle's own flag saves a compare.
+// The sum of `value` over this lane and those before it, for the first LANES lanes. The shuffle's
+// own flag saves a compare.
+template <int LANES = 32>
 __device__ inline unsigned warp_inclusive_sum(unsigned value) {
 #pragma unroll
-  for (int step = 1; step < 32; step *= 2)
+  for (int step = 1; step < LANES; step *= 2)
     asm volatile(
         "{.reg .pred p; .reg .b32 t; shfl.sync.up.b32 t|p, %0, %1, 0, 0xffffffff; @p add.u32 %0, "
         "%0, t;}"

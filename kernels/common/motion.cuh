@@ -1,6 +1,7 @@
 // Where a splat is, and how it looks, at the draw's time. Static scenes skip all of it.
 
 constexpr float NEVER_VISIBLE = -1e30f;  // as a radius
+constexpr float UNBOUNDED = 1e18f;       // as the spread of a cluster whose splats move
 
 // How many standard deviations from its centre a splat stays above MIN_ALPHA.
 __device__ inline float reach_in_sigmas(float opacity) {

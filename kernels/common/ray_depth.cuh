@@ -48,4 +48,8 @@ struct alignas(16) RayDepth {
     const float share = w * fast_reciprocal(w * w + (per_exponent * exponent + less_centre));
     return centre * fmaxf(fminf(is_parallel ? w : w > 0 ? share : most, most), least);
   }
+  __device__ float2 at(const Rays& rays, float2 exponents) const {
+    return {at(rays.left, rays.is_parallel, exponents.x),
+            at(rays.right, rays.is_parallel, exponents.y)};
+  }
 };

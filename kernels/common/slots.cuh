@@ -1,8 +1,6 @@
 // What the stages hand to one another. Each splat of each draw has a slot, which is its place in
 // the frame's buffers. After preprocess, no stage knows more of a splat than its slot.
 
-constexpr uint CULLED = 0xffffffffu;  // in place of a depth key
-
 // Depths below `limit` are squeezed into [limit / 2, limit], which keeps the keys short.
 // Positive floats order as their bits do.
 __device__ inline uint key_of_depth(float depth, float limit, uint first_key_bits) {
@@ -22,13 +20,27 @@ constexpr int RECT_BITS = 20;
 struct alignas(8) SortItem {
   uint low, high;
 
-  __device__ static SortItem of(uint slot, uint rect, uint digits) {
-    return {slot | rect << SLOT_BITS, rect >> (32 - SLOT_BITS) | digits << (32 - 2 * DIGIT_BITS)};
+  // Until the first pass, the key's low digit stands in for the slot's top bits. That pass knows
+  // them from where the item lies.
+  static constexpr int PLACE_BITS = SLOT_BITS - DIGIT_BITS;
+
+  __device__ static SortItem unsorted(uint slot, uint rect, uint key) {
+    return {select_bits((1u << PLACE_BITS) - 1, slot,
+                        select_bits((1u << SLOT_BITS) - 1, key << PLACE_BITS, rect << SLOT_BITS)),
+            rect >> (32 - SLOT_BITS) | key >> DIGIT_BITS << (32 - 2 * DIGIT_BITS)};
   }
+  // It sorts last, and no rectangle has these bits.
+  __device__ static SortItem none() { return {~0u, ~0u}; }
+  __device__ bool exists() const { return high != ~0u; }
+  __device__ uint low_digit() const { return (low >> PLACE_BITS) % (1 << DIGIT_BITS); }
   __device__ uint slot() const { return low & ((1u << SLOT_BITS) - 1); }
   __device__ uint rect() const { return __funnelshift_r(low, high, SLOT_BITS); }
 };
 static_assert(SLOT_BITS + RECT_BITS + 2 * DIGIT_BITS == 64, "a SortItem is full");
+
+struct alignas(16) TwoItems {
+  SortItem of[2];
+};
 
 // Such a frame is not drawn. The host makes room, cuts it up or adds a pass to the sort.
 __device__ inline bool must_be_redrawn(const Frame& frame, const Totals& totals) {

@@ -1,4 +1,4 @@
-// One warp's work on one tile: walking its bin's list.
+// One warp's work on one tile, or on a strip of two: walking its bin's list.
 
 constexpr uint TILE_WORDS = BLOCK / 32;  // of a chunk's masks
 constexpr uint CHUNK_WORDS = sizeof(ChunkMasks) / 4;
@@ -10,7 +10,7 @@ struct Workspace {
   union {
     Fp32Batch fp32;
 #if FP16
-    Fp16Batch fp16;
+    Fp16Batch<2> fp16;  // has room for a single tile's too
 #endif
     Pixels pixels[32];
   };
@@ -26,8 +26,15 @@ struct Tile {
       : job(read_only(jobs[index / TILES_PER_BIN])),
         within_bin(index % TILES_PER_BIN),
         corner(job.corner + point(within_bin % 8 * TILE, within_bin / 8 * TILE)) {}
-  __device__ float2 centre() const {
-    return {kept(x_of(corner) + 0.5f * TILE), kept(y_of(corner) + 0.5f * TILE)};
+  // The tile so many to its right.
+  __device__ Tile operator+(int tiles) const {
+    Tile other = *this;
+    other.within_bin += tiles, other.corner += tiles * TILE;
+    return other;
+  }
+  // That of the strip that it begins.
+  __device__ float2 centre(int tiles) const {
+    return {kept(x_of(corner) + 0.5f * TILE * tiles), kept(y_of(corner) + 0.5f * TILE)};
   }
   __device__ Point lane_pixel() const { return corner + point(lane_id() % 4 * 2, lane_id() / 4); }
 };
@@ -58,25 +65,32 @@ __device__ inline uint nth_set_bit(uint word, int rank) {
   return probe - (__popc(word >> probe) < from_top);
 }
 
-// Calls take(slot, count) for the chunks' splats that touch the tile, 32 at a time and a splat
+// Calls take(slot, count) for the chunks' splats that touch the tiles, 32 at a time and a splat
 // a lane, until it returns false. Returns the chunk to go on from: `end` or beyond, unless the
 // walk stopped because it had used up `budget` blends.
-template <class Take>
+template <int TILES, class Take>
 __device__ inline uint for_each_batch(const RasterBuffers& buffers, const Tile& tile, uint chunk,
                                       uint end, int budget, Take take) {
   const uint* words = (const uint*)buffers.masks;
   uint index = (chunk + lane_id() / TILE_WORDS) * CHUNK_WORDS + tile.within_bin * TILE_WORDS +
                lane_id() % TILE_WORDS;
-  uint next_word = index < end * CHUNK_WORDS ? __ldg(&words[index]) : 0;
+  static_assert(MOST_STRIP_CHUNKS <= CHUNKS_PER_WINDOW, "a strip has one window");
+  const auto window = [&] {
+    uint word = 0;
+    if (index < end * CHUNK_WORDS)
+      unrolled<TILES>([&](int tile) { word |= __ldg(words + index + tile * TILE_WORDS); });
+    return word;
+  };
+  uint next_word = window();
   uint pair = chunk * BLOCK;  // a spare lane needs one that exists
   int held = 0;
   while (true) {
     uint word = next_word, first_pair = chunk * BLOCK;
     chunk += CHUNKS_PER_WINDOW, index += CHUNKS_PER_WINDOW * CHUNK_WORDS;
-    next_word = index < end * CHUNK_WORDS ? __ldg(&words[index]) : 0;
+    next_word = window();
     int hits_end = warp_inclusive_sum(__popc(word)), hits = __shfl_sync(ALL_LANES, hits_end, 31);
     budget -= hits + WINDOW_COST;
-    bool is_last = __any_sync(ALL_LANES, chunk >= end || budget < 0);
+    bool is_last = TILES > 1 || __any_sync(ALL_LANES, chunk >= end || budget < 0);
 
     // Lanes that hold no pair from an earlier window take this one's hits, in order.
     int rank = lane_id() - held;
@@ -86,7 +100,7 @@ __device__ inline uint for_each_batch(const RasterBuffers& buffers, const Tile& 
       uint bit =
           nth_set_bit(its_word, rank + __popc(its_word) - __shfl_sync(ALL_LANES, hits_end, owner));
       if (uint(rank) < hits) pair = first_pair + 32 * owner + bit;
-      if (__any_sync(ALL_LANES, held < 32 && !is_last)) break;
+      if (TILES == 1 && __any_sync(ALL_LANES, held < 32 && !is_last)) break;
       if (!take(__ldg(&buffers.slot_of_pair[pair]), min(held, 32))) return end;
     }
     if (is_last) return chunk;
@@ -118,33 +132,46 @@ struct Walker {
   Workspace& space;
   bool wants_fp32;
 
-  // Returns whether the tile is still open.
-  __device__ bool blend_batch(const Rays& rays, uint slot, const Ellipse& ellipse, int count,
-                              Pixels& pixels) const {
+  // Returns whether the tiles are still open.
+  template <int TILES>
+  __device__ bool blend_batch(const Rays* rays, uint slot, const Ellipse& ellipse, int count,
+                              Pixels* pixels) const {
     if (DEPTH == EXPECTED_DEPTH) {
       __syncwarp();
       space.ray_depths[lane_id()] = RayDepth::of(buffers, *buffers.frame, slot, ellipse.exponent);
     }
 #if FP16
     if (!__any_sync(ALL_LANES, wants_fp32 | batch_needs_fp32(ellipse)))
-      return blend(space.fp16, space.ray_depths, rays, lane, slot, ellipse, count, pixels);
+      return blend<TILES>((Fp16Batch<TILES>&)space.fp16, space.ray_depths, rays, lane, slot,
+                          ellipse, count, pixels);
 #endif
-    return blend(space.fp32, space.ray_depths, rays, lane, slot, ellipse, count, pixels);
+    bool is_any_open = false;
+    unrolled<TILES>([&](int tile) {  // in turn, since floats need more registers
+      Ellipse own = ellipse;
+      own.x -= TILE * (tile - 0.5f * (TILES - 1));
+      is_any_open |= blend<1>(space.fp32, space.ray_depths, rays + tile, lane, slot, own, count,
+                              pixels + tile);
+    });
+    return is_any_open;
   }
 
-  // Stops once the tile is opaque, or `wants_more` says no.
-  template <class WantsMore>
-  __device__ uint walk(uint chunk, uint end, int budget, Pixels& pixels,
+  // Stops once the tiles are opaque, or `wants_more` says no.
+  template <int TILES, class WantsMore>
+  __device__ uint walk(uint chunk, uint end, int budget, Pixels* pixels,
                        WantsMore wants_more) const {
-    const float2 centre = tile.centre();
-    const Rays rays = DEPTH == EXPECTED_DEPTH ? Rays(*buffers.frame, tile.lane_pixel()) : Rays();
-    return for_each_batch(buffers, tile, chunk, end, budget, [&](uint slot, int count) {
-      return blend_batch(rays, slot, batch_member(buffers, slot, count, centre), count, pixels) &&
+    const float2 centre = tile.centre(TILES);
+    Rays rays[TILES];
+    if (DEPTH == EXPECTED_DEPTH)
+      unrolled<TILES>([&](int i) { rays[i] = Rays(*buffers.frame, (tile + i).lane_pixel()); });
+    return for_each_batch<TILES>(buffers, tile, chunk, end, budget, [&](uint slot, int count) {
+      return blend_batch<TILES>(rays, slot, batch_member(buffers, slot, count, centre), count,
+                                pixels) &&
              wants_more();
     });
   }
-  __device__ uint walk(uint chunk, uint end, int budget, Pixels& pixels) const {
-    return walk(chunk, end, budget, pixels, [] { return true; });
+  template <int TILES>
+  __device__ uint walk(uint chunk, uint end, int budget, Pixels* pixels) const {
+    return walk<TILES>(chunk, end, budget, pixels, [] { return true; });
   }
 };
 

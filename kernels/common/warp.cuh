@@ -12,6 +12,12 @@ __device__ inline float clamp(float value, float low, float high) {
   return fminf(fmaxf(value, low), high);
 }
 
+template <int COUNT, class Visit>
+__device__ inline void unrolled(Visit visit) {
+#pragma unroll
+  for (int i = 0; i < COUNT; i++) visit(i);
+}
+
 template <int BYTES>
 struct Load;
 template <>
@@ -36,6 +42,12 @@ __device__ inline Record read_only(const Record& stored) {
   return record;
 }
 
+// The same value. A shuffle stops compilers from working it out again at each use.
+template <class T>
+__device__ inline T kept(T value) {
+  return __shfl_sync(ALL_LANES, value, lane_id());
+}
+
 // Takes one number from the counter for the whole warp. Compilers wrap an atomicAdd in more code.
 __device__ inline uint warp_ticket(uint* counter) {
   return __shfl_sync(ALL_LANES, lane_id() == 0 ? atomicInc(counter, ~0u) : 0, 0);
@@ -54,18 +66,20 @@ struct Prefix {
   uint before, total;
 };
 
-// The sum of `value` over the block's earlier threads, and over all of them.
+// The sum of `value` over the block's earlier threads, and over all of them. Two calls need a
+// barrier between them.
 __device__ inline Prefix block_prefix(uint value) {
-  __shared__ uint sum_of_warp[BLOCK / 32];
+  __shared__ struct alignas(16) {
+    uint of_warp[BLOCK / 32];
+  } sums;
   uint inclusive = warp_inclusive_sum(value);
-  __syncthreads();  // the previous call's sums may still be being read
-  if (lane_id() == 31) sum_of_warp[warp_id()] = inclusive;
+  if (lane_id() == 31) sums.of_warp[warp_id()] = inclusive;
   __syncthreads();
   Prefix prefix = {inclusive - value, 0};
 #pragma unroll
   for (int warp = 0; warp < BLOCK / 32; warp++) {
-    if (warp < warp_id()) prefix.before += sum_of_warp[warp];
-    prefix.total += sum_of_warp[warp];
+    if (warp < warp_id()) prefix.before += sums.of_warp[warp];
+    prefix.total += sums.of_warp[warp];
   }
   return prefix;
 }

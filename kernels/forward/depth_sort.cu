@@ -4,124 +4,150 @@
 // binning repeats any splat. Three passes order depths up to 65,536 times the nearest key's. If
 // preprocess finds a deeper splat, the host adds a fourth.
 
-constexpr int DIGITS = 1 << DIGIT_BITS;
-// Longer batches write longer runs of each digit, but their registers leave room for fewer blocks.
-constexpr int SORT_ROUNDS = LONG_BATCHES ? 16 : 12;  // items that a thread holds at once
-constexpr int SORT_BATCH = BLOCK * SORT_ROUNDS;
-static_assert(DIGITS == 2 * BLOCK, "each thread keeps the books of two digits");
-static_assert(SORT_BATCH <= 1 << (32 - RECT_BITS), "LowPass keeps a place beside the rectangle");
+// A warp loads a row of 32 items at once, and holds several rows. Longer batches write longer runs
+// of each digit, but their registers leave room for fewer blocks.
+constexpr int SORT_ROWS = LONG_BATCHES ? 16 : 12;
+constexpr int ROWS_TOGETHER = 4;  // with no branch between them, so that their waits overlap
+// The first pass pads the items to whole units, and so the others meet no gaps.
+constexpr uint SORT_UNIT = ROWS_TOGETHER * BLOCK;
 
-// A culled splat's item, and the filling beyond the end. No rectangle has these bits.
-__device__ inline bool exists(SortItem item) { return item.high != CULLED; }
-
-// Loads a thread's items, STRIDE apart. Constant offsets from one address cost no arithmetic.
-template <int STRIDE, class Pass, int COUNT>
-__device__ inline void load_items(Pass pass, uint first, uint end, SortItem (&items)[COUNT]) {
+// Calls visit(i) for i below `count`, which is a multiple of ROWS_TOGETHER.
+template <class Visit>
+__device__ inline void for_each_held(int count, Visit visit) {
 #pragma unroll
-  for (int i = 0; i < COUNT; i++)
-    items[i] = i * STRIDE < int(end - first) ? pass.load(first, i * STRIDE) : SortItem{0, CULLED};
+  for (int first = 0; first < SORT_ROWS; first += ROWS_TOGETHER) {
+    if (first >= count) break;
+#pragma unroll
+    for (int i = first; i < first + ROWS_TOGETHER; i++) visit(i);
+  }
 }
 
-// The first pass reads what preprocess wrote, and drops the culled splats.
+// The first pass gathers the rows that preprocess left at the start of each batch of slots.
 struct LowPass {
-  const uint* key_of_slot;
-  const uint* rect_of_slot;
-
-  __device__ SortItem load(uint first, int offset) const {
-    return {__ldg(rect_of_slot + first + offset), __ldg(key_of_slot + first + offset)};
-  }
-  // Until it is written, an item holds its whole key, and so only its place in the batch.
-  __device__ SortItem staged(SortItem item, uint place) const {
-    return {item.low << (32 - RECT_BITS) | place, item.high};
-  }
-  __device__ uint digit(SortItem item) const { return item.high % DIGITS; }
-  __device__ SortItem finished(SortItem item, uint batch) const {
-    uint place = item.low % (1 << (32 - RECT_BITS));
-    return SortItem::of(batch + place, item.low >> (32 - RECT_BITS), item.high >> DIGIT_BITS);
-  }
-};
-
-struct MiddlePass {
+  static constexpr bool HAS_GAPS = true;
+  static constexpr uint MOST_BATCHES = (1u << SortItem::PLACE_BITS) / PREPROCESS_SPLATS;
+  static_assert(MOST_BATCHES == MAX_FIRST_SPAN, "an item's place must tell its slot");
   const SortItem* items;
-  uint shift;
+  uint* rows_before;  // each batch of the span, in shared memory
+  uint first_slot, rows, spans = gridDim.x;
 
-  __device__ SortItem load(uint first, int offset) const {
-    return read_only((items + first)[offset]);
+  __device__ LowPass(const SortItem* all, const uint* rows_of_batch, uint batches, uint per_span) {
+    __shared__ uint table[BLOCK];
+    const uint batch = blockIdx.x * per_span + threadIdx.x;
+    const Prefix row =
+        block_prefix(threadIdx.x < per_span && batch < batches ? __ldg(&rows_of_batch[batch]) : 0);
+    table[threadIdx.x] = row.before;
+    __syncthreads();
+    first_slot = blockIdx.x * per_span * PREPROCESS_SPLATS;
+    items = all + first_slot, rows_before = table, rows = row.total;
   }
-  __device__ SortItem staged(SortItem item, uint) const { return item; }
-  __device__ uint digit(SortItem item) const { return (item.high >> shift) % DIGITS; }
-  __device__ SortItem finished(SortItem item, uint) const { return item; }
+  __device__ void load(uint first_row, int count, SortItem (&held)[SORT_ROWS]) const {
+    const uint row = first_row + lane_id() % 16;  // each lane finds one
+    const uint* batch = rows_before;
+#pragma unroll
+    for (uint step = MOST_BATCHES / 2; step > 0; step /= 2)
+      if (batch[step] <= row) batch += step;
+    const uint start = uint(batch - rows_before) * PREPROCESS_SPLATS + (row - *batch) * 32;
+    for_each_held(count, [&](int i) {
+      const uint place = __shfl_sync(ALL_LANES, start, i) + lane_id();
+      held[i] = i < int(rows - first_row) ? read_only(items[place]) : SortItem::none();
+    });
+  }
+  __device__ uint digit(SortItem item) const { return item.low_digit(); }
+  __device__ SortItem finished(SortItem item) const {
+    const uint slot = first_slot + (item.low - first_slot) % (1u << SortItem::PLACE_BITS);
+    return {select_bits((1u << SLOT_BITS) - 1, slot, item.low), item.high};
+  }
 };
 
-// A SortItem has no room for the top digit, so the rare fourth pass fetches it.
-struct TopPass : MiddlePass {
+// Digit 1 or 2 is in the item. It has no room for digit 3, so the rare fourth pass fetches that.
+template <int DIGIT>
+struct LaterPass {
+  static constexpr bool HAS_GAPS = false;
+  const SortItem* items;
   const uint* key_of_slot;
+  uint rows, spans;
 
-  __device__ TopPass(const SortItem* items, const uint* keys)
-      : MiddlePass{items, 0}, key_of_slot(keys) {}
-  __device__ uint digit(SortItem item) const {
-    return __ldg(&key_of_slot[item.slot()]) >> 3 * DIGIT_BITS;
+  __device__ LaterPass(const SortBuffers& buffers) : key_of_slot(buffers.key_of_slot) {
+    const Span span(ceil_div(buffers.counters->visible, SORT_UNIT) * SORT_UNIT, SORT_UNIT);
+    items = buffers.source + span.begin, rows = (span.end - span.begin) / 32, spans = span.spans;
   }
+  __device__ void load(uint first_row, int count, SortItem (&held)[SORT_ROWS]) const {
+    const SortItem* first = items + 32 * first_row + lane_id();
+    for_each_held(count, [&](int i) { held[i] = read_only(first[32 * i]); });
+  }
+  __device__ uint digit(SortItem item) const {
+    if (DIGIT < 3) return (item.high >> (32 - (3 - DIGIT) * DIGIT_BITS) % 32) % DIGITS;
+    return item.exists() ? __ldg(&key_of_slot[item.slot()]) >> 3 * DIGIT_BITS : DIGITS - 1;
+  }
+  __device__ SortItem finished(SortItem item) const { return item; }
 };
+
+__device__ inline DigitCounts counts_in(const SortBuffers& buffers) {
+  return {(Digits*)buffers.span_counts, (Digits*)buffers.group_counts};
+}
 
 template <class Pass>
-__device__ inline void count_digits(Pass pass, uint count, Counts<DIGITS> counts) {
-  __shared__ uint count_of_digit[DIGITS];
-  Span span(count, SHORTEST_SORT_SPAN);
-  if (span.is_idle()) return;
-  count_of_digit[threadIdx.x] = count_of_digit[threadIdx.x + BLOCK] = 0;
+__device__ inline void count_digits(const Pass& pass, const SortBuffers& buffers) {
+  __shared__ Digits counts[BLOCK];
+  if (blockIdx.x >= pass.spans) return;
+  counts[threadIdx.x] = {};
   __syncthreads();
-  for (uint first = span.begin + threadIdx.x; first < span.end; first += 16 * BLOCK) {
-    SortItem items[16];
-    load_items<BLOCK>(pass, first, span.end, items);
-#pragma unroll
-    for (int i = 0; i < 16; i++)
-      if (exists(items[i])) atomicAdd(&count_of_digit[pass.digit(items[i])], 1u);
+  const TwoItems* next = (const TwoItems*)pass.items + threadIdx.x;
+#pragma unroll 1
+  for (int rows = pass.rows; rows > 0;
+       rows -= SORT_ROWS * BLOCK / 32, next += SORT_ROWS * BLOCK / 2) {
+    TwoItems held[SORT_ROWS / 2];
+    for_each_held(rows / (BLOCK / 32), [&](int i) {
+      if (i % 2 == 0) held[i / 2] = read_only(next[i / 2 * BLOCK]);
+    });
+    for_each_held(rows / (BLOCK / 32),
+                  [&](int i) { atomicAdd((uint*)counts + pass.digit(held[i / 2].of[i % 2]), 1u); });
   }
   __syncthreads();
-  counts.publish(threadIdx.x, count_of_digit[threadIdx.x]);
-  counts.publish(threadIdx.x + BLOCK, count_of_digit[threadIdx.x + BLOCK]);
+  counts_in(buffers).publish(counts[threadIdx.x]);
 }
 
 // Sorts a batch at a time in shared memory, so that each digit's items are written side by side.
 // Returns the number of items that all blocks write.
 template <class Pass>
-__device__ inline uint scatter_digits(Pass pass, uint count, Counts<DIGITS> counts,
-                                      SortItem* sorted) {
+__device__ inline uint scatter_digits(const Pass& pass, const SortBuffers& buffers) {
+  static_assert(DIGITS == 2 * BLOCK, "each thread keeps the books of two digits");
   __shared__ union {
     unsigned short of_warp[BLOCK / 32][DIGITS];  // first a count, then a position in `items`
     uint pair_of_warp[BLOCK / 32][DIGITS / 2];
     uint4 quads[BLOCK / 32][DIGITS / 8];
-    SortItem items[SORT_BATCH];
+    SortItem items[SORT_ROWS * BLOCK];
   } shared;
   __shared__ uint2 position_to_output[DIGITS / 2];
-  Span span(count, SHORTEST_SORT_SPAN);
-  if (span.is_idle()) return 0;
+  if (blockIdx.x >= pass.spans) return 0;
 
-  // Each warp takes one run of a batch, which keeps the sort stable.
-  SortItem items[SORT_ROUNDS];
-  uint place;  // of the first, in the batch
-  const auto load = [&](uint batch) {
-    uint run = 32 * min(uint(SORT_ROUNDS), ceil_div(span.end - batch, BLOCK));
-    place = warp_id() * run + lane_id();
-    load_items<32>(pass, batch + place, min(span.end, batch + (warp_id() + 1) * run), items);
+  // Each warp takes one run of a batch's rows, which keeps the sort stable.
+  SortItem items[SORT_ROWS];
+  const auto run_from = [&](uint row) {
+    return min(SORT_ROWS, int(ceil_div(pass.rows - row, SORT_UNIT / 32) * ROWS_TOGETHER));
   };
-  load(span.begin);
+  const auto load = [&](uint row) {
+    pass.load(row + warp_id() * run_from(row), run_from(row), items);
+  };
+  load(0);
 
-  Prefix even = counts.prefix(2 * threadIdx.x, span),
-         odd = counts.prefix(2 * threadIdx.x + 1, span);
-  Prefix digits = block_prefix(even.total + odd.total);
-  uint2 next_output = {digits.before + even.before, digits.before + even.total + odd.before};
+  Digits before, total;
+  counts_in(buffers).read(pass.spans, before, total);
+  const Prefix digits = block_prefix(total.sum());
+  uint2 next_output = {digits.before + before.of[0], digits.before + total.of[0] + before.of[1]};
 
-  for (uint batch = span.begin; batch < span.end; batch += SORT_BATCH) {
+  for (uint row = 0; row < pass.rows; row += SORT_ROWS * BLOCK / 32) {
+    const int run = run_from(row);
+    const auto exists = [&](int i) { return !Pass::HAS_GAPS || items[i].exists(); };
     unsigned short* of_digit = shared.of_warp[warp_id()];
     shared.quads[warp_id()][lane_id()] = shared.quads[warp_id()][lane_id() + 32] = {0, 0, 0, 0};
     __syncwarp();
-    uint positions[SORT_ROUNDS];
-#pragma unroll
-    for (int i = 0; i < SORT_ROUNDS; i++)
-      if (uint lanes = __ballot_sync(ALL_LANES, exists(items[i])))
-        positions[i] = take_position<DIGIT_BITS>(of_digit, pass.digit(items[i]), lanes);
+    uint positions[SORT_ROWS];
+    for_each_held(run, [&](int i) {
+      const uint lanes = Pass::HAS_GAPS ? __ballot_sync(ALL_LANES, exists(i)) : ALL_LANES;
+      positions[i] = take_position<DIGIT_BITS>(of_digit, pass.digit(items[i]), lanes);
+    });
     __syncthreads();
 
     // Two digits' 16-bit counts are added at once, in one word.
@@ -142,21 +168,20 @@ __device__ inline uint scatter_digits(Pass pass, uint count, Counts<DIGITS> coun
     next_output = {next_output.x + evens, next_output.y + odds};
     __syncthreads();
 
-#pragma unroll
-    for (int i = 0; i < SORT_ROUNDS; i++)
-      if (exists(items[i])) positions[i] += of_digit[pass.digit(items[i])];
+    for_each_held(run, [&](int i) { positions[i] += of_digit[pass.digit(items[i])]; });
     __syncthreads();
-#pragma unroll
-    for (int i = 0; i < SORT_ROUNDS; i++)
-      if (exists(items[i])) shared.items[positions[i]] = pass.staged(items[i], place + i * 32);
-    if (batch + SORT_BATCH < span.end)
-      load(batch + SORT_BATCH);  // arrives while this one is written
+    for_each_held(run, [&](int i) {
+      if (exists(i)) shared.items[positions[i]] = items[i];
+    });
+    if (row + SORT_ROWS * BLOCK / 32 < pass.rows)
+      load(row + SORT_ROWS * BLOCK / 32);  // arrives while this one is written
     __syncthreads();
-#pragma unroll 4
-    for (uint i = threadIdx.x; i < position.total; i += BLOCK) {
-      SortItem item = shared.items[i];
-      sorted[i + ((const uint*)position_to_output)[pass.digit(item)]] = pass.finished(item, batch);
-    }
+    for_each_held(run, [&](int i) {
+      const uint place = threadIdx.x + i * BLOCK;
+      const SortItem item = shared.items[place];
+      const uint output = place + ((const uint*)position_to_output)[pass.digit(item)];
+      if (!Pass::HAS_GAPS || place < position.total) buffers.target[output] = pass.finished(item);
+    });
     __syncthreads();
   }
   return digits.total;
@@ -166,37 +191,32 @@ __device__ inline uint scatter_digits(Pass pass, uint count, Counts<DIGITS> coun
 constexpr int SORT_BLOCKS_PER_SM = __CUDA_ARCH__ < 700 || LONG_BATCHES ? 2 : 3;
 #define SORT_KERNEL extern "C" __global__ void __launch_bounds__(BLOCK, SORT_BLOCKS_PER_SM)
 
-SORT_KERNEL count_low_digit(const uint* key_of_slot, uint slots, uint* of_span, uint* of_group) {
-  count_digits(LowPass{key_of_slot, key_of_slot}, slots, {of_span, of_group});
+// Preprocess has counted digit 0.
+SORT_KERNEL sort_digit_0(const SortBuffers buffers, const uint* rows_of_batch, uint batches,
+                         uint batches_per_span) {
+  const uint visible =
+      scatter_digits(LowPass(buffers.source, rows_of_batch, batches, batches_per_span), buffers);
+  if (blockIdx.x > 0) return;
+  if (threadIdx.x == 0) buffers.counters->visible = visible;
+  for (uint i = visible + threadIdx.x; i < ceil_div(visible, SORT_UNIT) * SORT_UNIT; i += BLOCK)
+    buffers.target[i] = SortItem::none();
 }
 
-SORT_KERNEL sort_low_digit(const uint* key_of_slot, const uint* rect_of_slot, uint slots,
-                           uint* of_span, uint* of_group, SortItem* sorted, Totals* totals) {
-  uint visible =
-      scatter_digits(LowPass{key_of_slot, rect_of_slot}, slots, {of_span, of_group}, sorted);
-  if (blockIdx.x == 0 && threadIdx.x == 0) totals->visible = visible;
+SORT_KERNEL count_digit_1(const SortBuffers buffers) {
+  count_digits(LaterPass<1>(buffers), buffers);
 }
-
-__device__ inline MiddlePass middle_pass(const SortItem* items, uint digit) {
-  return {items, 32 - (3 - digit) * DIGIT_BITS};
+SORT_KERNEL sort_digit_1(const SortBuffers buffers) {
+  scatter_digits(LaterPass<1>(buffers), buffers);
 }
-
-SORT_KERNEL count_middle_digit(const SortItem* items, uint digit, const Totals* totals,
-                               uint* of_span, uint* of_group) {
-  count_digits(middle_pass(items, digit), totals->visible, {of_span, of_group});
+SORT_KERNEL count_digit_2(const SortBuffers buffers) {
+  count_digits(LaterPass<2>(buffers), buffers);
 }
-
-SORT_KERNEL sort_middle_digit(const SortItem* items, uint digit, const Totals* totals,
-                              uint* of_span, uint* of_group, SortItem* sorted) {
-  scatter_digits(middle_pass(items, digit), totals->visible, {of_span, of_group}, sorted);
+SORT_KERNEL sort_digit_2(const SortBuffers buffers) {
+  scatter_digits(LaterPass<2>(buffers), buffers);
 }
-
-SORT_KERNEL count_top_digit(const SortItem* items, const uint* key_of_slot, const Totals* totals,
-                            uint* of_span, uint* of_group) {
-  count_digits(TopPass(items, key_of_slot), totals->visible, {of_span, of_group});
+SORT_KERNEL count_digit_3(const SortBuffers buffers) {
+  count_digits(LaterPass<3>(buffers), buffers);
 }
-
-SORT_KERNEL sort_top_digit(const SortItem* items, const uint* key_of_slot, const Totals* totals,
-                           uint* of_span, uint* of_group, SortItem* sorted) {
-  scatter_digits(TopPass(items, key_of_slot), totals->visible, {of_span, of_group}, sorted);
+SORT_KERNEL sort_digit_3(const SortBuffers buffers) {
+  scatter_digits(LaterPass<3>(buffers), buffers);
 }

@@ -39,7 +39,7 @@ __device__ inline void walk_together(const Walker& walker, const Workspace* spac
   uint chunks = walker.tile.job.end_chunk - first;
   uint begin = first + chunks * warp_id() / WARPS, end = first + chunks * (warp_id() + 1) / WARPS;
   Pixels part = blank_pixels(), front;
-  walker.walk(begin, end, NO_BUDGET, part);
+  walker.walk<1>(begin, end, NO_BUDGET, &part);
 #if DEPTH == MEDIAN_DEPTH
   part.median = {NO_MEDIAN, NO_MEDIAN};  // unused, and the compiler can now leave out the search
 #endif
@@ -66,7 +66,7 @@ __device__ inline void walk_together(const Walker& walker, const Workspace* spac
     return __any_sync(ALL_LANES, again.median.x == NO_MEDIAN || again.median.y == NO_MEDIAN);
   };
   if (!is_seeking()) return;
-  walker.walk(begin, end, NO_BUDGET, again, is_seeking);
+  walker.walk<1>(begin, end, NO_BUDGET, &again, is_seeking);
   write_median(walker.buffers, *output.frame, walker.tile, output, again.median);
 #endif
 }

@@ -27,6 +27,32 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
   bounds[splat] = bound;
 }
 
+// The greatest value of the splats in the warp's cluster, other than padding.
+template <class Value>
+__device__ inline float greatest(const Bound* cluster, Value value_of) {
+  float most = NEVER_VISIBLE;
+  for (uint i = lane_id(); i < CLUSTER_SPLATS; i += 32)
+    if (cluster[i].radius != NEVER_VISIBLE) most = fmaxf(most, value_of(cluster[i]));
+  for (uint step = 16; step > 0; step /= 2)
+    most = fmaxf(most, __shfl_xor_sync(ALL_LANES, most, step));
+  return most;
+}
+
+// A warp bounds a cluster.
+extern "C" __global__ void __launch_bounds__(BLOCK)
+    pack_clusters(const Bound* bounds, Cluster* clusters) {
+  const uint index = blockIdx.x * (BLOCK / 32) + warp_id();
+  const Bound* own = bounds + index * CLUSTER_SPLATS;
+  const auto middle = [&](float3 axis) {
+    return 0.5f * greatest(own, [&](Bound bound) { return dot(axis, bound.centre); }) -
+           0.5f * greatest(own, [&](Bound bound) { return -dot(axis, bound.centre); });
+  };
+  const float3 centre = {middle({1, 0, 0}), middle({0, 1, 0}), middle({0, 0, 1})};
+  const float radius = greatest(own, [&](Bound bound) { return bound.radius; });
+  const float spread = greatest(own, [&](Bound bound) { return length(bound.centre - centre); });
+  if (lane_id() == 0) clusters[index] = {centre, radius, DYNAMIC ? UNBOUNDED : fmaxf(spread, 0)};
+}
+
 // `appearance` holds RGB colours, or else SH coefficients. A thread makes two fp16 values.
 extern "C" __global__ void __launch_bounds__(BLOCK)
     pack_colors(const float* appearance, Colors* colors, uint splats, uint has_sh) {

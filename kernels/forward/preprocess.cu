@@ -11,34 +11,6 @@ __device__ inline void paint(Ellipse& ellipse, float3 color, const Draw& draw) {
 // The stage waits on memory, so it takes as many blocks as its registers allow. A Nano holds two.
 constexpr bool IS_HEAVY = SH_DEGREE > 2 || DYNAMIC;
 constexpr int PREPROCESS_BLOCKS_PER_SM = __CUDA_ARCH__ < 800 || IS_HEAVY ? 2 : IS_PLAIN ? 4 : 3;
-constexpr int CULL_ROUNDS = PREPROCESS_SPLATS / BLOCK;
-static_assert(CULL_ROUNDS == 4, "a thread marks four keys in one store");
-
-struct alignas(16) Survivor {
-  float3 centre;
-  uint slot;
-};
-
-// Queues those of the block's splats whose bounds may be in view.
-__device__ inline void cull(const Bound (&bounds)[CULL_ROUNDS], uint first_slot,
-                            const Frustum frustum, float time, Survivor* survivors, uint* count) {
-  float3 centres[CULL_ROUNDS];
-  uint passed[CULL_ROUNDS], passed_count = 0;
-#pragma unroll
-  for (int i = 0; i < CULL_ROUNDS; i++) {
-    const Bound bound = at_time(bounds[i], time);
-    centres[i] = bound.centre;
-    passed[i] = __ballot_sync(ALL_LANES, may_hold(frustum, bound));
-    passed_count += __popc(passed[i]);
-  }
-  uint next = __shfl_sync(ALL_LANES, lane_id() == 0 ? add_to_shared(count, passed_count) : 0, 0);
-#pragma unroll
-  for (int i = 0; i < CULL_ROUNDS; i++) {
-    if (passed[i] >> lane_id() & 1)
-      survivors[next + __popc(passed[i] & lanes_before())] = {centres[i], first_slot + i * BLOCK};
-    next += __popc(passed[i]);
-  }
-}
 
 // Two lanes write each record, so that each memory sector is written whole.
 __device__ inline void store_together(Ellipse* ellipses, uint slot, const Ellipse& ellipse) {
@@ -66,9 +38,9 @@ __device__ inline void count_box(const Draw& draw, uint left, uint top, uint rig
   atomicAdd(&draw.box_corners[(ceil_div(draw.lens.height, TILE) + 1) * stride], 1);
 }
 
-// The whole warp must call it. Spare lanes repeat another's splat. Returns the sort key.
-__device__ inline uint finish(const Survivor& survivor, bool is_spare, const Draw& draw,
-                              const PreprocessBuffers& buffers) {
+// The whole warp must call it. Spare lanes repeat another's splat.
+__device__ inline SortItem finish(const Survivor& survivor, bool is_spare, const Draw& draw,
+                                  const PreprocessBuffers& buffers) {
   const uint slot = survivor.slot, splat = slot - draw.slot_offset;
   Body body = at_time(read_only(buffers.bodies[splat]), draw.time);
   const Colors colors = read_only(buffers.colors[splat]);
@@ -101,57 +73,70 @@ __device__ inline uint finish(const Survivor& survivor, bool is_spare, const Dra
       (flat.first.x <= flat.last.x) & (left <= right) & (top <= bottom) & (depth > draw.near) &
       (!IS_RADIAL || depth < 1e19f);
 
-  const uint key =
-      is_visible ? key_of_depth(depth, draw.squeezed_below, draw.first_key_bits) : CULLED;
-  buffers.key_of_slot[slot] = key;
-  uint column = uint(left) / BIN, row = uint(top) / BIN;
-  buffers.rect_of_slot[slot] = draw.first_bin + column + row * 32 +
-                               (uint(right) / BIN - column) * 1024 +
-                               (uint(bottom) / BIN - row) * 32768;
-  if (draw.box_corners && is_visible && !is_spare) count_box(draw, left, top, right, bottom);
-  return key;
+  if (!is_visible || is_spare) return SortItem::none();
+  const uint key = key_of_depth(depth, draw.squeezed_below, draw.first_key_bits);
+  if (buffers.key_of_slot) buffers.key_of_slot[slot] = key;
+  if (key >> 3 * DIGIT_BITS) buffers.counters->needs_top_digit = 1;
+  if (draw.box_corners) count_box(draw, left, top, right, bottom);
+  const uint column = uint(left) / BIN, row = uint(top) / BIN;
+  const uint rect = draw.first_bin + column + row * 32 + (uint(right) / BIN - column) * 1024 +
+                    (uint(bottom) / BIN - row) * 32768;
+  return SortItem::unsorted(slot, rect, key);
 }
 
-// A block takes one share of one draw, a batch at a time. It culls the batch by the splats' bounds,
-// then projects the survivors with full warps. The host pads each scene to whole batches with
-// splats that are never visible.
+// A block takes one share of one draw, a batch at a time. It culls the batch, then projects the
+// survivors with full warps, and leaves their items in order at the start of the batch's slots.
+// The host pads each scene to whole batches with splats that are never visible.
 extern "C" __global__ void __launch_bounds__(BLOCK, PREPROCESS_BLOCKS_PER_SM)
-    preprocess(const PreprocessBuffers buffers, uint layer_count, uint object_count) {
+    preprocess(const PreprocessBuffers buffers, uint layer_count, uint object_count,
+               uint batches_per_span) {
   __shared__ Survivor survivors[PREPROCESS_SPLATS];
-  __shared__ uint queued;  // in all batches so far
+  __shared__ Digits low_digits[BLOCK];  // counted for the sort's first pass
   // Neighbouring blocks take one share in different layers, so its records stay in the cache.
   const uint share_index = blockIdx.x / layer_count, layer = blockIdx.x - share_index * layer_count;
   const Share share = read_only(buffers.shares[share_index]);
-  if (threadIdx.x == 0) queued = 0;
+  low_digits[threadIdx.x] = {};
   const Draw& stored = buffers.draws[layer * object_count + share.object];
+  __shared__ Draw shared_draw;
+  if (threadIdx.x < sizeof(Draw) / sizeof(uint4))
+    ((uint4*)&shared_draw)[threadIdx.x] = __ldg((const uint4*)&stored + threadIdx.x);
   // Registers are quicker, but only the plainest variant has enough of them.
 #if IS_PLAIN && IS_PINHOLE
   const Draw draw = read_only(stored);
 #else
-  __shared__ Draw draw;
-  if (threadIdx.x < sizeof(Draw) / sizeof(uint4))
-    ((uint4*)&draw)[threadIdx.x] = __ldg((const uint4*)&stored + threadIdx.x);
+  const Draw& draw = shared_draw;
 #endif
-  uint finished = 0;
-  int deepest_key = 0;  // CULLED is negative
-  for (uint batch = share.first_splat; batch < share.end_splat; batch += share.stride) {
-    Bound bounds[CULL_ROUNDS];
-#pragma unroll
-    for (int i = 0; i < CULL_ROUNDS; i++)
-      bounds[i] = read_only((buffers.bounds + batch + threadIdx.x)[i * BLOCK]);
-    __syncthreads();
-    // Marking all as culled takes one store. The survivors' keys then replace theirs.
+  const Frustum& frustum = shared_draw.frustum;
+
+  uint counted_batch = 0;
+  const auto publish_counts = [&] {
+    // Integer division is slow.
+    const uint span = (counted_batch + 0.5f) * fast_reciprocal(batches_per_span);
+    const DigitCounts counts = {(Digits*)buffers.first_span_counts,
+                                (Digits*)buffers.first_group_counts};
+    counts.add(span, low_digits[threadIdx.x]);
+    low_digits[threadIdx.x] = {};
+  };
+  for_each_batch_in_view(share, frustum, buffers, [&](uint batch, bool has_own_cluster) {
+    __shared__ uint count_of_warp[BLOCK / 32];
     const uint first_slot = batch + draw.slot_offset;
-    ((uint4*)(buffers.key_of_slot + first_slot))[threadIdx.x] = {CULLED, CULLED, CULLED, CULLED};
-    cull(bounds, first_slot + threadIdx.x, draw.frustum, draw.time, survivors - finished, &queued);
+    Survivors own;
+    if (has_own_cluster) own.cull(buffers.bounds + batch, first_slot, frustum, draw.time);
+    count_of_warp[warp_id()] = own.count;
     __syncthreads();
-    const uint count = queued - finished;
-    for (uint first = 32 * warp_id(); first < count; first += BLOCK) {
-      const Survivor survivor = survivors[min(first + lane_id(), count - 1)];
-      deepest_key =
-          max(deepest_key, int(finish(survivor, first + lane_id() >= count, draw, buffers)));
+    const uint end = warp_inclusive_sum<BLOCK / 32>(count_of_warp[lane_id() % (BLOCK / 32)]);
+    const uint count = __shfl_sync(ALL_LANES, end, BLOCK / 32 - 1);
+    if (has_own_cluster) own.store(survivors + __shfl_sync(ALL_LANES, end, warp_id()) - own.count);
+    publish_counts();
+    counted_batch = first_slot / PREPROCESS_SPLATS;
+    if (threadIdx.x == 0) buffers.rows_of_batch[counted_batch] = ceil_div(count, 32);
+    __syncthreads();
+    for (uint i = threadIdx.x; __any_sync(ALL_LANES, i < count); i += BLOCK) {
+      const SortItem item = finish(survivors[min(i, count - 1)], i >= count, draw, buffers);
+      buffers.items[first_slot + i] = item;
+      if (item.exists()) atomicAdd((uint*)low_digits + item.low_digit(), 1u);
     }
-    finished += count;
-  }
-  if (deepest_key >= 1 << 3 * DIGIT_BITS) buffers.counters->needs_top_digit = 1;
+  });
+  __syncthreads();
+  publish_counts();
 }

@@ -12,9 +12,43 @@ __device__ inline int tile_budget(const Frame& frame, const Totals& totals) {
 }
 
 // Fewer warps leave each more registers. Code for older GPUs needs more of them.
-constexpr bool IS_LEAN = DEPTH == NO_DEPTH || (DEPTH == MEDIAN_DEPTH && __CUDA_ARCH__ >= 700);
-constexpr bool IS_FAIRLY_LEAN = DEPTH == MEDIAN_DEPTH && FP16 && !BENDS_SPLATS;
-constexpr int WARPS_PER_SM = IS_LEAN ? RASTER_WARPS_PER_SM : IS_FAIRLY_LEAN ? 24 : 16;
+constexpr bool IS_OLD_GPU = __CUDA_ARCH__ < 700;
+constexpr int WARPS_PER_SM = DEPTH == NO_DEPTH       ? RASTER_WARPS_PER_SM
+                             : DEPTH == MEDIAN_DEPTH ? (IS_OLD_GPU ? 20 : 24)
+                                                     : (IS_OLD_GPU ? 12 : 16);
+
+// A strip shares the work of finding and loading splats between two tiles. That pays for large
+// splats in fp16. A bent splat differs from tile to tile.
+constexpr bool HAS_STRIPS = FP16 && !BENDS_SPLATS;
+
+// Draws TILES tiles side by side, from this one on.
+template <int TILES>
+__device__ inline void draw(const RasterBuffers& buffers, uint index, int budget, const Lane& lane,
+                            Workspace& space, const Output& output) {
+  const Tile first(buffers.jobs, index);
+  if (!__any_sync(ALL_LANES, output.has(first.corner))) return;
+  const BinJob& job = first.job;
+  Pixels pixels[TILES];
+  unrolled<TILES>([&](int i) { pixels[i] = blank_pixels(); });
+  const uint next_chunk = Walker{buffers, lane, first, space, false}.walk<TILES>(
+      job.first_chunk, job.end_chunk, budget, pixels);
+  if (TILES == 1 && __any_sync(ALL_LANES, next_chunk < job.end_chunk)) {
+    LongTile& aside = buffers.long_tiles[warp_ticket(&buffers.counters->long_tiles)];
+    aside.pixels[lane_id()] = pixels[0];
+    if (lane_id() == 0) aside.index = index, aside.next_chunk = next_chunk;
+    return;
+  }
+  unrolled<TILES>([&](int i) {
+    const Tile tile = first + i;
+    write_color(tile, output, pixels[i]);
+    if (must_blend_again(pixels[i])) {
+      pixels[i] = blank_pixels();
+      Walker{buffers, lane, tile, space, true}.walk<1>(job.first_chunk, job.end_chunk, NO_BUDGET,
+                                                       &pixels[i]);
+    }
+    write_depth_and_alpha(buffers, tile, output, pixels[i]);
+  });
+}
 
 // Draws nothing if the frame must be redrawn, and tells the host what it needed either way.
 extern "C" __global__ void __launch_bounds__(32 * WARPS, WARPS_PER_SM / WARPS)
@@ -37,26 +71,12 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS, WARPS_PER_SM / WARPS)
   Workspace& space = spaces[own_warp()];
   const Lane lane = {};
   const int budget = tile_budget(frame, totals);
-  for (uint index = first_tile(); __any_sync(ALL_LANES, index < totals.jobs * TILES_PER_BIN);) {
-    const Tile tile(buffers.jobs, index);
-    if (__any_sync(ALL_LANES, output.has(tile.corner))) {
-      Pixels pixels = blank_pixels();
-      uint next_chunk = Walker{buffers, lane, tile, space, false}.walk(
-          tile.job.first_chunk, tile.job.end_chunk, budget, pixels);
-      if (__any_sync(ALL_LANES, next_chunk < tile.job.end_chunk)) {
-        LongTile& aside = buffers.long_tiles[warp_ticket(&buffers.counters->long_tiles)];
-        aside.pixels[lane_id()] = pixels;
-        if (lane_id() == 0) aside.index = index, aside.next_chunk = next_chunk;
-      } else {
-        write_color(tile, output, pixels);
-        if (must_blend_again(pixels)) {
-          pixels = blank_pixels();
-          Walker{buffers, lane, tile, space, true}.walk(tile.job.first_chunk, tile.job.end_chunk,
-                                                        NO_BUDGET, pixels);
-        }
-        write_depth_and_alpha(buffers, tile, output, pixels);
-      }
-    }
-    index = next_tile(&buffers.counters->tiles_taken);
-  }
+  // The turns are first single tiles, and then strips.
+  const uint singles = (HAS_STRIPS ? totals.jobs_by_tile : totals.jobs) * TILES_PER_BIN;
+  uint turn = first_tile();
+  for (; __any_sync(ALL_LANES, turn < singles); turn = next_tile(&buffers.counters->tiles_taken))
+    draw<1>(buffers, turn, budget, lane, space, output);
+  for (; HAS_STRIPS && __any_sync(ALL_LANES, 2 * turn - singles < totals.jobs * TILES_PER_BIN);
+       turn = next_tile(&buffers.counters->tiles_taken))
+    draw<2>(buffers, 2 * turn - singles, NO_BUDGET, lane, space, output);
 }

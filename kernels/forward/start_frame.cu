@@ -98,12 +98,12 @@ __device__ inline Draw draw_of(const Frame& frame, uint layer, uint object_index
 // A layer has a draw for each object. A view has a layer for each of its lens's copies.
 extern "C" __global__ void __launch_bounds__(BLOCK)
     start_frame(const volatile uint* posted, uint* frame_words, const Object* objects,
-                uint object_count, Draw* draws, uint draw_count, uint* counters,
-                uint counter_words) {
+                uint object_count, Draw* draws, uint draw_count, uint4* counters,
+                uint counter_quads) {
   static_assert(sizeof(Frame) <= 4 * BLOCK, "one block copies it");
   __shared__ Frame frame;
   const uint thread = blockIdx.x * BLOCK + threadIdx.x;
-  if (thread < counter_words) counters[thread] = 0;
+  if (thread < counter_quads) counters[thread] = {0, 0, 0, 0};
   if (blockIdx.x * BLOCK >= draw_count) return;
 
   const uint layer = thread / object_count, index = thread % object_count;

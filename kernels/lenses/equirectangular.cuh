@@ -12,6 +12,7 @@ __device__ inline Frustum frustum_of(const Draw& draw) {
   frustum.half_width = lens.least_cosine - dilation_angle;
   frustum.half_height = lens.most_sine + dilation_angle;
   frustum.seam_angle = draw.copy ? dilation_angle : 2;  // how near to the seam a centre must be
+  frustum.radius_per_spread = 2 + dilation_angle;
   return frustum;
 }
 

@@ -9,6 +9,7 @@ __device__ inline Frustum frustum_of(const Draw& draw) {
   Frustum frustum = plain_frustum(draw);
   frustum.half_width = draw.scale * (lens.least_cosine - dilation_angle);
   frustum.at_eye.z += length(draw.residual);
+  frustum.radius_per_spread = 1 + fabsf(lens.least_cosine - dilation_angle);
   return frustum;
 }
 

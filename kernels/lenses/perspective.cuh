@@ -16,7 +16,10 @@ __device__ inline Frustum perspective_frustum(const Draw& draw, float2 corner, f
                     lens.fy * draw.residual.y + cy * draw.residual.z, draw.residual.z};
   frustum.half_width = 0.5f * size.x + lens.cull_slack * draw.dilation_reach;
   frustum.half_height = 0.5f * size.y + lens.cull_slack * draw.dilation_reach;
-  frustum.stretch *= fmaxf(lens.fx, lens.fy) * sqrtf(1 + slope * slope);
+  const float focal = fmaxf(lens.fx, lens.fy), gain = focal * sqrtf(1 + slope * slope);
+  const float edge = fmaxf(fabsf(cx) + frustum.half_width, fabsf(cy) + frustum.half_height);
+  frustum.stretch *= gain,
+      frustum.radius_per_spread = length({focal, edge, 0}) * fast_reciprocal(gain);
   return frustum;
 }
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +31,8 @@ _GROWTH = 1.25
 class Grids(NamedTuple):
     """Blocks for each stage. They loop over the work, so one graph serves every frame."""
 
-    first_sort: int
+    batches: int  # of slots
+    batches_per_span: int  # in the sort's first pass
     sort: int
     sorts_long_batches: bool  # pays once the items outgrow the cache, if two blocks an SM suffice
     binning: int
@@ -43,11 +45,14 @@ class Grids(NamedTuple):
     def filling(cls, multiprocessors: int, slots: int) -> Grids:
         # Each block of a counting sort reads the others' counts, so more of them stop paying.
         sort = min(3 * multiprocessors, _MOST_SPANS)
+        # Culled splats cluster, so the first pass needs smaller spans to stay balanced.
+        first_sort = max(sort, min(slots // 49152, _MOST_SPANS))
+        batches = slots // constants.PREPROCESS_SPLATS
         raster_warps = constants.RASTER_WARPS_PER_SM * multiprocessors
         return cls(
-            # Culled splats cluster, so the first pass needs smaller spans to stay balanced.
-            first_sort=max(sort, min(slots // 49152, _MOST_SPANS)),
-            sort=sort,
+            batches=batches,
+            batches_per_span=min(-(-batches // first_sort), constants.MAX_FIRST_SPAN),
+            sort=min(sort, batches),
             sorts_long_batches=slots > 4_000_000 and sort <= 2 * multiprocessors,
             binning=max(
                 min(max(4 * multiprocessors, slots // 32768), _MOST_SPANS),
@@ -61,17 +66,25 @@ class Grids(NamedTuple):
             long_tile_capacity=raster_warps if multiprocessors > 2 else 0,
         )
 
-    def counter_offset(self, counting_pass: int) -> int:
-        """The counters are zeroed together: the totals, then each counting pass's groups.
-
-        Binning's pass follows the sort's.
-        """
-        sort_groups = -(-self.first_sort // SPANS_PER_GROUP) * _DIGITS
-        return structs.TOTALS.size + 4 * sort_groups * counting_pass
+    @property
+    def first_sort(self) -> int:
+        return -(-self.batches // self.batches_per_span)
 
     @property
-    def counter_bytes(self) -> int:
-        return self.counter_offset(SORT_PASSES) + 4 * -(-self.binning // SPANS_PER_GROUP) * MAX_BINS
+    def counters(self) -> dict[str, int]:
+        """The parts of the buffer `counters`, which each pass zeroes, with their bytes."""
+
+        def groups(spans: int) -> int:
+            return -(-spans // SPANS_PER_GROUP)
+
+        return {
+            "totals": structs.TOTALS.size,
+            "rows_of_batch": 16 * -(-self.batches // 4),
+            "first_span_counts": 4 * _DIGITS * self.first_sort,
+            "first_group_counts": 4 * _DIGITS * groups(self.first_sort),
+            **{f"group_counts {n}": 4 * _DIGITS * groups(self.sort) for n in range(1, SORT_PASSES)},
+            "bin_group_counts": 4 * MAX_BINS * groups(self.binning),
+        }
 
 
 class Buffers:
@@ -95,6 +108,10 @@ class Buffers:
 
     def address(self, name: str) -> int:
         return self._device.address(self.arrays[name])
+
+    def counter_addresses(self, layers: int) -> dict[str, int]:
+        parts = self.grids(layers).counters
+        return dict(zip(parts, accumulate(parts.values(), initial=self.address("counters"))))
 
     def grids(self, layers: int) -> Grids:
         return Grids.filling(self._multiprocessors, layers * self._records.slots_per_layer)
@@ -168,16 +185,15 @@ class Buffers:
         return {
             "frame": structs.FRAME.size,
             "draws": structs.DRAW.size * layers * len(self._records.first_slots),
-            "counters": grids.counter_bytes,
-            "span_counts": 4 * max(grids.first_sort * _DIGITS, grids.binning * MAX_BINS),
+            "counters": sum(grids.counters.values()),
+            "span_counts": 4 * max(grids.sort * _DIGITS, grids.binning * MAX_BINS),
             "ellipses": structs.ELLIPSE.size * slots,
             "depth_terms": 0,  # within the budget, but only taken once depth is asked for
             "key_of_slot": 4 * slots,
-            "rect_of_slot": 4 * slots,
             "items": 8 * slots,
             "other_items": 8 * slots,
             "bin_lists": structs.BIN_LISTS.size,
-            "warp_starts": structs.WARP_STARTS.size * grids.binning * MAX_BINS,
+            "warp_starts": structs.WARP_STARTS.size * grids.binning,
             "jobs": structs.JOB.size * MAX_BINS,
             "long_tiles": constants.LONG_TILE_BYTES * grids.long_tile_capacity,
         }

@@ -25,7 +25,7 @@ _SPLATS = """common/sh.cuh common/motion.cuh common/draw.cuh {lens}
 _TILES = "common/ray_depth.cuh common/blend.cuh common/tile.cuh"
 _FILES_OF_MODULE = {
     "preprocess": f"""{_SPLATS} forward/pack.cu forward/start_frame.cu
-        forward/depth_shape.cuh forward/preprocess.cu""",
+        forward/depth_shape.cuh forward/counting.cuh forward/culling.cuh forward/preprocess.cu""",
     "sort": """forward/counting.cuh forward/depth_sort.cu forward/binning.cu forward/tile_masks.cu
         forward/blind_pixels.cu forward/multiprocessors.cu""",
     "rasterize": f"{_TILES} forward/output.cuh forward/rasterize.cu",

@@ -7,9 +7,10 @@ import math
 from ... import spec
 
 BLOCK = 256  # threads; also the pairs in a chunk
-RASTER_WARPS_PER_SM = 32
+RASTER_WARPS_PER_SM = 28
 LONG_TILE_WARPS = 8
 PREPROCESS_SPLATS = 1024  # a batch, which one block culls at once
+CLUSTER_SPLATS = 128  # consecutive ones, which are culled together if they lie together
 
 BIN = 64  # pixels a side
 TILES_PER_BIN = (BIN // spec.TILE) ** 2
@@ -19,10 +20,12 @@ MAX_BINS = GRID_BINS**2
 
 SLOT_BITS = 26
 DIGIT_BITS = 9
-SHORTEST_SORT_SPAN = 512
-SPANS_PER_GROUP = 32
+SPANS_PER_GROUP = 16
+MAX_FIRST_SPAN = 128  # batches
+# A bin with so short a list has large splats, or few. It is drawn in strips of two tiles.
+MOST_STRIP_CHUNKS = 3  # one less than a power of two, as the jobs are sorted
 LEAST_TILE_BUDGET = 512
-MAX_BINNING_SPAN = 255 * BLOCK  # positions within a span have 16 bits
+MAX_BINNING_SPAN = 254 * BLOCK  # positions within a span have 16 bits
 LONG_TILE_BYTES = 32 * 48 + 16  # at most; the kernels check it
 
 NO_DEPTH, MEDIAN_DEPTH, EXPECTED_DEPTH = range(3)

@@ -13,9 +13,9 @@ from ...scene import Scene
 from ...support.arrays import Array, row_slices
 from ..draws import SceneObject
 from .compile import preprocess_variant
-from .constants import BLOCK, PREPROCESS_SPLATS
+from .constants import BLOCK, CLUSTER_SPLATS, PREPROCESS_SPLATS
 from .device import Device, DeviceArray
-from .structs import OBJECT, SHARE, SplatKind, record_structs
+from .structs import CLUSTER, OBJECT, SHARE, SplatKind, record_structs
 
 _SPLATS_AT_ONCE = 64 * PREPROCESS_SPLATS
 _BLOCKS_PER_MULTIPROCESSOR = 32
@@ -60,7 +60,8 @@ class Records:
     def nbytes(self) -> int:
         """On the GPU, once they are uploaded."""
         splats = sum(_batches(s) * PREPROCESS_SPLATS * record_bytes(s) for s in self._first_splat)
-        return splats + sum(shares.nbytes for shares in self.shares.values())
+        clusters = sum(self._splats_of_kind.values()) // CLUSTER_SPLATS * CLUSTER.size
+        return splats + clusters + sum(shares.nbytes for shares in self.shares.values())
 
     def objects(self) -> Array:
         """An Object for each."""
@@ -88,6 +89,11 @@ class Records:
             self.arrays[kind]["shares"] = device.upload(self.shares[kind].view(np.uint8))
         for scene, first in self._first_splat.items():
             self._pack(device, scene, first)
+        for kind, splats in self._splats_of_kind.items():
+            arrays = self.arrays[kind]
+            arrays["clusters"] = device.empty((splats // CLUSTER_SPLATS, CLUSTER.size), np.uint8)
+            pack_clusters = device.kernel(preprocess_variant(kind), "pack_clusters")
+            pack_clusters(splats // PREPROCESS_SPLATS, arrays["bounds"], arrays["clusters"])
         device.synchronize()
         device.release_unused_memory()
 

@@ -28,7 +28,7 @@ class Plan(NamedTuple):
     @property
     def sorted_items(self) -> str:
         """The buffer that the sort ends in."""
-        return "other_items" if self.sorts_top_digit else "items"
+        return "items" if self.sorts_top_digit else "other_items"
 
 
 class Stages:
@@ -63,12 +63,13 @@ class Stages:
         )
         return self.call(name, blocks, buffers, *arguments, variant=variant)
 
-    def addresses(self, struct: Struct, kind: structs.SplatKind | None = None) -> Any:
-        """A struct whose fields are named after buffers, or after the records of a kind."""
+    def addresses(
+        self, struct: Struct, kind: structs.SplatKind | None = None, /, **given: int
+    ) -> Any:
+        """A struct whose fields are `given`, or named after buffers or the records of a kind."""
         arrays = {**self._buffers.arrays, **(self._records.arrays[kind] if kind else {})}
-        return struct.argument(
-            **{name: self._device.address(arrays[name]) for name in struct.fields}
-        )
+        known = {**{name: self._device.address(array) for name, array in arrays.items()}, **given}
+        return struct.argument(**{name: known[name] for name in struct.fields})
 
     def _argument(self, given: Any) -> Any:
         if isinstance(given, str):
@@ -80,43 +81,49 @@ class Stages:
         variants = {
             kind: preprocess_variant(kind, plan.lens, plan.depth) for kind in records.shares
         }
-        objects, words = (
-            len(records.first_slots),
-            self._buffers.grids(plan.layers).counter_bytes // 4,
-        )
-        draws = plan.layers * objects
-        start = np.uint64(posted), "frame", "objects", objects, "draws", draws, "counters", words
-        blocks = -(-max(words, draws) // constants.BLOCK)
+        grids, objects = self._buffers.grids(plan.layers), len(records.first_slots)
+        draws, quads = plan.layers * objects, sum(grids.counters.values()) // 16
+        start = np.uint64(posted), "frame", "objects", objects, "draws", draws, "counters", quads
+        blocks = -(-max(quads, draws) // constants.BLOCK)
         launches = [self.call("start_frame", blocks, *start, variant=next(iter(variants.values())))]
+        given = self._buffers.counter_addresses(plan.layers)
+        if not (plan.depth or plan.sorts_top_digit):
+            given["key_of_slot"] = 0
         for kind, variant in variants.items():
-            shares = len(records.shares[kind])
-            arguments = self.addresses(structs.PREPROCESS_BUFFERS, kind), plan.layers, objects
-            launches.append(
-                self.call("preprocess", plan.layers * shares, *arguments, variant=variant)
-            )
+            buffers = self.addresses(structs.PREPROCESS_BUFFERS, kind, **given)
+            arguments = buffers, plan.layers, objects, grids.batches_per_span
+            blocks = plan.layers * len(records.shares[kind])
+            launches.append(self.call("preprocess", blocks, *arguments, variant=variant))
         return launches
 
     def _depth_sort(self, plan: Plan) -> list[Work]:
-        grids, slots = self._buffers.grids(plan.layers), plan.layers * self._records.slots_per_layer
-        counts = self._counts(plan, 0)
+        grids = self._buffers.grids(plan.layers)
+        counters = self._buffers.counter_addresses(plan.layers)
         call = partial(self.call, variant=SORT._replace(long_batches=grids.sorts_long_batches))
-        sorting = "key_of_slot", "rect_of_slot", slots, *counts, "items", "counters"
-        launches = [
-            call("count_low_digit", grids.first_sort, "key_of_slot", slots, *counts),
-            call("sort_low_digit", grids.first_sort, *sorting),
-        ]
-        source, target = "items", "other_items"
+        items = [self._buffers.address(name) for name in ("items", "other_items")]
+
+        def buffers(digit: int, **counts: int) -> Any:
+            source, target = items[digit % 2], items[1 - digit % 2]
+            return self.addresses(structs.SORT_BUFFERS, source=source, target=target, **counts)
+
+        first = buffers(
+            0,
+            span_counts=counters["first_span_counts"],
+            group_counts=counters["first_group_counts"],
+        )
+        rows = np.uint64(counters["rows_of_batch"]), grids.batches, grids.batches_per_span
+        launches = [call("sort_digit_0", grids.first_sort, first, *rows)]
         for digit in range(1, SORT_PASSES if plan.sorts_top_digit else SORT_PASSES - 1):
-            kind, where = ("top", "key_of_slot") if digit == 3 else ("middle", digit)
-            arguments = (source, where, "counters", *self._counts(plan, digit))
-            launches.append(call(f"count_{kind}_digit", grids.sort, *arguments))
-            launches.append(call(f"sort_{kind}_digit", grids.sort, *arguments, target))
-            source, target = target, source
+            later = buffers(digit, group_counts=counters[f"group_counts {digit}"])
+            launches += [
+                call(f"{step}_digit_{digit}", grids.sort, later) for step in ("count", "sort")
+            ]
         return launches
 
     def _binning(self, plan: Plan) -> list[Work]:
-        blocks, counts = self._buffers.grids(plan.layers).binning, self._counts(plan, SORT_PASSES)
-        arguments = (plan.sorted_items, "frame", "counters", *counts, "warp_starts")
+        blocks = self._buffers.grids(plan.layers).binning
+        groups = np.uint64(self._buffers.counter_addresses(plan.layers)["bin_group_counts"])
+        arguments = plan.sorted_items, "frame", "counters", "span_counts", groups, "warp_starts"
         return [
             self.call("count_bins", blocks, *arguments),
             self.call("fill_bins", blocks, *arguments, "bin_lists", "slot_of_pair"),
@@ -147,10 +154,6 @@ class Stages:
             fp16=fp16,
             for_backward=plan.for_backward,
         )
-
-    def _counts(self, plan: Plan, counting_pass: int) -> tuple[str, np.uint64]:
-        offset = self._buffers.grids(plan.layers).counter_offset(counting_pass)
-        return "span_counts", np.uint64(self._buffers.address("counters") + offset)
 
 
 def in_turn(steps: Sequence[Work]) -> Work:

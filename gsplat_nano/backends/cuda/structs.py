@@ -41,6 +41,9 @@ def record_structs(kind: SplatKind) -> dict[str, Struct]:
     }
 
 
+# CLUSTER_SPLATS records: no centre is further from its own than `spread`, and no radius is larger.
+CLUSTER = Struct("Cluster", "float3 centre", "float radius, spread")
+
 # One entry of the renderer's list of scenes.
 OBJECT = Struct(
     "Object",
@@ -128,6 +131,7 @@ FRUSTUM = Struct(
     "Frustum",
     "float3 across, down, forward, eye, at_eye",
     "float half_width, half_height, stretch, near, seam_angle",
+    "float depth_per_spread, radius_per_spread",  # for clusters
 )
 
 # One object in one view. start_frame makes the draws, and only preprocess reads them.
@@ -170,11 +174,13 @@ DEPTH_TERMS = Struct("DepthTerms", "float3 plane", "Half2 curvature_extent")
 TOTALS = Struct(
     "Totals",
     "uint64 blends",
-    "uint visible, needs_top_digit, chunks, jobs, long_tiles, tiles_taken, tiles_taken_backward",
+    "uint visible, needs_top_digit, chunks",
+    "uint jobs, jobs_by_tile",  # the rest are drawn in strips
+    "uint long_tiles, tiles_taken, tiles_taken_backward",
 )
 
-# For one bin and one span of the depth order: where each warp's pairs begin.
-WARP_STARTS = Struct("WarpStarts", f"unsigned short of_warp[{BLOCK // 32}]")
+# For one span of the depth order: where each warp's pairs begin in each bin.
+WARP_STARTS = Struct("WarpStarts", f"unsigned short of_warp[{BLOCK // 32}][{MAX_BINS}]")
 
 # Where each bin's (bin, slot) pairs lie. A bin that is not used has an empty list.
 BIN_LISTS = Struct("BinLists", f"uint first_chunk[{MAX_BINS}], length[{MAX_BINS}]")
@@ -228,18 +234,30 @@ SCREEN_GRADIENT = Struct(
 )
 SCREEN_SUMS = SCREEN_GRADIENT.offset("abs_gradient") // 4 + 1
 
-# ---- Kernels' arguments. Each field is the buffer of the same name.
+# ---- Kernels' arguments. Most fields are the buffer of the same name.
 
 PREPROCESS_BUFFERS = Struct(
     "PreprocessBuffers",
     "const struct Bound* bounds",
     "const struct Body* bodies",
     "const struct Colors* colors",
+    "const Cluster* clusters",
     "const Share* shares",
     "const Draw* draws",
     "Ellipse* ellipses",
     "DepthTerms* depth_terms",
-    "uint* key_of_slot, rect_of_slot",
+    "uint* key_of_slot",  # null unless depth or the sort's fourth pass needs it
+    "struct SortItem* items",
+    "uint* rows_of_batch, first_span_counts, first_group_counts",
+    "Totals* counters",
+)
+
+SORT_BUFFERS = Struct(
+    "SortBuffers",
+    "const struct SortItem* source",
+    "struct SortItem* target",
+    "uint* span_counts, group_counts",
+    "const uint* key_of_slot",
     "Totals* counters",
 )
 
@@ -263,7 +281,7 @@ TRAINING_BUFFERS = Struct(
     "const Totals* counters",
     "const Step* step",
     "const Ellipse* ellipses",
-    "const uint* key_of_slot",
+    "Cluster* clusters",
     "struct Bound* bounds",
     "struct Body* bodies",
     "struct Colors* colors",

@@ -268,6 +268,7 @@ static inline unsigned top_bit(unsigned word) { return 31 - __clz(word); }
 static inline unsigned lanes_with_bit(unsigned value, unsigned bit, CALLER) {
   return __ballot_sync(~0u, value & bit, line);
 }
+template <int LANES = 32>
 static inline unsigned warp_inclusive_sum(unsigned value, CALLER) {
   const unsigned* values = fibers::exchange(value, line);
   return std::accumulate(values, values + threadIdx.x % 32, value);

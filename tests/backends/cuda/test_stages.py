@@ -25,22 +25,23 @@ GRID = (5, 3)
 def drawn(scene, near=0.2):
     """The GPU's buffers after a frame, and the reference's ellipses for the same one."""
     renderer = gn.Renderer(scene, "cuda", near=near)
-    renderer.render(CAMERA)
+    renderer.render_rgbd(CAMERA)  # with depth, the keys are kept
     backend = renderer._backend
 
     def buffer(name, dtype=np.uint32):
         with backend._device:
             return backend._device.download(backend._pipeline.buffers.arrays[name]).view(dtype)
 
-    keys = buffer("key_of_slot")
-    visible = np.flatnonzero(keys != 0xFFFFFFFF)
-    is_deep = keys[visible].max(initial=0) >> 3 * constants.DIGIT_BITS > 0
-    order = buffer(Plan(sorts_top_digit=is_deep).sorted_items)[: 2 * len(visible) : 2] % (
-        1 << constants.SLOT_BITS
-    )
+    (totals,) = buffer("counters", np.uint8)[: structs.TOTALS.size].view(structs.TOTALS.dtype)
+    items = buffer(Plan(sorts_top_digit=totals["needs_top_digit"]).sorted_items, np.uint64)
+    items = items[: totals["visible"]].view(np.int64)
+    order = items % (1 << constants.SLOT_BITS)
+    rects = items[np.argsort(order)] >> constants.SLOT_BITS
     settings = Settings.for_scenes([scene], near=near)
     twin = preprocess(draws_of([SceneObject.of(scene)], Request(CAMERA, 0), settings), settings)
-    return SimpleNamespace(buffer=buffer, keys=keys, visible=visible, order=order, twin=twin)
+    return SimpleNamespace(
+        buffer=buffer, rects=rects, visible=np.sort(order), order=order, twin=twin
+    )
 
 
 def pairs_of_bin(frame):
@@ -56,7 +57,8 @@ def test_preprocess(cuda):
     twin = frame.twin
     np.testing.assert_array_equal(frame.visible, twin.slot)
     np.testing.assert_array_equal(
-        frame.keys[twin.slot], twin.sort_depth.view(np.uint32) - np.float32(0.2).view(np.uint32)
+        frame.buffer("key_of_slot")[twin.slot],
+        twin.sort_depth.view(np.uint32) - np.float32(0.2).view(np.uint32),
     )
 
     ellipses = frame.buffer("ellipses", structs.ELLIPSE.dtype)[twin.slot]
@@ -75,7 +77,7 @@ def test_preprocess(cuda):
         twin.color,
         atol=1e-3,
     )
-    rects = frame.buffer("rect_of_slot")[twin.slot, None] >> np.array([0, 5, 10, 15]) & 31
+    rects = frame.rects[:, None] >> np.array([0, 5, 10, 15]) & 31
     rects[:, 2:] += rects[:, :2]
     np.testing.assert_array_equal(rects, twin.box // constants.BIN)
 
@@ -84,7 +86,7 @@ def test_long_batches_sort_as_short_ones_do(cuda, monkeypatch):
     """Only millions of slots on a large GPU get them unasked."""
     scene, filling = random_scene(30_000), Grids.filling
     short = drawn(scene)
-    long = {"first_sort": 2, "sort": 2, "sorts_long_batches": True}
+    long = {"batches_per_span": 15, "sort": 2, "sorts_long_batches": True}
     monkeypatch.setattr(Grids, "filling", lambda *given: filling(*given)._replace(**long))
     assert len(short.order) > 2 * 16 * constants.BLOCK
     np.testing.assert_array_equal(drawn(scene).order, short.order)
