@@ -24,9 +24,7 @@ struct BinPlace {
 
   __device__ BinPlace(uint bin, const Viewports& ports) {
     const uint column = bin % 32, row = bin / 32;
-    // Integer division is slow.
-    const uint across = (column + 0.5f) * fast_reciprocal(ports.bins_across);
-    const uint down = (row + 0.5f) * fast_reciprocal(ports.bins_down);
+    const uint across = quotient(column, ports.bins_across), down = quotient(row, ports.bins_down);
     view = down * ports.across + across;
     x = (column - across * ports.bins_across) * BIN, y = (row - down * ports.bins_down) * BIN;
   }

@@ -145,14 +145,7 @@ struct Walker {
       return blend<TILES>((Fp16Batch<TILES>&)space.fp16, space.ray_depths, rays, lane, slot,
                           ellipse, count, pixels);
 #endif
-    bool is_any_open = false;
-    unrolled<TILES>([&](int tile) {  // in turn, since floats need more registers
-      Ellipse own = ellipse;
-      own.x -= TILE * (tile - 0.5f * (TILES - 1));
-      is_any_open |= blend<1>(space.fp32, space.ray_depths, rays + tile, lane, slot, own, count,
-                              pixels + tile);
-    });
-    return is_any_open;
+    return blend<TILES>(space.fp32, space.ray_depths, rays, lane, slot, ellipse, count, pixels);
   }
 
   // Stops once the tiles are opaque, or `wants_more` says no.

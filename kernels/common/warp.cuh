@@ -8,6 +8,8 @@ __device__ inline uint lanes_before() { return (1u << lane_id()) - 1; }
 __device__ inline uint ceil_div(uint count, uint size) { return (count + size - 1) / size; }
 
 __device__ inline float fast_divide(float a, float b) { return a * fast_reciprocal(b); }
+// Integer division is slow. This is exact for a numerator below a million.
+__device__ inline uint quotient(uint a, uint b) { return fast_divide(a + 0.5f, b); }
 __device__ inline float clamp(float value, float low, float high) {
   return fminf(fmaxf(value, low), high);
 }
@@ -70,14 +72,14 @@ struct Prefix {
 // barrier between them.
 __device__ inline Prefix block_prefix(uint value) {
   __shared__ struct alignas(16) {
-    uint of_warp[BLOCK / 32];
+    uint of_warp[WARPS];
   } sums;
   uint inclusive = warp_inclusive_sum(value);
   if (lane_id() == 31) sums.of_warp[warp_id()] = inclusive;
   __syncthreads();
   Prefix prefix = {inclusive - value, 0};
 #pragma unroll
-  for (int warp = 0; warp < BLOCK / 32; warp++) {
+  for (int warp = 0; warp < WARPS; warp++) {
     if (warp < warp_id()) prefix.before += sums.of_warp[warp];
     prefix.total += sums.of_warp[warp];
   }

@@ -17,6 +17,12 @@ struct Rect {
 typedef Buckets<BINS_PER_THREAD> Bins;
 typedef Counts<BINS_PER_THREAD> BinCounts;
 
+// The grid suits a view of every splat. Each span has a cost of its own, so fewer get fewer.
+__device__ inline Span binning_span(const Frame& frame, const Totals& totals) {
+  const uint wanted = max(4 * frame.multiprocessors, totals.visible / 16384);
+  return Span(totals.visible, 64, min(wanted, gridDim.x));
+}
+
 // Marked to leave the cache first, so that the lists' scattered writes can gather there.
 __device__ inline TwoItems streamed(const SortItem* first) {
   const uint4 words = __ldcs((const uint4*)first);
@@ -27,7 +33,7 @@ __device__ inline TwoItems streamed(const SortItem* first) {
 // A lane takes two splats at a time, so that their pairs fill the warp's lanes more evenly.
 template <class Visit>
 __device__ inline void for_each_splat(const SortItem* items, Span span, Visit visit) {
-  const uint run = 64 * ceil_div(span.end - span.begin, 2 * BLOCK);
+  const uint run = 2 * ceil_div(span.end - span.begin, 2 * BLOCK / 32);
   const uint first = span.begin + warp_id() * run, end = min(span.end, first + run);
   items += first + 2 * lane_id();
   int present = end - first - 2 * lane_id();
@@ -48,7 +54,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
                Bins* of_group, WarpStarts* warp_starts) {
   __shared__ Bins lengths[BLOCK / 32][BLOCK];
   const uint bins = bin_indices(*frame);
-  Span span(totals->visible, BLOCK);
+  const Span span = binning_span(*frame, *totals);
   if (span.is_idle()) return;
   Bins* own = lengths[warp_id()];
 #pragma unroll 1
@@ -112,7 +118,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK, 4)
               Bins* of_group, const WarpStarts* warp_starts, BinLists* lists, uint* slot_of_pair) {
   __shared__ WarpStarts next_position;
   __shared__ Bins first_pairs[BLOCK];  // of this span
-  Span span(totals->visible, BLOCK);
+  const Span span = binning_span(*frame, *totals);
   if (span.is_idle()) return;
 
   Bins before = {}, total = {}, chunks;

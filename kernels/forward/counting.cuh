@@ -4,18 +4,16 @@
 // fall in each bucket; a second works out where they go. Counts are also summed over groups of
 // spans, so that the second kernel reads few rows and no scan has to run between the two.
 
-// An even share of the input, in whole units.
+// A block's share of the input, in whole units.
 struct Span {
   uint begin, end;
   uint spans;  // how many blocks have one
 
   // The first block always has a span, even an empty one, because it reports the totals.
-  __device__ Span(uint count, uint unit) {
-    const uint units = ceil_div(count, unit);
-    spans = max(1u, min(units, gridDim.x));
-    const float each = fmaxf(fast_divide(units, spans), 1);  // integer division is slow
-    begin = unit * uint(blockIdx.x * each);
-    end = blockIdx.x + 1 < spans ? unit * uint((blockIdx.x + 1) * each) : count;
+  __device__ Span(uint count, uint unit, uint most_spans) {
+    const uint units = max(1u, ceil_div(count, unit)), each = quotient(units - 1, most_spans) + 1;
+    spans = quotient(units - 1, each) + 1;
+    begin = blockIdx.x * each * unit, end = min(count, begin + each * unit);
   }
   __device__ bool is_idle() const { return blockIdx.x >= spans; }
 };
@@ -56,14 +54,25 @@ struct Counts {
 
   // The buckets' items in the spans before this block's, and in all spans.
   __device__ void read(uint spans, Buckets<WIDTH>& before, Buckets<WIDTH>& total) const {
-    const int own_group = blockIdx.x / SPANS_PER_GROUP;
+    constexpr int IN_FLIGHT = 16 / WIDTH;
+    const int own_group = blockIdx.x / SPANS_PER_GROUP, earlier = blockIdx.x % SPANS_PER_GROUP;
+    const int groups = ceil_div(spans, SPANS_PER_GROUP);
+    const Buckets<WIDTH>* group_row = of_group + threadIdx.x;
+    const Buckets<WIDTH>* span_row = of_span + (blockIdx.x - earlier) * BLOCK + threadIdx.x;
     before = total = {};
-    for_each_row(of_group, ceil_div(spans, SPANS_PER_GROUP), [&](int group, Buckets<WIDTH> row) {
-      if (group < own_group) before.add(row);
-      total.add(row);
-    });
-    for_each_row(of_span + own_group * SPANS_PER_GROUP * BLOCK, blockIdx.x % SPANS_PER_GROUP,
-                 [&](int, Buckets<WIDTH> row) { before.add(row); });
+#pragma unroll 1
+    for (int first = 0; first < max(groups, earlier); first += IN_FLIGHT) {
+      Buckets<WIDTH> group[IN_FLIGHT] = {}, span[IN_FLIGHT] = {};
+      unrolled<IN_FLIGHT>([&](int i) {
+        if (i < groups - first) group[i] = read_only(group_row[i * BLOCK]);
+        if (i < earlier - first) span[i] = read_only(span_row[i * BLOCK]);
+      });
+      unrolled<IN_FLIGHT>([&](int i) {
+        if (i < own_group - first) before.add(group[i]);
+        before.add(span[i]), total.add(group[i]);
+      });
+      group_row += IN_FLIGHT * BLOCK, span_row += IN_FLIGHT * BLOCK;
+    }
   }
 
  private:
@@ -72,22 +81,6 @@ struct Counts {
 #pragma unroll
     for (int i = 0; i < WIDTH / 2; i++)
       atomicAdd(&pairs[i], uint64(counts.of[2 * i + 1]) << 32 | counts.of[2 * i]);
-  }
-
-  // Loads several at once, and so also visits some rows of zeros.
-  template <class Visit>
-  __device__ static void for_each_row(const Buckets<WIDTH>* rows, int count, Visit visit) {
-    constexpr int IN_FLIGHT = 8;
-    rows += threadIdx.x;
-#pragma unroll 1
-    for (int first = 0; first < count; first += IN_FLIGHT, rows += IN_FLIGHT * BLOCK) {
-      Buckets<WIDTH> loaded[IN_FLIGHT] = {};
-#pragma unroll
-      for (int i = 0; i < IN_FLIGHT; i++)
-        if (i < count - first) loaded[i] = read_only(rows[i * BLOCK]);
-#pragma unroll
-      for (int i = 0; i < IN_FLIGHT; i++) visit(first + i, loaded[i]);
-    }
   }
 };
 

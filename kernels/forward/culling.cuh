@@ -9,17 +9,20 @@ struct alignas(16) Survivor {
 };
 
 // The cluster counts as one splat that is large enough to reach wherever its own splats do.
-__device__ inline bool may_hold_any(Frustum frustum, const Cluster& cluster) {
+__device__ inline bool may_hold_any(const Cluster& cluster, const Draw& draw, const Slab& slab) {
+  Frustum frustum = draw.frustum;
   frustum.near -= frustum.depth_per_spread * cluster.spread;
   const Bound whole = {cluster.centre, cluster.radius + frustum.radius_per_spread * cluster.spread};
-  return (cluster.spread >= UNBOUNDED) | may_hold(frustum, whole);
+  return (cluster.spread >= UNBOUNDED) |
+         (may_hold(frustum, whole) & (!IN_SLABS || may_reach_slab(cluster, draw, slab)));
 }
 
 // Calls visit(first splat, whether the warp's own cluster may be in view) for each of the share's
 // batches that has such a cluster. Each lane tests the warp's cluster of one batch.
 template <class Visit>
-__device__ inline void for_each_batch_in_view(const Share& share, const Frustum& frustum,
-                                              const PreprocessBuffers& buffers, Visit visit) {
+__device__ inline void for_each_batch_in_view(const Share& share, const Draw& draw,
+                                              const Slab& slab, const PreprocessBuffers& buffers,
+                                              Visit visit) {
   __shared__ uint of_warp[BLOCK / 32];
   for (uint first = share.first_splat; first < share.end_splat; first += 32 * share.stride) {
     const uint batch = first + lane_id() * share.stride;
@@ -27,7 +30,7 @@ __device__ inline void for_each_batch_in_view(const Share& share, const Frustum&
     const Cluster cluster =
         read_only(buffers.clusters[(exists ? batch : first) / CLUSTER_SPLATS + warp_id()]);
     __syncthreads();
-    const uint own = __ballot_sync(ALL_LANES, exists & may_hold_any(frustum, cluster));
+    const uint own = __ballot_sync(ALL_LANES, exists & may_hold_any(cluster, draw, slab));
     if (lane_id() == 0) of_warp[warp_id()] = own;
     __syncthreads();
     uint left = 0;
@@ -47,15 +50,16 @@ struct Survivors {
   bool passed[CLUSTER_ROWS] = {};
   uint lanes[CLUSTER_ROWS] = {}, count = 0;
 
-  __device__ void cull(const Bound* batch, uint first_slot, const Frustum& stored, float time) {
+  __device__ void cull(const Bound* batch, uint first_slot, const Draw& draw, const Slab& slab) {
     const uint first = warp_id() * CLUSTER_SPLATS + lane_id();
     Bound bounds[CLUSTER_ROWS];
     unrolled<CLUSTER_ROWS>([&](int i) { bounds[i] = read_only((batch + first)[32 * i]); });
-    const Frustum frustum = stored;
+    const Frustum frustum = draw.frustum;
     unrolled<CLUSTER_ROWS>([&](int i) {
-      const Bound bound = at_time(bounds[i], time);
+      const Bound bound = at_time(bounds[i], draw.time);
       of_lane[i] = {bound.centre, first_slot + first + 32 * i};
-      passed[i] = may_hold(frustum, bound), lanes[i] = __ballot_sync(ALL_LANES, passed[i]);
+      passed[i] = may_hold(frustum, bound) && (!IN_SLABS || may_show_in_slab(bound, draw, slab));
+      lanes[i] = __ballot_sync(ALL_LANES, passed[i]);
       count += __popc(lanes[i]);
     });
   }

@@ -14,6 +14,10 @@ __device__ inline float depth_of(float3 centre, const Draw& draw) {
   return sqrtf(__fadd_rn(__fadd_rn(__fmul_rn(x, x), __fmul_rn(y, y)), __fmul_rn(z, z)));
 }
 
+__device__ inline uint key_of(float depth, const Draw& draw) {
+  return key_of_depth(depth, draw.squeezed_below, draw.first_key_bits);
+}
+
 // That of the ray through `p`, in model axes, and of any length.
 __device__ inline float3 view_direction(float3 p, const Draw& draw) {
   return IS_PARALLEL ? draw.forward : in_model_axes(p, draw);

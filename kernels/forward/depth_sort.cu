@@ -69,7 +69,8 @@ struct LaterPass {
   uint rows, spans;
 
   __device__ LaterPass(const SortBuffers& buffers) : key_of_slot(buffers.key_of_slot) {
-    const Span span(ceil_div(buffers.counters->visible, SORT_UNIT) * SORT_UNIT, SORT_UNIT);
+    const Span span(ceil_div(buffers.counters->visible, SORT_UNIT) * SORT_UNIT, SORT_UNIT,
+                    gridDim.x);
     items = buffers.source + span.begin, rows = (span.end - span.begin) / 32, spans = span.spans;
   }
   __device__ void load(uint first_row, int count, SortItem (&held)[SORT_ROWS]) const {
@@ -120,7 +121,7 @@ __device__ inline uint scatter_digits(const Pass& pass, const SortBuffers& buffe
     SortItem items[SORT_ROWS * BLOCK];
   } shared;
   __shared__ uint2 position_to_output[DIGITS / 2];
-  if (blockIdx.x >= pass.spans) return 0;
+  if (blockIdx.x >= pass.spans || (blockIdx.x > 0 && pass.rows == 0)) return 0;
 
   // Each warp takes one run of a batch's rows, which keeps the sort stable.
   SortItem items[SORT_ROWS];

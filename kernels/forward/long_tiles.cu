@@ -32,12 +32,36 @@ __device__ inline void lay_behind(Pixels& front, const Pixels& part) {
   front.transmittance = share * part.transmittance;
 }
 
+// Cuts the tile's chunks from `first` on into parts of about equal work, and gives the warp its
+// own. A tile's splats crowd at a few depths, so equal numbers of chunks would not do.
+__device__ inline uint2 own_part(const RasterBuffers& buffers, const Tile& tile, uint first) {
+  __shared__ uint begin_of_warp[WARPS + 1];
+  const uint end = tile.job.end_chunk, each = ceil_div(end - first, 32 * WARPS);
+  const uint own_first = min(first + threadIdx.x * each, end), own_end = min(own_first + each, end);
+  uint work = 0;
+  for (uint chunk = own_first; chunk < own_end; chunk++) {
+    const uint4* words = (const uint4*)buffers.masks[chunk].of_tile[tile.within_bin];
+    const uint4 a = __ldg(words), b = __ldg(words + 1);
+    work += WINDOW_COST / CHUNKS_PER_WINDOW + __popc(a.x) + __popc(a.y) + __popc(a.z) +
+            __popc(a.w) + __popc(b.x) + __popc(b.y) + __popc(b.z) + __popc(b.w);
+  }
+  const Prefix prefix = block_prefix(work);
+  const uint per_warp = prefix.total / WARPS + 1;
+  if (threadIdx.x <= WARPS) begin_of_warp[threadIdx.x] = end;
+  __syncthreads();
+  for (uint warp = ceil_div(prefix.before, per_warp); warp * per_warp < prefix.before + work;
+       warp++)
+    begin_of_warp[warp] = own_first;
+  __syncthreads();
+  return {begin_of_warp[warp_id()], begin_of_warp[warp_id() + 1]};
+}
+
 // The block's warps blend a part of the list each, from `first` on, behind `pixels`.
 // Every warp ends with the whole result.
 __device__ inline void walk_together(const Walker& walker, const Workspace* spaces,
                                      const Output& output, uint first, Pixels& pixels) {
-  uint chunks = walker.tile.job.end_chunk - first;
-  uint begin = first + chunks * warp_id() / WARPS, end = first + chunks * (warp_id() + 1) / WARPS;
+  const uint2 chunks = own_part(walker.buffers, walker.tile, first);
+  const uint begin = chunks.x, end = chunks.y;
   Pixels part = blank_pixels(), front;
   walker.walk<1>(begin, end, NO_BUDGET, &part);
 #if DEPTH == MEDIAN_DEPTH
@@ -82,6 +106,8 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS, 2)
     Pixels pixels = aside.pixels[lane_id()];
     walk_together({buffers, lane, tile, spaces[warp_id()], false}, spaces, output, aside.next_chunk,
                   pixels);
+    if (warp_id() == 0 && SavedTiles::of(*buffers.frame, *buffers.counters).suspend(tile, pixels))
+      continue;
     if (warp_id() == 0) write_color(tile, output, pixels);
     if (must_blend_again(pixels)) {
       pixels = blank_pixels();

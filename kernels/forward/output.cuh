@@ -27,10 +27,9 @@ struct alignas(16) Output {
 };
 
 __device__ inline void write_color(const Tile& tile, const Output& output, const Pixels& pixels) {
-  // What a tile stopped short of is unknown, and likelier to be grey than the background.
-  const float2 transmittance = FOR_BACKWARD || __any_sync(ALL_LANES, is_open(pixels.transmittance))
-                                   ? pixels.transmittance
-                                   : twice(0);
+  // What a closed pixel stopped short of is unknown, and likelier to be grey than the background.
+  const float2 transmittance =
+      FOR_BACKWARD || is_open(pixels.transmittance) ? pixels.transmittance : twice(0);
   const auto finished = [](float sum, float transmittance, float behind) {
     if (FOR_BACKWARD)
       return sum * (ALPHA_UNIT / FULL_TRANSMITTANCE) + (transmittance * behind + MID_GREY);

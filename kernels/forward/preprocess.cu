@@ -74,7 +74,7 @@ __device__ inline SortItem finish(const Survivor& survivor, bool is_spare, const
       (!IS_RADIAL || depth < 1e19f);
 
   if (!is_visible || is_spare) return SortItem::none();
-  const uint key = key_of_depth(depth, draw.squeezed_below, draw.first_key_bits);
+  const uint key = key_of(depth, draw);
   if (buffers.key_of_slot) buffers.key_of_slot[slot] = key;
   if (key >> 3 * DIGIT_BITS) buffers.counters->needs_top_digit = 1;
   if (draw.box_corners) count_box(draw, left, top, right, bottom);
@@ -93,7 +93,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK, PREPROCESS_BLOCKS_PER_SM)
   __shared__ Survivor survivors[PREPROCESS_SPLATS];
   __shared__ Digits low_digits[BLOCK];  // counted for the sort's first pass
   // Neighbouring blocks take one share in different layers, so its records stay in the cache.
-  const uint share_index = blockIdx.x / layer_count, layer = blockIdx.x - share_index * layer_count;
+  const uint share_index = quotient(blockIdx.x, layer_count),
+             layer = blockIdx.x - share_index * layer_count;
   const Share share = read_only(buffers.shares[share_index]);
   low_digits[threadIdx.x] = {};
   const Draw& stored = buffers.draws[layer * object_count + share.object];
@@ -106,22 +107,20 @@ extern "C" __global__ void __launch_bounds__(BLOCK, PREPROCESS_BLOCKS_PER_SM)
 #else
   const Draw& draw = shared_draw;
 #endif
-  const Frustum& frustum = shared_draw.frustum;
+  const Slab slab = IN_SLABS ? buffers.counters->slab : Slab{};
 
   uint counted_batch = 0;
   const auto publish_counts = [&] {
-    // Integer division is slow.
-    const uint span = (counted_batch + 0.5f) * fast_reciprocal(batches_per_span);
     const DigitCounts counts = {(Digits*)buffers.first_span_counts,
                                 (Digits*)buffers.first_group_counts};
-    counts.add(span, low_digits[threadIdx.x]);
+    counts.add(quotient(counted_batch, batches_per_span), low_digits[threadIdx.x]);
     low_digits[threadIdx.x] = {};
   };
-  for_each_batch_in_view(share, frustum, buffers, [&](uint batch, bool has_own_cluster) {
+  for_each_batch_in_view(share, shared_draw, slab, buffers, [&](uint batch, bool has_own_cluster) {
     __shared__ uint count_of_warp[BLOCK / 32];
     const uint first_slot = batch + draw.slot_offset;
     Survivors own;
-    if (has_own_cluster) own.cull(buffers.bounds + batch, first_slot, frustum, draw.time);
+    if (has_own_cluster) own.cull(buffers.bounds + batch, first_slot, shared_draw, slab);
     count_of_warp[warp_id()] = own.count;
     __syncthreads();
     const uint end = warp_inclusive_sum<BLOCK / 32>(count_of_warp[lane_id() % (BLOCK / 32)]);

@@ -14,7 +14,7 @@ __device__ inline int tile_budget(const Frame& frame, const Totals& totals) {
 // Fewer warps leave each more registers. Code for older GPUs needs more of them.
 constexpr bool IS_OLD_GPU = __CUDA_ARCH__ < 700;
 constexpr int WARPS_PER_SM = DEPTH == NO_DEPTH       ? RASTER_WARPS_PER_SM
-                             : DEPTH == MEDIAN_DEPTH ? (IS_OLD_GPU ? 20 : 24)
+                             : DEPTH == MEDIAN_DEPTH ? (IS_OLD_GPU ? 20 - 4 * IN_SLABS : 24)
                                                      : (IS_OLD_GPU ? 12 : 16);
 
 // A strip shares the work of finding and loading splats between two tiles. That pays for large
@@ -24,12 +24,16 @@ constexpr bool HAS_STRIPS = FP16 && !BENDS_SPLATS;
 // Draws TILES tiles side by side, from this one on.
 template <int TILES>
 __device__ inline void draw(const RasterBuffers& buffers, uint index, int budget, const Lane& lane,
-                            Workspace& space, const Output& output) {
+                            Workspace& space, const Output& output, const SavedTiles& saved) {
   const Tile first(buffers.jobs, index);
-  if (!__any_sync(ALL_LANES, output.has(first.corner))) return;
+  bool is_due[TILES];
+  unrolled<TILES>([&](int i) {
+    is_due[i] = __any_sync(ALL_LANES, output.has((first + i).corner) && saved.is_due(first + i));
+  });
+  if (!is_due[0] && !(IN_SLABS && is_due[TILES - 1])) return;
   const BinJob& job = first.job;
   Pixels pixels[TILES];
-  unrolled<TILES>([&](int i) { pixels[i] = blank_pixels(); });
+  unrolled<TILES>([&](int i) { pixels[i] = saved.resume(first + i, is_due[i]); });
   const uint next_chunk = Walker{buffers, lane, first, space, false}.walk<TILES>(
       job.first_chunk, job.end_chunk, budget, pixels);
   if (TILES == 1 && __any_sync(ALL_LANES, next_chunk < job.end_chunk)) {
@@ -40,6 +44,7 @@ __device__ inline void draw(const RasterBuffers& buffers, uint index, int budget
   }
   unrolled<TILES>([&](int i) {
     const Tile tile = first + i;
+    if (IN_SLABS && (!is_due[i] || saved.suspend(tile, pixels[i]))) return;
     write_color(tile, output, pixels[i]);
     if (must_blend_again(pixels[i])) {
       pixels[i] = blank_pixels();
@@ -55,18 +60,20 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS, WARPS_PER_SM / WARPS)
     rasterize(const RasterBuffers buffers) {
   __shared__ Workspace spaces[WARPS];
   __shared__ Output output;
+  __shared__ SavedTiles saved;
   const Frame& frame = *buffers.frame;
   const Totals totals = *buffers.counters;
   if (blockIdx.x == gridDim.x - 1 && threadIdx.x == 0) {
     Demand demand = *frame.demand;
     demand.blends += totals.blends, demand.most_blends = max(demand.most_blends, totals.blends);
     demand.most_chunks = max(demand.most_chunks, totals.chunks);
-    demand.needs_top_digit |= totals.needs_top_digit;
+    demand.needs_top_digit |= totals.needs_top_digit, demand.slabs = totals.slab.count;
     *frame.demand = demand;
   }
   if (must_be_redrawn(frame, totals)) return;
 
   if (threadIdx.x == 0) output = Output::of(frame);
+  if (IN_SLABS && threadIdx.x == 0) saved = SavedTiles::of(frame, totals);
   __syncthreads();
   Workspace& space = spaces[own_warp()];
   const Lane lane = {};
@@ -75,8 +82,8 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS, WARPS_PER_SM / WARPS)
   const uint singles = (HAS_STRIPS ? totals.jobs_by_tile : totals.jobs) * TILES_PER_BIN;
   uint turn = first_tile();
   for (; __any_sync(ALL_LANES, turn < singles); turn = next_tile(&buffers.counters->tiles_taken))
-    draw<1>(buffers, turn, budget, lane, space, output);
+    draw<1>(buffers, turn, budget, lane, space, output, saved);
   for (; HAS_STRIPS && __any_sync(ALL_LANES, 2 * turn - singles < totals.jobs * TILES_PER_BIN);
        turn = next_tile(&buffers.counters->tiles_taken))
-    draw<2>(buffers, 2 * turn - singles, NO_BUDGET, lane, space, output);
+    draw<2>(buffers, 2 * turn - singles, NO_BUDGET, lane, space, output, saved);
 }

@@ -90,13 +90,13 @@ __device__ inline Draw draw_of(const Frame& frame, uint layer, uint object_index
   draw.squeezed_below = frame.squeezed_below, draw.first_key_bits = frame.first_key_bits;
   draw.dilation = object.dilation, draw.dilation_reach = object.dilation_reach;
   draw.antialiased = object.antialiased;
-  draw.box_corners = frame.box_corners;
+  draw.box_corners = frame.box_corners, draw.open_sums = frame.slab ? frame.open_sums : nullptr;
   draw.frustum = frustum_of(draw);
   return draw;
 }
 
 // A layer has a draw for each object. A view has a layer for each of its lens's copies.
-extern "C" __global__ void __launch_bounds__(BLOCK)
+extern "C" __global__ void __launch_bounds__(BLOCK, 1)
     start_frame(const volatile uint* posted, uint* frame_words, const Object* objects,
                 uint object_count, Draw* draws, uint draw_count, uint4* counters,
                 uint counter_quads) {

@@ -133,7 +133,7 @@ __device__ inline void plan_jobs(const Frame& frame, const BinLists& lists, Tota
   uint class_end = warp_inclusive_sum(jobs_in_class[lane_id()]);
   const uint all = __shfl_sync(ALL_LANES, class_end, 31);
   // A large GPU has too many warps for a small picture's strips.
-  const bool has_strips = all * TILES_PER_BIN > 3 * frame.long_tile_capacity;
+  const bool has_strips = all * TILES_PER_BIN > 3 * RASTER_WARPS_PER_SM * frame.multiprocessors;
   if (threadIdx.x == class_of(MOST_STRIP_CHUNKS * BLOCK) - 1)
     totals->jobs = all, totals->jobs_by_tile = has_strips ? class_end : all;
 #pragma unroll
@@ -159,7 +159,9 @@ extern "C" __global__ void __launch_bounds__(BLOCK, 6)
   uint chunks = totals->chunks;
   if (chunks > frame->chunk_capacity) return;
   if (blockIdx.x == 0) return plan_jobs(*frame, *lists, totals, jobs);
-  uint run = ceil_div(chunks, gridDim.x - 1), chunk = (blockIdx.x - 1) * run,
+  // The grid suits a view of every splat. Runs shorter than this are only for filling the GPU.
+  const uint blocks = min(max(18 * frame->multiprocessors, chunks / 64), gridDim.x - 1);
+  uint run = ceil_div(chunks, blocks), chunk = (blockIdx.x - 1) * run,
        end = min(chunks, chunk + run);
   if (chunk >= end) return;
 

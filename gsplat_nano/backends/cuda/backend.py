@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from functools import lru_cache
+from itertools import cycle
 from typing import Any, Iterable, Iterator, Sequence
 
 import numpy as np
@@ -109,10 +110,10 @@ class CudaBackend:
             job = self._start(request)
             self._finish()
             for one in job.passes:
-                stages = self._stages(job, one)
-                graphs = [*map(device.record, stages.values())]
+                slabs = [self._stages(job, one, slab) for slab in range(job.slabs)]
+                graphs = [device.record(work) for stages in slabs for work in stages.values()]
                 device.time(graphs)  # a graph's first launch is slow
-                for name, spent in zip(stages, device.time(graphs)):
+                for name, spent in zip(cycle(slabs[0]), device.time(graphs)):
                     milliseconds[name] += spent
         return dict(milliseconds)
 
@@ -185,11 +186,12 @@ class CudaBackend:
         self._launch(job)
         return job
 
-    def _launch(self, job: Job) -> None:
+    def _launch(self, job: Job, slabs: range = range(1)) -> None:
         pipeline = self._pipeline
         for one in job.passes:
-            pipeline.launch(job.frame_for(one), self._plan(job, one))
-        self._in_flight = job
+            for slab in slabs:
+                pipeline.launch(job.frame_for(one, slab), self._plan(job, one))
+        job.slabs, self._in_flight = slabs.stop, job
 
     def _finish(self) -> None:
         """Waits for the frame in flight, if any, and draws it again until every pass fits.
@@ -198,15 +200,19 @@ class CudaBackend:
         """
         while (job := self._in_flight) is not None:
             self._in_flight = None
-            job.is_finished = self._has_fitted(job)
-            if not job.is_finished:
+            demand = self._pipeline.wait()
+            if not self._has_fitted(job, demand):
                 self._pipeline.begin_frame()
                 self._launch(job)
+            elif demand.slabs > job.slabs:  # the first one tells how many there are
+                self._launch(job, range(job.slabs, demand.slabs))
+            else:
+                job.is_finished = True
 
-    def _has_fitted(self, job: Job) -> bool:
-        """Waits for its passes. If they lacked something, it provides that or cuts them up."""
+    def _has_fitted(self, job: Job, demand: Any) -> bool:
+        """If its passes lacked something, it provides that or cuts them up."""
         pipeline = self._pipeline
-        buffers, demand = pipeline.buffers, pipeline.wait()
+        buffers = pipeline.buffers
         job.blends, chunks = demand.blends, demand.most_chunks
         lacked_top_digit = demand.needs_top_digit and self._top_digit_frames <= 0
         self._top_digit_frames = (
@@ -237,15 +243,15 @@ class CudaBackend:
             return [self._device.download(array, overtake=True) for array in job.outputs]
 
     def _plan(self, job: Job, one: Pass) -> Plan:
-        request = job.request
-        return _plan(
-            request.camera.projection, one.views, request.traced_depth, self._top_digit_frames > 0
-        )
+        request, sorts_top_digit = job.request, self._top_digit_frames > 0
+        lens = request.camera.projection
+        return _plan(lens, one.views, request.traced_depth, sorts_top_digit, job.in_slabs)
 
-    def _stages(self, job: Job, one: Pass) -> dict[str, Work]:
-        return self._pipeline.stages_of(job.frame_for(one), self._plan(job, one))
+    def _stages(self, job: Job, one: Pass, slab: int = 0) -> dict[str, Work]:
+        return self._pipeline.stages_of(job.frame_for(one, slab), self._plan(job, one))
 
 
 @lru_cache(maxsize=256)
-def _plan(lens: Lens, views: int, depth: str | None, sorts_top_digit: bool) -> Plan:
-    return Plan(views * len(lens.copies), lens.name, depth, sorts_top_digit, lens.has_blind_pixels)
+def _plan(lens: Lens, views: int, depth: str | None, sorts_top_digit: bool, in_slabs: bool) -> Plan:
+    layers = views * len(lens.copies)
+    return Plan(layers, lens.name, depth, sorts_top_digit, lens.has_blind_pixels, in_slabs)

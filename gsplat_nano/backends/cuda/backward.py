@@ -60,7 +60,7 @@ class BackwardPass:
         for frame, camera in zip(self._frames, cameras):
             whole = Pass.of(0, 0, camera.width, camera.height)
             frame.panel, frame.viewports = whole.panel, whole.viewports
-            frame.rgb32, frame.long_tile_capacity = self.buffers.address("image"), 0
+            frame.rgb32 = self.buffers.address("image")
 
     def close(self) -> None:
         with self.device:

@@ -39,7 +39,8 @@ class Grids(NamedTuple):
     masks: int
     rasterize: int  # in warps
     long_tiles: int
-    long_tile_capacity: int  # none on a GPU so small that one long tile cannot hold up the rest
+    long_tile_capacity: int
+    splits_long_tiles: bool  # on a small GPU, only a slab has so few that they hold up the rest
 
     @classmethod
     def filling(cls, multiprocessors: int, slots: int) -> Grids:
@@ -63,7 +64,8 @@ class Grids(NamedTuple):
             masks=min(20 * multiprocessors, 1024) * min(max(1, slots // 1_000_000), 16),
             rasterize=raster_warps,
             long_tiles=4 * multiprocessors,
-            long_tile_capacity=raster_warps if multiprocessors > 2 else 0,
+            long_tile_capacity=2 * raster_warps,
+            splits_long_tiles=multiprocessors > 2,
         )
 
     @property
@@ -79,6 +81,7 @@ class Grids(NamedTuple):
 
         return {
             "totals": structs.TOTALS.size,
+            "depth_samples": 4 * constants.DEPTH_CELLS,
             "rows_of_batch": 16 * -(-self.batches // 4),
             "first_span_counts": 4 * _DIGITS * self.first_sort,
             "first_group_counts": 4 * _DIGITS * groups(self.first_sort),

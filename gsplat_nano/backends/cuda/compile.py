@@ -25,11 +25,13 @@ _SPLATS = """common/sh.cuh common/motion.cuh common/draw.cuh {lens}
 _TILES = "common/ray_depth.cuh common/blend.cuh common/tile.cuh"
 _FILES_OF_MODULE = {
     "preprocess": f"""{_SPLATS} forward/pack.cu forward/start_frame.cu
-        forward/depth_shape.cuh forward/counting.cuh forward/culling.cuh forward/preprocess.cu""",
+        forward/depth_shape.cuh forward/counting.cuh forward/slab_culling.cuh
+        forward/culling.cuh forward/preprocess.cu""",
     "sort": """forward/counting.cuh forward/depth_sort.cu forward/binning.cu forward/tile_masks.cu
-        forward/blind_pixels.cu forward/multiprocessors.cu""",
-    "rasterize": f"{_TILES} forward/output.cuh forward/rasterize.cu",
-    "rasterize_long_tiles": f"{_TILES} forward/output.cuh forward/long_tiles.cu",
+        forward/slabs.cu forward/blind_pixels.cu forward/multiprocessors.cu""",
+    "rasterize": f"{_TILES} forward/output.cuh forward/slab_tiles.cuh forward/rasterize.cu",
+    "rasterize_long_tiles": f"""{_TILES} forward/output.cuh forward/slab_tiles.cuh
+        forward/long_tiles.cu""",
     "loss": "backward/loss.cu",
     "rasterize_backward": f"{_TILES} backward/rasterize_backward.cu",
     "optimize": f"""{_SPLATS} backward/preprocess_backward.cuh backward/regularisers.cuh
@@ -61,6 +63,7 @@ class Variant(NamedTuple):
     fp16: bool = False
     for_backward: bool = False  # colours are not clamped, and the background is always added
     long_batches: bool = False  # of the depth sort
+    in_slabs: bool = False
 
     @property
     def block_size(self) -> int:
@@ -85,6 +88,11 @@ def lens_after_preprocess(lens: str) -> str:
     return lens if lens == _BENDING_LENS else "pinhole"
 
 
+def allows_slabs(lens: str, depth: str | None) -> bool:
+    """A bent splat may leave its box, and expected depth may need a tile's whole list twice."""
+    return lens != _BENDING_LENS and depth != "expected"
+
+
 def optimize_variant(sh_degree: int) -> Variant:
     return Variant("optimize", constants.OPTIMIZE_BLOCK // 32, SplatKind(sh_degree, False))
 
@@ -98,18 +106,22 @@ def all_variants() -> list[Variant]:
         ("rasterize", 2),
         ("rasterize_long_tiles", constants.LONG_TILE_WARPS),
     )
-    return [
+    drawing = [
         *(
             preprocess_variant(*choice)
             for choice in product(kinds, _FILES_OF_LENS, (None, "median"))
         ),
-        *(SORT._replace(lens=lens) for lens in later_lenses),
-        SORT._replace(long_batches=True),
         *(
             Variant(module, warps, lens=lens, depth=depth, fp16=fp16)
             for lens, (module, warps) in product(later_lenses, rasterizers)
             for depth, fp16 in product(_DEPTHS, (True, False))
         ),
+    ]
+    return [
+        *drawing,
+        *(each._replace(in_slabs=True) for each in drawing if allows_slabs(each.lens, each.depth)),
+        *(SORT._replace(lens=lens) for lens in later_lenses),
+        SORT._replace(long_batches=True),
         LOSS,
         *(
             Variant(module, warps, for_backward=True)
@@ -129,6 +141,7 @@ def source(variant: Variant) -> str:
         "DEPTH": _DEPTHS[variant.depth],
         "FP16": variant.fp16,
         "FOR_BACKWARD": variant.for_backward,
+        "IN_SLABS": variant.in_slabs,
         "LONG_BATCHES": variant.long_batches,
     }
     records = []

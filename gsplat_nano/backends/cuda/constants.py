@@ -25,8 +25,13 @@ MAX_FIRST_SPAN = 128  # batches
 # A bin with so short a list has large splats, or few. It is drawn in strips of two tiles.
 MOST_STRIP_CHUNKS = 3  # one less than a power of two, as the jobs are sorted
 LEAST_TILE_BUDGET = 512
-MAX_BINNING_SPAN = 254 * BLOCK  # positions within a span have 16 bits
-LONG_TILE_BYTES = 32 * 48 + 16  # at most; the kernels check it
+MAX_BINNING_SPAN = 255 * BLOCK  # positions within a span have 16 bits
+SAVED_TILE_BYTES = 32 * 48  # at most; the kernels check it
+LONG_TILE_BYTES = SAVED_TILE_BYTES + 16
+
+MOST_SLABS = 12
+DEPTH_CELL_BITS = 19  # slabs are cut at sixteenths of an octave
+DEPTH_CELLS = 1 << (3 * DIGIT_BITS - DEPTH_CELL_BITS)
 
 NO_DEPTH, MEDIAN_DEPTH, EXPECTED_DEPTH = range(3)
 

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from ...errors import GpuFullError
 from ...support.arrays import Array
 from ..request import Request
+from . import slabs
 from .device import Device, DeviceArray
 from .gpu_arrays import is_on_gpu
 from .passes import Pass, passes, views_in_grid
@@ -49,15 +52,21 @@ class Job:
             self._at_once = pipeline.hold_layers(copies, copies * wanted) // copies
         # Every frame starts whole, so that a heavy frame does not change the ones after it.
         self._halvings = 0
+        self.in_slabs, self.slabs = False, 1
+        if slabs.suits_slabs(request, pipeline.records.slots_per_layer, pipeline.multiprocessors):
+            with suppress(GpuFullError):
+                for field, size in slabs.scratch_bytes(camera.width, camera.height).items():
+                    self._point(field, device.empty(size, np.uint8), 0)
+                self.in_slabs, self._frame.slab_gain = True, slabs.SLAB_GAIN
         self.passes = passes(camera.width, camera.height, self._views, self._at_once, 0)
 
     def add_output(self, field: str, array: DeviceArray) -> None:
         self.outputs.append(array)
         self._point(field, array, array.nbytes // self._views if self._views > 1 else 0)
 
-    def frame_for(self, one: Pass) -> Any:
+    def frame_for(self, one: Pass, slab: int = 0) -> Any:
         frame = self._frame
-        frame.panel, frame.viewports = one.panel, one.viewports
+        frame.panel, frame.viewports, frame.slab = one.panel, one.viewports, slab
         if self._views > 1:
             for field, (array, bytes_per_view) in self._arrays.items():
                 setattr(frame, field, self._device.address(array) + one.first_view * bytes_per_view)
@@ -66,6 +75,7 @@ class Job:
     def cut_up(self, excess: float) -> None:
         """Into smaller passes, since one asked for `excess` times too much."""
         self._halvings += math.ceil(math.log2(excess))
+        self.in_slabs = False
         camera = self.request.camera
         self.passes = passes(
             camera.width, camera.height, self._views, self._at_once, self._halvings

@@ -44,11 +44,12 @@ class Pipeline:
         memory_budget: int | None,
     ) -> None:
         self._device = device
-        multiprocessors = usable_multiprocessors(device)
+        self.multiprocessors = multiprocessors = usable_multiprocessors(device)
         self.records = Records(objects, multiprocessors)
         self.buffers = Buffers(device, self.records, multiprocessors, memory_budget)
         fp16 = can_use_fp16({each.scene for each in objects}, device.compute_capability)
         self.stages = Stages(device, self.records, self.buffers, fp16)
+        self._grids = self.buffers.grids(1)
         self.ray_tables = RayTables(device)
 
         mailbox, self._mailbox_address = device.mailbox(DEMAND.size + MAILBOX_PLACES * FRAME.size)
@@ -60,8 +61,8 @@ class Pipeline:
         self._blank_frame = FRAME(
             demand=self._mailbox_address,
             slots_per_layer=self.records.slots_per_layer,
-            long_tile_capacity=self.buffers.grids(1).long_tile_capacity,
             background=settings.background,
+            multiprocessors=multiprocessors,
             near=settings.near or 0,
             squeezed_below=settings.squeezed_below,
             first_key_bits=int(settings.sort_depth(np.float32(settings.near or 0)).view(np.uint32)),
@@ -116,6 +117,9 @@ class Pipeline:
             self.wait()
         frame.blend_limit, frame.chunk_capacity = self.buffers.blend_limit, self.buffers.chunks
         frame.sorts_top_digit = plan.sorts_top_digit
+        frame.long_tile_capacity = self._grids.long_tile_capacity * plan.splits_long_tiles(
+            self._grids
+        )
         place = self._queued
         self._posted[place] = frame
         self._queued += 1

@@ -18,7 +18,7 @@ from .device import Device, DeviceArray
 from .structs import CLUSTER, OBJECT, SHARE, SplatKind, record_structs
 
 _SPLATS_AT_ONCE = 64 * PREPROCESS_SPLATS
-_BLOCKS_PER_MULTIPROCESSOR = 32
+_BLOCKS_PER_MULTIPROCESSOR = 12
 
 
 def kind_of(scene: Scene) -> SplatKind:

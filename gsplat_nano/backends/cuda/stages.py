@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Sequence
 import numpy as np
 
 from . import constants, structs
-from .buffers import SORT_PASSES, Buffers
+from .buffers import SORT_PASSES, Buffers, Grids
 from .compile import SORT, Variant, lens_after_preprocess, preprocess_variant
 from .cstruct import Struct
 from .device import Device, Work
@@ -23,12 +23,16 @@ class Plan(NamedTuple):
     depth: str | None = None
     sorts_top_digit: bool = False
     has_blind_pixels: bool = False
+    in_slabs: bool = False
     for_backward: bool = False
 
     @property
     def sorted_items(self) -> str:
         """The buffer that the sort ends in."""
         return "items" if self.sorts_top_digit else "other_items"
+
+    def splits_long_tiles(self, grids: Grids) -> bool:
+        return (grids.splits_long_tiles or self.in_slabs) and not self.for_backward
 
 
 class Stages:
@@ -79,7 +83,8 @@ class Stages:
     def _preprocess(self, plan: Plan, posted: int) -> list[Work]:
         records = self._records
         variants = {
-            kind: preprocess_variant(kind, plan.lens, plan.depth) for kind in records.shares
+            kind: preprocess_variant(kind, plan.lens, plan.depth)._replace(in_slabs=plan.in_slabs)
+            for kind in records.shares
         }
         grids, objects = self._buffers.grids(plan.layers), len(records.first_slots)
         draws, quads = plan.layers * objects, sum(grids.counters.values()) // 16
@@ -89,12 +94,21 @@ class Stages:
         given = self._buffers.counter_addresses(plan.layers)
         if not (plan.depth or plan.sorts_top_digit):
             given["key_of_slot"] = 0
-        for kind, variant in variants.items():
-            buffers = self.addresses(structs.PREPROCESS_BUFFERS, kind, **given)
-            arguments = buffers, plan.layers, objects, grids.batches_per_span
-            blocks = plan.layers * len(records.shares[kind])
-            launches.append(self.call("preprocess", blocks, *arguments, variant=variant))
-        return launches
+        buffers = {k: self.addresses(structs.PREPROCESS_BUFFERS, k, **given) for k in variants}
+
+        def for_each_kind(name: str, *arguments: Any) -> list[Work]:
+            return [
+                self.call(
+                    name, plan.layers * len(shares), buffers[k], *arguments, variant=variants[k]
+                )
+                for k, shares in records.shares.items()
+            ]
+
+        if plan.in_slabs:
+            samples = np.uint64(given["depth_samples"])
+            launches += for_each_kind("sample_depths", samples)
+            launches.append(self.call("start_slab", 2, "frame", samples, "counters"))
+        return launches + for_each_kind("preprocess", plan.layers, objects, grids.batches_per_span)
 
     def _depth_sort(self, plan: Plan) -> list[Work]:
         grids = self._buffers.grids(plan.layers)
@@ -136,7 +150,7 @@ class Stages:
 
     def _rasterize(self, plan: Plan) -> list[Work]:
         grids, launches = self._buffers.grids(plan.layers), [self.call_for_tiles("rasterize", plan)]
-        if grids.long_tile_capacity and not plan.for_backward:
+        if plan.splits_long_tiles(grids):
             name, buffers = "rasterize_long_tiles", self.addresses(structs.RASTER_BUFFERS)
             variant = self._rasterizer(name, constants.LONG_TILE_WARPS, plan)
             launches.append(self.call(name, grids.long_tiles, buffers, variant=variant))
@@ -153,6 +167,7 @@ class Stages:
             depth=plan.depth,
             fp16=fp16,
             for_backward=plan.for_backward,
+            in_slabs=plan.in_slabs,
         )
 
 

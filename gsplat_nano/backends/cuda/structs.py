@@ -91,7 +91,7 @@ VIEWPORTS = Struct(
 )
 
 # What the passes of a frame needed, summed or at its worst. The host reads it afterwards.
-DEMAND = Struct("Demand", "uint64 blends, most_blends", "uint most_chunks, needs_top_digit")
+DEMAND = Struct("Demand", "uint64 blends, most_blends", "uint most_chunks, needs_top_digit, slabs")
 
 # All that crosses the bus for one pass: one panel of one or more views.
 FRAME = Struct(
@@ -119,9 +119,14 @@ FRAME = Struct(
     "Viewports viewports",
     # Limits, and what goes back to the host.
     "uint64 blend_limit",
-    "uint chunk_capacity, long_tile_capacity, sorts_top_digit",
+    "uint multiprocessors, chunk_capacity, long_tile_capacity, sorts_top_digit",
     "Demand* demand",
     "int* box_corners",
+    # For a view that is drawn in slabs: see slabs.cu.
+    "uint slab",
+    "float slab_gain",  # slabs, for each square root of the splats a pixel
+    "uint* open_lanes, open_sums",
+    "void* saved_pixels",
 )
 
 # ---- What the stages hand to one another.
@@ -154,6 +159,7 @@ DRAW = Struct(
     "Lens lens",
     "Panel panel",
     "float dilation_reach",
+    "const uint* open_sums",  # null until a slab has been drawn
     "uint copy",  # which of the lens's copies
 )
 
@@ -170,6 +176,9 @@ ELLIPSE = Struct(
 # The reference's DepthTerms says what they mean. The centre's depth is in the sort key.
 DEPTH_TERMS = Struct("DepthTerms", "float3 plane", "Half2 curvature_extent")
 
+# The range of depth keys that a pass draws, and how many such the view has.
+SLAB = Struct("Slab", "uint first_key, end_key, count")
+
 # What one pass's stages tell one another. A blend is one splat in one tile.
 TOTALS = Struct(
     "Totals",
@@ -177,6 +186,7 @@ TOTALS = Struct(
     "uint visible, needs_top_digit, chunks",
     "uint jobs, jobs_by_tile",  # the rest are drawn in strips
     "uint long_tiles, tiles_taken, tiles_taken_backward",
+    "Slab slab",
 )
 
 # For one span of the depth order: where each warp's pairs begin in each bin.

@@ -41,7 +41,7 @@ struct alignas(16) uint4 {
 };
 static struct {
   unsigned x;
-} threadIdx, blockIdx, gridDim;
+} threadIdx, blockIdx, blockDim, gridDim;
 
 namespace fibers {
 
@@ -112,7 +112,7 @@ __attribute__((noipa)) static Wait run_warp(unsigned warp) {
 static void run_grid(unsigned blocks, unsigned block_size) {
   static unsigned created = 0;
   while (created < block_size) create(created++);
-  gridDim.x = blocks;
+  gridDim.x = blocks, blockDim.x = block_size;
   for (blockIdx.x = blocks; blockIdx.x--;) {
     for (unsigned exits = 0; !exits;) {
       for (unsigned warp = block_size / 32; warp--;) exits += run_warp(warp) == EXIT;
@@ -155,6 +155,14 @@ static inline float __uint_as_float(unsigned x) { return bits_as<float>(x); }
 
 #define CALLER int line = __builtin_LINE()
 static inline void __syncthreads(CALLER) { fibers::wait(fibers::BLOCK_BARRIER, line); }
+static inline int __syncthreads_count(bool vote, CALLER) {
+  static bool votes[fibers::MAX_THREADS];
+  votes[threadIdx.x] = vote;
+  __syncthreads(line);
+  const int count = std::accumulate(votes, votes + blockDim.x, 0);
+  __syncthreads(line);
+  return count;
+}
 static inline void __syncwarp(CALLER) { fibers::wait(fibers::WARP, line); }
 
 template <class T>

@@ -1,0 +1,35 @@
+"""When a view is drawn in slabs of depth, and the memory that this takes. See slabs.cu."""
+
+from __future__ import annotations
+
+from ...spec import TILE
+from ..request import Request
+from .compile import allows_slabs
+from .constants import MAX_PANEL, SAVED_TILE_BYTES
+
+# Each slab costs a dozen launches and a visit to every open tile. It saves work on hidden splats.
+SLAB_GAIN = 1.4
+_LEAST_SLOTS_PER_MULTIPROCESSOR = 300_000
+
+
+def suits_slabs(request: Request, slots: int, multiprocessors: int) -> bool:
+    """Whether more than one slab may pay. The GPU decides how many, from the splats in view."""
+    camera = request.camera
+    return (
+        slots >= _LEAST_SLOTS_PER_MULTIPROCESSOR * multiprocessors
+        and SLAB_GAIN**2 * slots >= 8 * camera.width * camera.height
+        and request.batch is None
+        and request.color is not None  # statistics count hidden splats too
+        and max(camera.width, camera.height) <= MAX_PANEL
+        and allows_slabs(camera.projection.name, request.traced_depth)
+    )
+
+
+def scratch_bytes(width: int, height: int) -> dict[str, int]:
+    """By the Frame's field."""
+    across, down = -(-width // TILE), -(-height // TILE)
+    return {
+        "open_lanes": 4 * across * down,
+        "open_sums": 4 * (2 * across + 2) * (2 * down + 1),
+        "saved_pixels": SAVED_TILE_BYTES * across * down,
+    }
