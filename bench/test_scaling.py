@@ -20,6 +20,13 @@ def shuffled(scene):
     return scene[np.random.default_rng(0).permutation(len(scene))]
 
 
+def far_apart(scene, copies=10):
+    """Copies stacked so far apart that a view of one sees no other."""
+    repeated = scene[np.tile(np.arange(len(scene)), copies)]
+    heights = np.repeat(np.arange(copies), len(scene))[:, None] * [0, 0, 1000]
+    return with_fields(repeated, means=repeated.means + heights)
+
+
 CASES = {
     "garden, eval views": lambda: (scene_named("garden"), views("garden", kind="eval")),
     "showroom, eval views": lambda: (scene_named("showroom"), views("showroom", kind="eval")),
@@ -29,6 +36,11 @@ CASES = {
     "showroom, 320x240": lambda: (scene_named("showroom"), views("showroom", (320, 240))),
     "showroom, 3840x2160": lambda: (scene_named("showroom"), views("showroom", (3840, 2160))),
     "flowers, 1,000 splats": lambda: (scene_named("flowers-50k")[::50], views("flowers")),
+    "showroom and 9 unseen": lambda: (far_apart(scene_named("showroom")), views("showroom")),
+    "the same, rows shuffled": lambda: (
+        shuffled(far_apart(scene_named("showroom"))),
+        views("showroom"),
+    ),
     "garden x 6, 5M splats": lambda: (tiled(scene_named("garden")), views("garden")),
 }
 

@@ -27,11 +27,11 @@ def kernel_names(variant: Variant) -> list[str]:
 
 def kernel_usages(every_variant: bool = False) -> list[KernelUsage]:
     """The usage in each module's simplest variant, or the maximum over every variant."""
-    variants = all_variants()
+    gpu, usages = device.Device(), defaultdict(list)
+    variants = all_variants(gpu.compute_capability)
     if not every_variant:
         modules = [variant.module for variant in variants]
         variants = [variants[modules.index(module)] for module in dict.fromkeys(modules)]
-    gpu, usages = device.Device(), defaultdict(list)
     with gpu:
         for variant in variants:
             for name in kernel_names(variant):

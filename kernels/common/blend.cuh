@@ -257,7 +257,7 @@ __device__ inline bool blend(Batch& batch, const RayDepth* ray_depths, const Ray
       lacks_median |= is_any_above(sums[tile].transmittance, median_transmittances[tile]);
     });
     // A long tile's few warps would wait on the vote for longer than it saves.
-    const bool is_seeking = WARPS == LONG_TILE_WARPS || __any_sync(ALL_LANES, lacks_median);
+    const bool is_seeking = WARPS > 2 || __any_sync(ALL_LANES, lacks_median);
 #endif
     has_open = false;
     unrolled<TILES>([&](int tile) {

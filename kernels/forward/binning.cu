@@ -19,7 +19,7 @@ typedef Counts<BINS_PER_THREAD> BinCounts;
 
 // The grid suits a view of every splat. Each span has a cost of its own, so fewer get fewer.
 __device__ inline Span binning_span(const Frame& frame, const Totals& totals) {
-  const uint wanted = max(4 * frame.multiprocessors, totals.visible / 16384);
+  const uint wanted = max(12 * frame.multiprocessors, totals.visible / 16384);
   return Span(totals.visible, 64, min(wanted, gridDim.x));
 }
 

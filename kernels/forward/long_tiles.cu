@@ -1,4 +1,4 @@
-// Stage 6, on large GPUs: a block finishes each tile that rasterize set aside.
+// Stage 6, on large GPUs and in slabs: a block finishes each tile that rasterize set aside.
 
 #if DEPTH == MEDIAN_DEPTH
 // A part's own transmittance at which the whole pixel's falls to a half. Rounded as blending rounds
@@ -95,7 +95,7 @@ __device__ inline void walk_together(const Walker& walker, const Workspace* spac
 #endif
 }
 
-extern "C" __global__ void __launch_bounds__(32 * WARPS, 2)
+extern "C" __global__ void __launch_bounds__(32 * WARPS, 1)
     rasterize_long_tiles(const RasterBuffers buffers) {
   __shared__ Workspace spaces[WARPS];
   const Lane lane = {};

@@ -1,7 +1,7 @@
 // Stage 5: a warp walks one tile's splats, nearest first, until the tile is opaque.
 //
-// On a large GPU the frame would wait for its few longest tiles. There a warp that has done its
-// fair share of the frame sets its tile aside, and a second kernel gives each such tile a block.
+// On a large GPU, or in a slab, the pass would wait for its few longest tiles. There a warp that
+// has done its fair share sets its tile aside, and a second kernel gives each such tile a block.
 
 // At most `long_tile_capacity` tiles can pass this budget, however the blends fall.
 __device__ inline int tile_budget(const Frame& frame, const Totals& totals) {
@@ -12,10 +12,10 @@ __device__ inline int tile_budget(const Frame& frame, const Totals& totals) {
 }
 
 // Fewer warps leave each more registers. Code for older GPUs needs more of them.
-constexpr bool IS_OLD_GPU = __CUDA_ARCH__ < 700;
-constexpr int WARPS_PER_SM = DEPTH == NO_DEPTH       ? RASTER_WARPS_PER_SM
-                             : DEPTH == MEDIAN_DEPTH ? (IS_OLD_GPU ? 20 - 4 * IN_SLABS : 24)
-                                                     : (IS_OLD_GPU ? 12 : 16);
+constexpr int WARPS_PER_SM_ON_OLD_GPUS[] = {RASTER_WARPS_PER_SM, IN_SLABS ? 16 : 20, 12};
+constexpr int WARPS_PER_SM = __CUDA_ARCH__ < 700       ? WARPS_PER_SM_ON_OLD_GPUS[DEPTH]
+                             : DEPTH == EXPECTED_DEPTH ? 16
+                                                       : RASTER_WARPS_PER_SM;
 
 // A strip shares the work of finding and loading splats between two tiles. That pays for large
 // splats in fp16. A bent splat differs from tile to tile.

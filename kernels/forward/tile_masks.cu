@@ -159,8 +159,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK, 6)
   uint chunks = totals->chunks;
   if (chunks > frame->chunk_capacity) return;
   if (blockIdx.x == 0) return plan_jobs(*frame, *lists, totals, jobs);
-  // The grid suits a view of every splat. Runs shorter than this are only for filling the GPU.
-  const uint blocks = min(max(18 * frame->multiprocessors, chunks / 64), gridDim.x - 1);
+  // The grid suits a view of every splat. With fewer, short runs only serve to fill the GPU.
+  const uint blocks = min(max(18 * frame->multiprocessors, chunks / 16), gridDim.x - 1);
   uint run = ceil_div(chunks, blocks), chunk = (blockIdx.x - 1) * run,
        end = min(chunks, chunk + run);
   if (chunk >= end) return;

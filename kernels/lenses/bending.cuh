@@ -1,8 +1,6 @@
 // In a panorama, a large splat or one near a pole bends along the latitudes. The reference's
 // bending.py explains how it is drawn. Preprocess marks it by making its ellipse's `a` negative.
 
-constexpr float PI = 3.141592654f;
-
 struct BentBox {
   bool is_bent;
   float2 low, high;  // the corners of the pixels that it can reach
@@ -25,7 +23,8 @@ struct BentBox {
     const float poleward = fminf(fabsf(latitude) + radius, asinf(fminf(sine + south * cosine, 1)));
     const float equatorward =
         fmaxf(fabsf(latitude) - radius, asinf(fmaxf(least_along * sine - south * cosine, -1)));
-    const float half_width = atan2f(east, from_axis), whole = fabsf(longitude) <= PI ? PI : -1e9f;
+    const float half_width = fast_atan2(east, from_axis),
+                whole = fabsf(longitude) <= PI ? PI : -1e9f;
     low = {lens.fx * (from_axis <= 0 ? -whole : longitude - half_width) + lens.cx,
            lens.fy * (latitude >= 0 ? equatorward : -poleward) + lens.cy};
     high = {lens.fx * (from_axis <= 0 ? whole : longitude + half_width) + lens.cx,

@@ -36,9 +36,9 @@ __device__ inline Projection project(float3 p, const Draw& draw) {
               inverse_level = fast_reciprocal(level);
   const float sine = level > 1e-9f ? ray.x * inverse_level : 0;
   const float cosine = level > 1e-9f ? ray.z * inverse_level : 1;
-  float longitude = atan2f(sine, cosine);
+  float longitude = fast_atan2(sine, cosine);
   if (draw.copy) longitude -= copysignf(2 * PI, longitude);
-  return {{lens.fx * longitude + lens.cx, lens.fy * atan2f(ray.y, level) + lens.cy},
+  return {{lens.fx * longitude + lens.cx, lens.fy * fast_atan2(ray.y, level) + lens.cy},
           {lens.fx * inverse_distance * fminf(inverse_level, 1 / POLE_RADIUS),
            lens.fy * inverse_distance},
           cosine * draw.right - sine * draw.forward,

@@ -25,7 +25,7 @@ __device__ inline Projection project(float3 p, const Draw& draw) {
   const Lens& lens = draw.lens;
   const float inverse_distance = fast_rsqrt(dot(p, p));
   const float3 ray = inverse_distance * p;
-  const float sine = fast_sqrt(ray.x * ray.x + ray.y * ray.y), angle = atan2f(sine, ray.z);
+  const float sine = fast_sqrt(ray.x * ray.x + ray.y * ray.y), angle = fast_atan2(sine, ray.z);
   const float inverse_sine = fast_reciprocal(sine);
   const float2 around =
       sine > 1e-9f ? float2{ray.x * inverse_sine, ray.y * inverse_sine} : float2{1, 0};

@@ -27,9 +27,11 @@ def build(text, options=OPTIONS):
     return assemble(board_ptx(text, options)).kernels
 
 
-# The other lenses add no code for SH or motion, so their least and most demanding kinds are enough.
+# Other lenses and slabs add no code for SH or motion, so the least and most demanding kinds do.
 VARIANTS = [
-    v for v in all_variants() if v.lens == "pinhole" or v.kind in (None, (0, False), (3, True))
+    v
+    for v in all_variants()
+    if (v.lens == "pinhole" and not v.in_slabs) or v.kind in (None, (0, False), (3, True))
 ]
 
 
@@ -47,7 +49,7 @@ def test_kernels_launch_on_sm_53_without_spills(variant):
 def test_each_module_builds_for_later_gpus(gpu):
     """Their assemblers have refused code that the board's accepts."""
     for variant in {
-        (each.module, each.warps, each.lens): each for each in reversed(all_variants())
+        (each.module, each.warps, each.lens): each for each in reversed(all_variants((7, 5)))
     }.values():
         assert ".entry" in current_ptx(source(variant), OPTIONS, gpu)
 

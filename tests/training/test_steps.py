@@ -12,7 +12,7 @@ from gsplat_nano.backends.cuda.optimizer import Optimizer
 from gsplat_nano.backends.cuda.structs import Step
 from gsplat_nano.training.loop import fit
 from gsplat_nano.training.schedules import FROM_POINTS, REFINING
-from tests.backends.scenes import camera, draw, splats
+from tests.backends.scenes import camera, draw, pose, splats
 
 pytestmark = pytest.mark.usefixtures("cuda")
 
@@ -183,6 +183,19 @@ def test_a_splat_that_barely_shows_is_left_alone():
     scene = splats([[-0.5, 0, 3], [0.5, 0, 3]], [[0.3] * 3, [0.01] * 3], 0.6)
     found = after([step(opacity_penalty=1, opacity_lr=0.5, least_weight=5)], scene)
     np.testing.assert_allclose(logit(found.opacities) - logit(0.6), [-0.5, 0], atol=1e-3)
+
+
+def test_a_splat_that_has_moved_is_seen_where_it_now_is():
+    """A second camera sees only the place that the first one's photograph pulls it to."""
+    photo = draw(splats([[0.4, 0, 3]], 0.3, 0.6), CAMERA)
+    side = gn.Camera(24, 24, 24, 24).with_pose(pose((0.1, 0, 3), (0, np.pi / 2, 0)))
+    with closing(Optimizer(BALL, [CAMERA, side], [photo, BLACK])) as optimizer:
+        for _ in range(8):
+            optimizer.step(0, step(squared_weight=1, centre_pixel_lr=0.5))
+        optimizer.step(1, step(opacity_penalty=1, opacity_lr=0.5))
+        found = optimizer.scene()
+    assert found.means[0, 0] > 0.3
+    assert found.opacities[0] < 0.59
 
 
 def test_a_fully_opaque_splat_can_still_fade():

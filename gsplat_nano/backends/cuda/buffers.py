@@ -19,6 +19,7 @@ MAX_SLOTS = 1 << constants.SLOT_BITS
 _DIGITS = 1 << constants.DIGIT_BITS
 _CHUNK_BYTES = 4 * BLOCK + structs.CHUNK_MASKS.size
 _MOST_SPANS = 256
+_MOST_MASK_RUNS = 790  # as many blocks as an H100 holds at once
 _SLOTS_PER_EXTRA_SPAN = 16384  # so many make more spans pay again, in binning
 
 # About 70 ms of blending on a Nano, whose watchdog ends a kernel after 5 s.
@@ -61,9 +62,9 @@ class Grids(NamedTuple):
                 -(-slots // constants.MAX_BINNING_SPAN),
             ),
             # Millions of slots need shorter runs of chunks, so that the blocks end together.
-            masks=min(20 * multiprocessors, 1024) * min(max(1, slots // 1_000_000), 16),
+            masks=min(20 * multiprocessors, _MOST_MASK_RUNS) * min(max(1, slots // 1_000_000), 16),
             rasterize=raster_warps,
-            long_tiles=4 * multiprocessors,
+            long_tiles=2 * multiprocessors,
             long_tile_capacity=2 * raster_warps,
             splits_long_tiles=multiprocessors > 2,
         )

@@ -88,6 +88,11 @@ def lens_after_preprocess(lens: str) -> str:
     return lens if lens == _BENDING_LENS else "pinhole"
 
 
+def long_tile_warps(compute_capability: tuple[int, int]) -> int:
+    """Older Jetsons give a block too few registers for more."""
+    return 16 if compute_capability >= (7, 0) else 8
+
+
 def allows_slabs(lens: str, depth: str | None) -> bool:
     """A bent splat may leave its box, and expected depth may need a tile's whole list twice."""
     return lens != _BENDING_LENS and depth != "expected"
@@ -97,14 +102,14 @@ def optimize_variant(sh_degree: int) -> Variant:
     return Variant("optimize", constants.OPTIMIZE_BLOCK // 32, SplatKind(sh_degree, False))
 
 
-def all_variants() -> list[Variant]:
+def all_variants(compute_capability: tuple[int, int] = (5, 3)) -> list[Variant]:
     degrees, either = range(spec.MAX_SH_DEGREE + 1), (False, True)
     kinds = [SplatKind(*kind) for kind in product(degrees, either)]
     later_lenses = "pinhole", _BENDING_LENS
     rasterizers = (
         ("rasterize", 1),
         ("rasterize", 2),
-        ("rasterize_long_tiles", constants.LONG_TILE_WARPS),
+        ("rasterize_long_tiles", long_tile_warps(compute_capability)),
     )
     drawing = [
         *(

@@ -8,7 +8,6 @@ from ... import spec
 
 BLOCK = 256  # threads; also the pairs in a chunk
 RASTER_WARPS_PER_SM = 28
-LONG_TILE_WARPS = 8
 PREPROCESS_SPLATS = 1024  # a batch, which one block culls at once
 CLUSTER_SPLATS = 128  # consecutive ones, which are culled together if they lie together
 

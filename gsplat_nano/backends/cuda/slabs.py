@@ -9,7 +9,7 @@ from .constants import MAX_PANEL, SAVED_TILE_BYTES
 
 # Each slab costs a dozen launches and a visit to every open tile. It saves work on hidden splats.
 SLAB_GAIN = 1.4
-_LEAST_SLOTS_PER_MULTIPROCESSOR = 300_000
+_LEAST_SLOTS_PER_MULTIPROCESSOR = 1_000_000
 
 
 def suits_slabs(request: Request, slots: int, multiprocessors: int) -> bool:

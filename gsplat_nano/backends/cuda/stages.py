@@ -9,7 +9,7 @@ import numpy as np
 
 from . import constants, structs
 from .buffers import SORT_PASSES, Buffers, Grids
-from .compile import SORT, Variant, lens_after_preprocess, preprocess_variant
+from .compile import SORT, Variant, lens_after_preprocess, long_tile_warps, preprocess_variant
 from .cstruct import Struct
 from .device import Device, Work
 from .records import Records
@@ -152,7 +152,7 @@ class Stages:
         grids, launches = self._buffers.grids(plan.layers), [self.call_for_tiles("rasterize", plan)]
         if plan.splits_long_tiles(grids):
             name, buffers = "rasterize_long_tiles", self.addresses(structs.RASTER_BUFFERS)
-            variant = self._rasterizer(name, constants.LONG_TILE_WARPS, plan)
+            variant = self._rasterizer(name, long_tile_warps(self._device.compute_capability), plan)
             launches.append(self.call(name, grids.long_tiles, buffers, variant=variant))
         if plan.has_blind_pixels:
             launches.append(self.call("clear_blind_pixels", grids.masks, "frame"))

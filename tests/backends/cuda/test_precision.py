@@ -5,7 +5,7 @@ import pytest
 
 import gsplat_nano as gn
 from gsplat_nano import spec
-from gsplat_nano.backends.cuda import constants, pipeline
+from gsplat_nano.backends.cuda import constants, pipeline, structs
 from tests.agreement import assert_same_picture, psnr
 from tests.backends.scenes import camera, draw, random_fields, random_scene, splats
 
@@ -63,6 +63,20 @@ def hard_scenes():
 def test_hard_scenes_agree(cuda, name, background):
     scene, cam, options = hard_scenes()[name], camera(160, 120), {"background": [background] * 3}
     assert_same_picture(draw(scene, cam, cuda, **options), draw(scene, cam, **options))
+
+
+@pytest.mark.parametrize("scales", [(0.001, 0.001, 0.001), (0.5, 0.001, 0.001), (0.3, 0.3, 0.001)])
+def test_thin_splats_agree_in_strips(cuda, monkeypatch, scales):
+    """A strip's pixels lie twice as far from its middle as a tile's."""
+    monkeypatch.setattr(pipeline, "usable_multiprocessors", lambda _: 1)
+    fields, cam = random_fields(1500, opacity=(0.9, 1)), camera(400, 300)
+    colors = np.random.default_rng(0).integers(0, 2, (1500, 1)).repeat(3, axis=1)
+    scene = gn.Scene(**{**fields, "scales": np.tile(scales, (1500, 1)), "colors": colors})
+    renderer = gn.Renderer(scene, cuda)
+    assert_same_picture(renderer.render(cam), draw(scene, cam))
+    counters = renderer._backend._pipeline.buffers.arrays["counters"][: structs.TOTALS.size]
+    (totals,) = counters.get().view(structs.TOTALS.dtype)
+    assert totals["jobs_by_tile"] < totals["jobs"] / 2
 
 
 def test_a_gpu_without_fast_fp16_blends_in_fp32(cuda, monkeypatch):
