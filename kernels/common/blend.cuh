@@ -23,6 +23,8 @@ struct alignas(16) Pixels {
 #elif DEPTH == MEDIAN_DEPTH
   int2 median;  // the splat that took the transmittance to `median_transmittance`
   float2 median_transmittance;
+
+  __device__ bool lacks_median() const { return median.x == NO_MEDIAN || median.y == NO_MEDIAN; }
 #endif
 };
 
@@ -154,8 +156,11 @@ struct Fp16Batch {
 
   __device__ void store(const Ellipse& e) {
     float u = -e.a * e.x - e.b * e.y, v = -e.c * e.y, b = e.b;
-    if (TILES > 1) {  // so far from the row's middle, a's rounding would move a thin splat
-      const float rounding = fast_divide(to_float2(e.a_red).x + 1e-30f, e.a + 1e-30f);
+    if (TILES > 1) {
+      // So far from the row's middle, a's rounding would move a thin splat. Rounding all of u alike
+      // leaves it in place. The margin keeps this from a vast splat, whose a may round to zero.
+      constexpr float MARGIN = 1e-3f;
+      const float rounding = fast_divide(to_float2(e.a_red).x + MARGIN, e.a + MARGIN);
       u *= rounding, b *= rounding;
     }
 #pragma unroll
@@ -246,18 +251,18 @@ __device__ inline bool blend(Batch& batch, const RayDepth* ray_depths, const Ray
   Blending<Batch> sums[TILES];
   unrolled<TILES>(
       [&](int tile) { sums[tile].transmittance = Batch::pair(pixels[tile].transmittance); });
-  bool has_sought = false, has_open;
+  bool has_open;
 #pragma unroll(Batch::IS_UNROLLED ? 32 : 1)
   for (int first = 0; first < 32; first += SPLATS) {
 #if DEPTH == MEDIAN_DEPTH
     Pair median_transmittances[TILES], transmittances[TILES][SPLATS];
-    bool lacks_median = false;
+    bool is_before_median = false;
     unrolled<TILES>([&](int tile) {
       median_transmittances[tile] = Batch::pair(pixels[tile].median_transmittance);
-      lacks_median |= is_any_above(sums[tile].transmittance, median_transmittances[tile]);
+      is_before_median |= is_any_above(sums[tile].transmittance, median_transmittances[tile]);
     });
     // A long tile's few warps would wait on the vote for longer than it saves.
-    const bool is_seeking = WARPS > 2 || __any_sync(ALL_LANES, lacks_median);
+    const bool is_seeking = FOR_LONG_TILES || __any_sync(ALL_LANES, is_before_median);
 #endif
     has_open = false;
     unrolled<TILES>([&](int tile) {
@@ -283,7 +288,6 @@ __device__ inline bool blend(Batch& batch, const RayDepth* ray_depths, const Ray
 #if DEPTH == MEDIAN_DEPTH
     // Most of a tile's splats lie behind all of its medians.
     if (is_seeking) {
-      has_sought = true;
       unrolled<TILES>([&](int tile) {
         for (const Pair& transmittance : transmittances[tile])
           sums[tile].before_median = mad(is_above(transmittance, median_transmittances[tile]),
@@ -296,7 +300,11 @@ __device__ inline bool blend(Batch& batch, const RayDepth* ray_depths, const Ray
 
   unrolled<TILES>([&](int tile) { sums[tile].add_to(pixels[tile]); });
 #if DEPTH == MEDIAN_DEPTH
-  if (has_sought) unrolled<TILES>([&](int tile) { sums[tile].note_median(pixels[tile], slot); });
+  // Also where no splat was sought: rounding to fp16 may itself have brought a pixel to its median.
+  bool lacks_median = false;
+  unrolled<TILES>([&](int tile) { lacks_median |= pixels[tile].lacks_median(); });
+  if (__any_sync(ALL_LANES, lacks_median))
+    unrolled<TILES>([&](int tile) { sums[tile].note_median(pixels[tile], slot); });
 #endif
   return __any_sync(ALL_LANES, has_open);
 }

@@ -130,16 +130,6 @@ __device__ inline unsigned warp_inclusive_sum(unsigned value) {
   return value;
 }
 
-// atomicAdd in shared memory, for one lane to call. Compilers wrap a plain one in twenty
-// instructions.
-__device__ inline unsigned add_to_shared(unsigned* counter, unsigned value) {
-  asm volatile("{.reg .u64 a; cvta.to.shared.u64 a, %1; atom.shared.add.u32 %0, [a], %0;}"
-               : "+r"(value)
-               : "l"(counter)
-               : "memory");
-  return value;
-}
-
 __device__ inline unsigned multiprocessor_id() {
   unsigned id;
   asm volatile("mov.u32 %0, %%smid;" : "=r"(id));

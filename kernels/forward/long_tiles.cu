@@ -86,9 +86,7 @@ __device__ inline void walk_together(const Walker& walker, const Workspace* spac
     again.median.x = ANOTHERS_MEDIAN;
   if (front.median.y != NO_MEDIAN || part.transmittance.y > again.median_transmittance.y)
     again.median.y = ANOTHERS_MEDIAN;
-  const auto is_seeking = [&] {
-    return __any_sync(ALL_LANES, again.median.x == NO_MEDIAN || again.median.y == NO_MEDIAN);
-  };
+  const auto is_seeking = [&] { return __any_sync(ALL_LANES, again.lacks_median()); };
   if (!is_seeking()) return;
   walker.walk<1>(begin, end, NO_BUDGET, &again, is_seeking);
   write_median(walker.buffers, *output.frame, walker.tile, output, again.median);

@@ -26,12 +26,12 @@ __device__ inline bool may_reach_slab(const Cluster& cluster, const Draw& draw, 
 // Whether the earlier slabs have closed every pixel that a splat of this radius could reach.
 __device__ inline bool is_hidden(const Bound& bound, const Draw& draw) {
   const Projection seen = project(in_camera_axes(bound.centre, draw), draw);
-  const float dilation_reach = draw.dilation_reach - 0.99f;  // which has a pixel to spare
+  const float dilation_reach = draw.dilation_reach - 0.99f * CULL_MARGIN;
   const auto cells = [&](float centre, float gain, float3 axis, float last_pixel) {
     const float radius = 1.001f * gain * bound.radius;
     const float reach =
         fast_sqrt(radius * radius * dot(axis, axis) + dilation_reach * dilation_reach);
-    // NaN gives the whole picture.
+    // The pixels whose centres it reaches, with a little for rounding. NaN gives them all.
     const float first = fminf(fmaxf(centre - reach + 0.499f, 0), last_pixel);
     const float last = fmaxf(fminf(centre + reach - 0.499f, last_pixel), 0);
     return uint2{uint(first) / (TILE / 2), uint(last) / (TILE / 2) + 1};

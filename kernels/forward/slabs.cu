@@ -13,12 +13,14 @@ __device__ inline void choose_slab(const Frame& frame, uint samples, Slab* slab)
   const uint own = min((2 * cell.before + samples) * count / (2 * cell.total + 1), count - 1);
   const uint first = __syncthreads_count(own < frame.slab),
              end = __syncthreads_count(own <= frame.slab);
-  const auto key_of = [](uint cell) { return cell < DEPTH_CELLS ? cell << DEPTH_CELL_BITS : ~0u; };
-  if (threadIdx.x == 0) *slab = {key_of(first), key_of(end), count};
+  const auto first_key = [](uint cell) {
+    return cell < DEPTH_CELLS ? cell << DEPTH_CELL_BITS : ~0u;
+  };
+  if (threadIdx.x == 0) *slab = {first_key(first), first_key(end), count};
 }
 
 // A summed-area table (Crow 1984) of the cells that have an open pixel. A tile is 2x2 cells.
-// Its first row and its first two columns are zeros.
+// Its first row and its first two columns are zeros, and a tile's two columns are stored together.
 __device__ inline void sum_open_cells(const Frame& frame) {
   const uint across = ceil_div(frame.panel.width, TILE), down = ceil_div(frame.panel.height, TILE);
   const bool has_column = threadIdx.x < across;

@@ -18,8 +18,8 @@ __device__ inline Frustum perspective_frustum(const Draw& draw, float2 corner, f
   frustum.half_height = 0.5f * size.y + lens.cull_slack * draw.dilation_reach;
   const float focal = fmaxf(lens.fx, lens.fy), gain = focal * sqrtf(1 + slope * slope);
   const float edge = fmaxf(fabsf(cx) + frustum.half_width, fabsf(cy) + frustum.half_height);
-  frustum.stretch *= gain,
-      frustum.radius_per_spread = length({focal, edge, 0}) * fast_reciprocal(gain);
+  frustum.stretch *= gain;
+  frustum.radius_per_spread = length({focal, edge, 0}) * fast_reciprocal(gain);
   return frustum;
 }
 

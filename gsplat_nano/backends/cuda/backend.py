@@ -110,7 +110,7 @@ class CudaBackend:
             job = self._start(request)
             self._finish()
             for one in job.passes:
-                slabs = [self._stages(job, one, slab) for slab in range(job.slabs)]
+                slabs = [self._stages(job, one, slab) for slab in range(job.launched_slabs)]
                 graphs = [device.record(work) for stages in slabs for work in stages.values()]
                 device.time(graphs)  # a graph's first launch is slow
                 for name, spent in zip(cycle(slabs[0]), device.time(graphs)):
@@ -191,7 +191,7 @@ class CudaBackend:
         for one in job.passes:
             for slab in slabs:
                 pipeline.launch(job.frame_for(one, slab), self._plan(job, one))
-        job.slabs, self._in_flight = slabs.stop, job
+        job.launched_slabs, self._in_flight = slabs.stop, job
 
     def _finish(self) -> None:
         """Waits for the frame in flight, if any, and draws it again until every pass fits.
@@ -204,8 +204,8 @@ class CudaBackend:
             if not self._has_fitted(job, demand):
                 self._pipeline.begin_frame()
                 self._launch(job)
-            elif demand.slabs > job.slabs:  # the first one tells how many there are
-                self._launch(job, range(job.slabs, demand.slabs))
+            elif demand.slabs > job.launched_slabs:  # the first one tells how many there are
+                self._launch(job, range(job.launched_slabs, demand.slabs))
             else:
                 job.is_finished = True
 

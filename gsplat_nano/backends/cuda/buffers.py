@@ -33,7 +33,7 @@ class Grids(NamedTuple):
     """Blocks for each stage. They loop over the work, so one graph serves every frame."""
 
     batches: int  # of slots
-    batches_per_span: int  # in the sort's first pass
+    most_first_spans: int  # unlike their number, this never falls as the slots grow
     sort: int
     sorts_long_batches: bool  # pays once the items outgrow the cache, if two blocks an SM suffice
     binning: int
@@ -48,12 +48,14 @@ class Grids(NamedTuple):
         # Each block of a counting sort reads the others' counts, so more of them stop paying.
         sort = min(3 * multiprocessors, _MOST_SPANS)
         # Culled splats cluster, so the first pass needs smaller spans to stay balanced.
-        first_sort = max(sort, min(slots // 49152, _MOST_SPANS))
         batches = slots // constants.PREPROCESS_SPLATS
+        first_spans = max(
+            sort, min(slots // 49152, _MOST_SPANS), -(-batches // constants.MAX_FIRST_SPAN)
+        )
         raster_warps = constants.RASTER_WARPS_PER_SM * multiprocessors
         return cls(
             batches=batches,
-            batches_per_span=min(-(-batches // first_sort), constants.MAX_FIRST_SPAN),
+            most_first_spans=min(first_spans, batches),
             sort=min(sort, batches),
             sorts_long_batches=slots > 4_000_000 and sort <= 2 * multiprocessors,
             binning=max(
@@ -70,6 +72,11 @@ class Grids(NamedTuple):
         )
 
     @property
+    def batches_per_span(self) -> int:
+        """In the sort's first pass."""
+        return -(-self.batches // self.most_first_spans)
+
+    @property
     def first_sort(self) -> int:
         return -(-self.batches // self.batches_per_span)
 
@@ -84,8 +91,8 @@ class Grids(NamedTuple):
             "totals": structs.TOTALS.size,
             "depth_samples": 4 * constants.DEPTH_CELLS,
             "rows_of_batch": 16 * -(-self.batches // 4),
-            "first_span_counts": 4 * _DIGITS * self.first_sort,
-            "first_group_counts": 4 * _DIGITS * groups(self.first_sort),
+            "first_span_counts": 4 * _DIGITS * self.most_first_spans,
+            "first_group_counts": 4 * _DIGITS * groups(self.most_first_spans),
             **{f"group_counts {n}": 4 * _DIGITS * groups(self.sort) for n in range(1, SORT_PASSES)},
             "bin_group_counts": 4 * MAX_BINS * groups(self.binning),
         }
@@ -97,7 +104,7 @@ class Buffers:
     def __init__(
         self, device: Device, records: Records, multiprocessors: int, budget: int | None
     ) -> None:
-        self._device, self._records, self._budget = device, records, budget
+        self._device, self._records, self.budget = device, records, budget
         self._multiprocessors = multiprocessors
         self._objects = records.objects()
         self._check_limits(1)
@@ -173,16 +180,16 @@ class Buffers:
                 f"object counts in whole batches of {constants.PREPROCESS_SPLATS:,}, and twice "
                 "in a panorama. Join the small objects, or use fewer splats."
             )
-        if self._budget is not None and self._budget < (least := self._least_bytes(layers)):
+        if self.budget is not None and self.budget < (least := self._least_bytes(layers)):
             raise SplatError(
-                f"memory_budget is {self._budget:,} bytes, and {what} needs at least {least:,}. "
+                f"memory_budget is {self.budget:,} bytes, and {what} needs at least {least:,}. "
                 "Raise it, or load the scene with a lower sh_degree."
             )
 
     def _limit(self, fixed: int) -> int:
         """The most bytes to hold. With no budget: `fixed`, and half of what else could be had."""
         available = self.nbytes + self._device.free_memory()
-        return (fixed + available) // 2 if self._budget is None else min(self._budget, available)
+        return (fixed + available) // 2 if self.budget is None else min(self.budget, available)
 
     def _sizes(self, layers: int) -> dict[str, int]:
         slots, grids = layers * self._records.slots_per_layer, self.grids(layers)

@@ -145,6 +145,7 @@ def source(variant: Variant) -> str:
         "WARPS": variant.warps,
         "DEPTH": _DEPTHS[variant.depth],
         "FP16": variant.fp16,
+        "FOR_LONG_TILES": variant.module == "rasterize_long_tiles",
         "FOR_BACKWARD": variant.for_backward,
         "IN_SLABS": variant.in_slabs,
         "LONG_BATCHES": variant.long_batches,

@@ -10,6 +10,7 @@ BLOCK = 256  # threads; also the pairs in a chunk
 RASTER_WARPS_PER_SM = 28
 PREPROCESS_SPLATS = 1024  # a batch, which one block culls at once
 CLUSTER_SPLATS = 128  # consecutive ones, which are culled together if they lie together
+CULL_MARGIN = 1.0  # pixels; covers the rounding of the frustum's tests
 
 BIN = 64  # pixels a side
 TILES_PER_BIN = (BIN // spec.TILE) ** 2

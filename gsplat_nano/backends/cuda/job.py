@@ -52,8 +52,9 @@ class Job:
             self._at_once = pipeline.hold_layers(copies, copies * wanted) // copies
         # Every frame starts whole, so that a heavy frame does not change the ones after it.
         self._halvings = 0
-        self.in_slabs, self.slabs = False, 1
-        if slabs.suits_slabs(request, pipeline.records.slots_per_layer, pipeline.multiprocessors):
+        self.in_slabs, self.launched_slabs = False, 1
+        slots, has_budget = pipeline.records.slots_per_layer, pipeline.buffers.budget is not None
+        if not has_budget and slabs.suits_slabs(request, slots, pipeline.multiprocessors):
             with suppress(GpuFullError):
                 for field, size in slabs.scratch_bytes(camera.width, camera.height).items():
                     self._point(field, device.empty(size, np.uint8), 0)

@@ -13,7 +13,7 @@ from ...scene import Scene
 from ...support.arrays import Array, row_slices
 from ..draws import SceneObject
 from .compile import preprocess_variant
-from .constants import BLOCK, CLUSTER_SPLATS, PREPROCESS_SPLATS
+from .constants import BLOCK, CLUSTER_SPLATS, CULL_MARGIN, PREPROCESS_SPLATS
 from .device import Device, DeviceArray
 from .structs import CLUSTER, OBJECT, SHARE, SplatKind, record_structs
 
@@ -75,7 +75,7 @@ class Records:
                 first_slot=self.first_slots[index],
                 radius=radius,
                 dilation=dilation,
-                dilation_reach=math.sqrt(2 * log_headroom * dilation) + 1,
+                dilation_reach=math.sqrt(2 * log_headroom * dilation) + CULL_MARGIN,
                 antialiased=antialiased,
             )
         return np.frombuffer(table, np.uint8)

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
+import math
+
 from ...spec import TILE
 from ..request import Request
 from .compile import allows_slabs
 from .constants import MAX_PANEL, SAVED_TILE_BYTES
 
 # Each slab costs a dozen launches and a visit to every open tile. It saves work on hidden splats.
-SLAB_GAIN = 1.4
+SLAB_GAIN = 1.4  # slabs, for each square root of the splats in view a pixel
 _LEAST_SLOTS_PER_MULTIPROCESSOR = 1_000_000
+_USUAL_SHARE_IN_VIEW = 0.5
 
 
 def suits_slabs(request: Request, slots: int, multiprocessors: int) -> bool:
-    """Whether more than one slab may pay. The GPU decides how many, from the splats in view."""
+    """Whether a view would usually get two slabs or more. The GPU decides for each frame."""
     camera = request.camera
     return (
         slots >= _LEAST_SLOTS_PER_MULTIPROCESSOR * multiprocessors
-        and SLAB_GAIN**2 * slots >= 8 * camera.width * camera.height
+        and SLAB_GAIN * math.sqrt(_USUAL_SHARE_IN_VIEW * slots / (camera.width * camera.height))
+        >= 2
         and request.batch is None
         and request.color is not None  # statistics count hidden splats too
         and max(camera.width, camera.height) <= MAX_PANEL
@@ -26,7 +30,7 @@ def suits_slabs(request: Request, slots: int, multiprocessors: int) -> bool:
 
 
 def scratch_bytes(width: int, height: int) -> dict[str, int]:
-    """By the Frame's field."""
+    """By the Frame's field. They last for one frame, and so a memory budget rules slabs out."""
     across, down = -(-width // TILE), -(-height // TILE)
     return {
         "open_lanes": 4 * across * down,

@@ -87,6 +87,25 @@ def test_a_renderer_recovers_after_the_gpu_was_full(cuda, monkeypatch):
     renderer.close()
 
 
+@pytest.mark.parametrize("multiprocessors", [1, 2, 16, 132])
+@pytest.mark.parametrize("batches", [1, 20, 79, 824])
+def test_fewer_layers_fit_the_buffers_of_more(multiprocessors, batches):
+    def needs(layers):
+        grids = buffers.Grids.filling(multiprocessors, 1024 * batches * layers)
+        assert grids.first_sort <= grids.most_first_spans
+        return sum(grids.counters.values()), grids.sort, grids.binning
+
+    most_layers = min(1024, buffers.MAX_SLOTS // (1024 * batches))
+    assert np.diff([*map(needs, range(1, most_layers + 1))], axis=0).min() >= 0
+
+
+def test_a_smaller_batch_follows_a_larger(any_size_gpu):
+    scene = random_scene(500)
+    renderer, wanted = gn.Renderer(scene, any_size_gpu), draw(scene, camera())
+    for views in (4, 3):
+        assert_same_picture(renderer.render_batch(camera(), [np.eye(4)] * views).rgb[-1], wanted)
+
+
 def test_4k(cuda):
     scene, cam = random_scene(1500, size=0.03), camera(3840, 2160)
     assert_same_picture(draw(scene, cam, cuda), draw(scene, cam))

@@ -6,7 +6,7 @@ import pytest
 import gsplat_nano as gn
 from gsplat_nano import spec
 from gsplat_nano.backends.cuda import constants, pipeline, structs
-from tests.agreement import assert_same_picture, psnr
+from tests.agreement import assert_same_picture, levels_apart, psnr
 from tests.backends.scenes import camera, draw, random_fields, random_scene, splats
 
 
@@ -77,6 +77,25 @@ def test_thin_splats_agree_in_strips(cuda, monkeypatch, scales):
     counters = renderer._backend._pipeline.buffers.arrays["counters"][: structs.TOTALS.size]
     (totals,) = counters.get().view(structs.TOTALS.dtype)
     assert totals["jobs_by_tile"] < totals["jobs"] / 2
+
+
+@pytest.mark.parametrize("sigma", [1e4, 1e5, 1e6, 1e7])
+def test_a_vast_splat_agrees_in_strips(cuda, monkeypatch, sigma):
+    """In pixels. Its falloff along a row is too slight for fp16."""
+    monkeypatch.setattr(pipeline, "usable_multiprocessors", lambda _: 1)
+    cam = gn.Camera(128, 64, 1000, 1000)
+    scene = splats([[sigma / 800, 0, 1]], (sigma / 1000, sigma / 1000, 1e-6), 0.9)
+    image, wanted = (draw(scene, cam, backend, near=0.2) for backend in (cuda, "numpy"))
+    assert wanted.min() > 50
+    assert levels_apart(image, wanted).max() <= 1
+
+
+def test_a_median_is_found_where_rounding_reaches_it(cuda):
+    """A batch in fp32 leaves a little over half of the light, which in fp16 is just half."""
+    veil = splats([[0, 0, 2]] * 32, (500, 500, 1e-3), 1 - 0.5001 ** (1 / 32))
+    wall = splats([[0, 0, 3]], (500, 500, 1e-3), 0.95)
+    depth = gn.Renderer([veil, wall], cuda, near=0.2).render_rgbd(camera(16, 16)).depth
+    np.testing.assert_allclose(depth, 3, rtol=1e-3)
 
 
 def test_a_gpu_without_fast_fp16_blends_in_fp32(cuda, monkeypatch):

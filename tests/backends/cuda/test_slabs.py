@@ -46,7 +46,7 @@ def assert_same_frame(frame, wanted):
 def test_slabs_draw_the_same_frame(cuda, name):
     scene, cam = crowd(), CAMERAS[name].with_pose(pose((0.1, 0, 0), (0.1, 0.2, 0.3)))
     kernels, reference = (gn.Renderer(scene, b, background=(1, 0, 1)) for b in (cuda, "numpy"))
-    assert job_of(kernels, cam).slabs > 2
+    assert job_of(kernels, cam).launched_slabs > 2
     frame = kernels.render_rgbd(cam)
     assert_same_frame(frame, reference.render_rgbd(cam))
     np.testing.assert_array_equal(kernels.render(cam), frame.rgb)
@@ -56,7 +56,7 @@ def test_long_tiles_go_on_in_the_next_slab(any_size_gpu, monkeypatch):
     monkeypatch.setattr(slabs, "SLAB_GAIN", 0.6)
     scene, cam = crowd(40_000, size=0.02, opacity=(0.02, 0.4)), camera(40, 24)
     kernels, reference = (gn.Renderer(scene, backend) for backend in (any_size_gpu, "numpy"))
-    assert 1 < job_of(kernels, cam).slabs < 5
+    assert 1 < job_of(kernels, cam).launched_slabs < 5
     assert_same_frame(kernels.render_rgbd(cam), reference.render_rgbd(cam))
 
 
@@ -80,15 +80,19 @@ def test_splats_at_one_depth_keep_their_order(cuda):
     means = np.column_stack([rng.uniform(-1, 1, (20_000, 2)), rng.choice([2, 2.125, 3], 20_000)])
     scene = splats(means, 0.02, 0.6, rng.uniform(0, 1, (20_000, 3)))
     renderer = gn.Renderer(scene, cuda)
-    assert job_of(renderer, camera()).slabs > 2
+    assert job_of(renderer, camera()).launched_slabs > 2
     assert_same_picture(renderer.render(camera()), draw(scene, camera()))
 
 
 def test_a_view_of_few_splats_is_one_slab(cuda):
     renderer = gn.Renderer(crowd(), cuda)
     away = camera().with_pose(pose((0, 0, -1), (0, np.pi, 0)))
-    assert job_of(renderer, away).slabs == 1
+    assert job_of(renderer, away).launched_slabs == 1
     assert not renderer.render(away).any()
+
+
+def test_a_memory_budget_is_kept(cuda):
+    assert not job_of(gn.Renderer(crowd(), cuda, memory_budget=10**8), camera()).in_slabs
 
 
 def test_a_later_slab_may_need_the_fourth_pass_or_smaller_panels(cuda, monkeypatch):

@@ -86,7 +86,7 @@ def test_long_batches_sort_as_short_ones_do(cuda, monkeypatch):
     """Only millions of slots on a large GPU get them unasked."""
     scene, filling = random_scene(30_000), Grids.filling
     short = drawn(scene)
-    long = {"batches_per_span": 15, "sort": 2, "sorts_long_batches": True}
+    long = {"most_first_spans": 2, "sort": 2, "sorts_long_batches": True}
     monkeypatch.setattr(Grids, "filling", lambda *given: filling(*given)._replace(**long))
     assert len(short.order) > 2 * 16 * constants.BLOCK
     np.testing.assert_array_equal(drawn(scene).order, short.order)
