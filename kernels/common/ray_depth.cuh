@@ -42,11 +42,13 @@ struct alignas(16) RayDepth {
         1 + curvature_extent.y};
   }
 
-  // fminf and fmaxf drop the NaN of a splat that has no size.
+  // A splat that has no size gives NaN, which the limits drop.
   __device__ float at(float3 ray, bool is_parallel, float exponent) const {
-    const float w = plane.x * ray.x + plane.y * ray.y + plane.z * ray.z;
+    const float w = dot(plane, ray, -1e-30f);  // the horizon itself counts as past it
     const float share = w * fast_reciprocal(w * w + (per_exponent * exponent + less_centre));
-    return centre * fmaxf(fminf(is_parallel ? w : w > 0 ? share : most, most), least);
+    // Past the horizon the share is negative. As bits, that is more than `most`, and so is NaN.
+    const float held = __uint_as_float(min(__float_as_uint(share), __float_as_uint(most)));
+    return centre * fmaxf(is_parallel ? fminf(w, most) : held, least);
   }
   __device__ float2 at(const Rays& rays, float2 exponents) const {
     return {at(rays.left, rays.is_parallel, exponents.x),

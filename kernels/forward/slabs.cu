@@ -19,7 +19,7 @@ __device__ inline void choose_slab(const Frame& frame, uint samples, Slab* slab)
   if (threadIdx.x == 0) *slab = {first_key(first), first_key(end), count};
 }
 
-// A summed-area table (Crow 1984) of the cells that have an open pixel. A tile is 2x2 cells.
+// A summed-area table of the cells that have an open pixel. A tile is 2x2 cells.
 // Its first row and its first two columns are zeros, and a tile's two columns are stored together.
 __device__ inline void sum_open_cells(const Frame& frame) {
   const uint across = ceil_div(frame.panel.width, TILE), down = ceil_div(frame.panel.height, TILE);
