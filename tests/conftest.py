@@ -91,13 +91,13 @@ def backend(request):
     return request.getfixturevalue("cuda") if request.param == "cuda" else "numpy"
 
 
-@pytest.fixture(params=[(1, 32), (40, 16)], ids=["one-sm", "many-sms"])
+@pytest.fixture(params=[(1, 32, (5, 3)), (40, 16, (8, 6))], ids=["one-sm", "many-sms"])
 def any_size_gpu(request, cuda, monkeypatch):
     """Grids as on a Nano, and as on a GeForce, which splits long lists and holds few blocks."""
-    multiprocessors, resident_blocks = request.param
+    multiprocessors, resident_blocks, compute_capability = request.param
 
     def pretend(gpu):
-        gpu.resident_blocks = resident_blocks
+        gpu.resident_blocks, gpu.compute_capability = resident_blocks, compute_capability
         return multiprocessors
 
     monkeypatch.setattr("gsplat_nano.backends.cuda.pipeline.usable_multiprocessors", pretend)

@@ -11,12 +11,14 @@ import click
 from gsplat_nano.backends.cuda.compile import OPTIONS, all_variants, source
 from tests.nano.toolchain import assemble, board_ptx, disassemble
 
+NEWER_GPU = (7, 0)  # one that runs this PTX asks for some variants of its own
+
 
 @click.command(help=__doc__)
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 def main(folder):
     folder.mkdir(parents=True, exist_ok=True)
-    for variant in all_variants():
+    for variant in dict.fromkeys([*all_variants(), *all_variants(NEWER_GPU)]):
         text = source(variant)
         ptx = board_ptx(text, OPTIONS)
         kernels, cubin = assemble(ptx)
