@@ -58,8 +58,9 @@ __device__ inline float trainer_near(const Frame& frame, uint view, const Object
 }
 
 // Poses are joined in double precision, so that surveyed coordinates keep their detail.
-__device__ inline Draw draw_of(const Frame& frame, uint layer, uint object_index,
-                               const Object& object, const Object* objects, uint object_count) {
+__device__ inline void make_draw(const Frame& frame, uint layer, uint object_index,
+                                 const Object& object, const Object* objects, uint object_count,
+                                 Draw& draw) {
   const uint view_index = layer / frame.lens.copies;
   // First, while registers are free.
   const float close =
@@ -74,7 +75,6 @@ __device__ inline Draw draw_of(const Frame& frame, uint layer, uint object_index
   }
   pose.translation = pose.moved({object.origin[0], object.origin[1], object.origin[2]});
 
-  Draw draw;
   draw.right = pose.rows[0].rounded(), draw.down = pose.rows[1].rounded();
   draw.forward = pose.rows[2].rounded(), draw.translation = pose.translation.rounded();
   draw.eye = -1 / squared_scale * pose.transposed_times(pose.translation).rounded();
@@ -92,7 +92,6 @@ __device__ inline Draw draw_of(const Frame& frame, uint layer, uint object_index
   draw.antialiased = object.antialiased;
   draw.box_corners = frame.box_corners, draw.open_sums = frame.slab ? frame.open_sums : nullptr;
   draw.frustum = frustum_of(draw);
-  return draw;
 }
 
 // A layer has a draw for each object. A view has a layer for each of its lens's copies.
@@ -114,6 +113,13 @@ extern "C" __global__ void __launch_bounds__(BLOCK, 1)
     if (blockIdx.x == 0) frame_words[threadIdx.x] = word;
   }
   __syncthreads();
-  if (thread < draw_count)
-    draws[thread] = draw_of(frame, layer, index, object, objects, object_count);
+  if (thread < draw_count) {
+#if __CUDA_ARCH__ < 700  // a Nano has too few registers to hold a whole draw
+    make_draw(frame, layer, index, object, objects, object_count, draws[thread]);
+#else
+    Draw draw;
+    make_draw(frame, layer, index, object, objects, object_count, draw);
+    draws[thread] = draw;
+#endif
+  }
 }

@@ -86,12 +86,13 @@ class Records:
                 name: device.empty((splats, struct.size), np.uint8)
                 for name, struct in record_structs(kind).items()
             }
+            clusters = splats // CLUSTER_SPLATS, CLUSTER.size
+            self.arrays[kind]["clusters"] = device.empty(clusters, np.uint8)
             self.arrays[kind]["shares"] = device.upload(self.shares[kind].view(np.uint8))
         for scene, first in self._first_splat.items():
             self._pack(device, scene, first)
         for kind, splats in self._splats_of_kind.items():
             arrays = self.arrays[kind]
-            arrays["clusters"] = device.empty((splats // CLUSTER_SPLATS, CLUSTER.size), np.uint8)
             pack_clusters = device.kernel(preprocess_variant(kind), "pack_clusters")
             pack_clusters(splats // PREPROCESS_SPLATS, arrays["bounds"], arrays["clusters"])
         device.synchronize()
