@@ -65,10 +65,9 @@ def load_calibration(source: SourceLike) -> Camera:
     ORB-SLAM's settings. Of several cameras it takes the first, or the one named after the file, as
     in "camchain.yaml::cam1".
     """
-    address, name = Address.parse(source), None
-    if address.member and not replace(address, member=None).is_archive:
-        address, name = replace(address, member=None), address.member
-    file = resolve(address)
+    address = Address.parse(source)
+    name = named_camera(address)
+    file = resolve(replace(address, member=None) if name else address)
     if file.path.is_dir():
         raise SplatError(f"{file.name} is a folder. Name the calibration's YAML file.")
     cameras = _cameras_in(read_yaml(file))
@@ -77,6 +76,13 @@ def load_calibration(source: SourceLike) -> Camera:
     name = name or next(iter(cameras))
     with blaming(f"{file.name}, {name:.40}" if len(cameras) > 1 else file.name):
         return _camera(Fields(cameras[name]))
+
+
+def named_camera(address: Address) -> str | None:
+    """The "cam1" of "camchain.yaml::cam1". After an archive, such a name is a member instead."""
+    if address.member and not replace(address, member=None).is_archive:
+        return address.member
+    return None
 
 
 def as_lens(calibration: CalibrationLike) -> Camera:

@@ -14,7 +14,7 @@ from ...support.arrays import Array
 from ..sources import Address, Source, SourceLike, resolve
 from ..sources.archive import IsAFolder
 from . import colmap, inria, nerfstudio, trajectory
-from .calibration import through_lens
+from .calibration import named_camera, through_lens
 from .entries import blaming, may_be_json, read_json, refuse_other_files
 from .search import DATAPARSER_FILE, camera_file_in, dataparser_of, dataset_folders, is_colmap_file
 
@@ -74,9 +74,7 @@ def is_dataparser_file(source: SourceLike) -> bool:
     address = Address.parse(source)
     if address.file_name.lower() == DATAPARSER_FILE:
         return True
-    if address.member and not replace(address, member=None).is_archive:  # camchain.yaml::cam1
-        return False
-    if address.file_name.lower().endswith((".yaml", ".yml")):
+    if named_camera(address) or address.file_name.lower().endswith((".yaml", ".yml")):
         return False
     file = resolve(address)
     if not (file.path.is_file() and may_be_json(file)):
