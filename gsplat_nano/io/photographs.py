@@ -1,9 +1,13 @@
-"""Reads a camera's photograph."""
+"""Reads a photograph, with or without its camera."""
 
 from __future__ import annotations
 
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Iterator
+
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from ..camera import Camera
 from ..errors import SplatError
@@ -12,22 +16,35 @@ from ..support.arrays import Array
 
 def read_photograph(camera: Camera, longest_side: int) -> tuple[Camera, Array]:
     """The camera at the size read, and its uint8 RGB picture. Transparency becomes black."""
+    with opened(Path(str(camera.image_path))) as file:
+        picture = _as_calibrated(file, camera)
+        camera = shrunk(camera, min(longest_side, max(picture.size)))
+        return camera, np.asarray(_decoded(picture, (camera.width, camera.height)))
+
+
+def read_upright(path: Path, longest_side: int | None = None) -> Array:
+    """uint8 RGB, turned as its orientation tag says. Transparency becomes black."""
+    with opened(path) as file:
+        scale = min(1, longest_side / max(file.size)) if longest_side else 1
+        width, height = (max(1, round(scale * side)) for side in file.size)
+        picture = _decoded(file, (width, height))
+        # Read after decoding, during which Pillow itself turns a TIFF and removes the tag.
+        picture.getexif()[ExifTags.Base.Orientation] = file.getexif().get(ExifTags.Base.Orientation)
+        return np.asarray(ImageOps.exif_transpose(picture))
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Image.Image]:
+    """Pillow decodes late, so a failure anywhere in the block is put down to the file."""
     try:
-        with Image.open(str(camera.image_path)) as file:
-            picture = _as_calibrated(file, camera)
-            camera = shrunk(camera, min(longest_side, max(picture.size)))
-            size = camera.width, camera.height
-            # JPEG decodes a fraction of its size for less. `box` leaves out the padding that adds.
-            _, box = picture.draft("RGB", size) or (None, None)
-            picture = _on_black(picture).resize(size, Image.Resampling.LANCZOS, box)
+        with Image.open(path) as file:
+            yield file
     except SplatError:
         raise
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise SplatError(
-            f"{camera.image_path} is not a readable image ({str(error)[:100]}). "
-            "Copy it again, or remove it."
+            f"{path} is not a readable image ({str(error)[:100]}). Copy it again, or remove it."
         ) from None
-    return camera, np.asarray(picture)
 
 
 def shrunk(camera: Camera, longest_side: int) -> Camera:
@@ -63,6 +80,12 @@ def _has_shape(size: tuple[int, int], camera: Camera) -> bool:
     width, height = size
     slack = max(width + height, camera.width + camera.height)
     return abs(width * camera.height - height * camera.width) <= slack
+
+
+def _decoded(picture: Image.Image, size: tuple[int, int]) -> Image.Image:
+    # JPEG decodes a fraction of its size for less. `box` leaves out the padding that adds.
+    _, box = picture.draft("RGB", size) or (None, None)
+    return _on_black(picture).resize(size, Image.Resampling.LANCZOS, box)
 
 
 def _on_black(picture: Image.Image) -> Image.Image:
