@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Iterator
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import Image, ImageOps
 
 from ..camera import Camera
 from ..errors import SplatError
@@ -25,12 +25,13 @@ def read_photograph(camera: Camera, longest_side: int) -> tuple[Camera, Array]:
 def read_upright(path: Path, longest_side: int | None = None) -> Array:
     """uint8 RGB, turned as its orientation tag says. Transparency becomes black."""
     with opened(path) as file:
+        is_tiff = file.format == "TIFF"
+        if is_tiff:
+            file.load()  # which turns it
         scale = min(1, longest_side / max(file.size)) if longest_side else 1
         width, height = (max(1, round(scale * side)) for side in file.size)
         picture = _decoded(file, (width, height))
-        # Read after decoding, during which Pillow itself turns a TIFF and removes the tag.
-        picture.getexif()[ExifTags.Base.Orientation] = file.getexif().get(ExifTags.Base.Orientation)
-        return np.asarray(ImageOps.exif_transpose(picture))
+        return np.asarray(picture if is_tiff else ImageOps.exif_transpose(picture))
 
 
 @contextmanager
