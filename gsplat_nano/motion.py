@@ -82,7 +82,7 @@ class Motion(NamedTuple):
         return self._replace(path=path.reshape(-1, 3, 3), spin=move.turn_quats(self.spin))
 
     def advance(
-        self, time: float, means: Array, quats: Array, opacities: Array
+        self, time: float | Array, means: Array, quats: Array, opacities: Array
     ) -> tuple[Array, Array, Array]:
         """Rounded to float32 at each step, as the kernels round it, so that both sort alike."""
         elapsed = np.float32(time) - self.peak_time
