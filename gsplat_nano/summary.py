@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict
-from typing import Any, Iterator
+from typing import Any, Iterable, Iterator
 
 import numpy as np
 
@@ -54,9 +54,9 @@ def summary_rows(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "Haze", f"{report['haze']:.0%} of the splats have opacity below {_HAZE_OPACITY}"
     yield "Memory", f"{report['memory_bytes'] / 1e6:,.1f} MB once loaded"
     yield "GPU memory", f"about {report['gpu_memory_bytes'] / 1e6:,.1f} MB, plus CUDA's own"
-    yield "Up", _point(report["up"]) if report["up"] else "not stored"
+    yield "Up", point_text(report["up"]) if report["up"] else "not stored"
     if camera := report["camera"]:
-        yield "Camera", f"{camera['width']}x{camera['height']}, at {_point(camera['position'])}"
+        yield "Camera", f"{camera['width']}x{camera['height']}, at {point_text(camera['position'])}"
     if report["extras"]:
         yield "Extras", ", ".join(f"{name} ({kind})" for name, kind in report["extras"].items())
     if provenance["format"].startswith("SPZ") and not any("axes" in s for s in provenance["steps"]):
@@ -69,8 +69,8 @@ def summary_rows(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 
 def _box(box: dict[str, list[float]]) -> str:
-    return f"{_point(box['min'])} to {_point(box['max'])}"
+    return f"{point_text(box['min'])} to {point_text(box['max'])}"
 
 
-def _point(values: list[float]) -> str:
+def point_text(values: Iterable[float]) -> str:
     return " ".join(f"{value:.2f}" if abs(value) >= 100 else f"{value:.4g}" for value in values)

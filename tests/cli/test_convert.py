@@ -6,7 +6,9 @@ from click.testing import CliRunner
 
 import gsplat_nano as gn
 from gsplat_nano.cli import main
-from tests.io.scenes.samples import assert_same_scene, random_scene
+from gsplat_nano.io.scenes.writing import _WRITERS
+from tests.io.scenes.samples import CAMERA, assert_same_scene, picture, random_scene
+from tests.views.shapes import statue
 
 SCENE = random_scene(antialiased=True)
 
@@ -73,6 +75,8 @@ def test_losses_are_printed():
         ("in.ply out.ply --time 0.5", "static"),
         ("in.ply out.spz --translate 5e5 5.4e6 300", "cannot hold this scene"),
         ("in.ply out.ply --axes xyz", "axes"),
+        ("in.ply out.ply --up z", "--upright"),
+        ("absent.ply out.ply --upright --up 0,0,0", "direction"),
     ],
 )
 def test_bad_input_gives_one_line_and_no_file(arguments, message):
@@ -90,3 +94,44 @@ def test_several_scenes_are_joined():
     both = gn.load("both.ply")
     assert np.array_equal(both.means, np.vstack([SCENE.means, gn.load("other.spz").means]))
     assert both.antialiased and both.sh_degree == SCENE.sh_degree
+
+
+def test_help_lists_the_formats_that_are_written():
+    assert ", ".join(_WRITERS) in convert("--help").output
+
+
+def test_clean_and_upright_come_between_the_crop_and_the_moves():
+    scene = statue()
+    floater = scene[:1].transformed(gn.transform_matrix(translate=(0, 0, -1)))
+    gn.save(gn.join([scene, floater]), "scan.ply")
+    options = "--translate 0 7 0 --upright --clean --crop -9 0 -9 9 9 9"
+    output = convert(f"scan.ply out.ply {options}").output
+    assert "Cleaned away 1 floating" in output and "Up was 0 0 1." in output
+    x, y, z = scene.means[scene.means[:, 1] >= 0].T
+    result = gn.load("out.ply")
+    np.testing.assert_allclose(result.means, np.column_stack([x, 7 - z, y]), atol=1e-6)
+    assert result.up.tolist() == [0, -1, 0]
+
+
+@pytest.mark.parametrize("options", ["--upright --up 1,2,3 --scale 2", "--rotate 0 30 0"])
+def test_saved_cameras_move_with_the_scene(options):
+    gn.save_cameras([CAMERA], "in.cameras.json")
+    for arguments in (options, ""):  # the second run must not leave the first one's cameras
+        convert(f"in.ply out.ply {arguments}")
+        (camera,) = gn.saved_cameras("out.ply")
+        assert np.abs(picture(gn.load("out.ply"), camera).astype(int) - picture(SCENE)).max() <= 2
+
+
+def test_the_cameras_of_a_scene_of_the_same_name_are_not_replaced():
+    gn.save_cameras([CAMERA], "in.cameras.json")
+    before = Path("in.cameras.json").read_bytes()
+    convert("in.ply in.spz --upright --up y")
+    assert Path("in.cameras.json").read_bytes() == before
+    (camera,) = gn.load_cameras("in.spz.cameras.json")
+    np.testing.assert_allclose(camera.position, CAMERA.position * [1, -1, -1])
+
+
+def test_damaged_cameras_are_left_out_with_a_warning():
+    Path("in.cameras.json").write_text("[{")
+    result = convert("in.ply out.ply --upright")
+    assert result.exit_code == 0 and "Leaving out the cameras" in result.output

@@ -7,13 +7,25 @@ import click
 
 from ...errors import SplatError
 from .. import options
-from ..outputs import check_scene_output
+from ..outputs import check_scene_output, refuse_to_overwrite
+from ..scene_cameras import cameras_saved_with, own_camera_file
 
 if TYPE_CHECKING:
+    from ...camera import Camera
     from ...support.arrays import Array
 
 
-@click.command()
+class _ListsFormats(click.Command):
+    """The writers' table is read only for this command's own help, since it imports numpy."""
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        from ...io.scenes.writing import _WRITERS
+
+        with formatter.section("Output formats"):
+            formatter.write_text(", ".join(_WRITERS))
+
+
+@click.command(cls=_ListsFormats)
 @click.argument("names", metavar="SCENE... [OUTPUT]", nargs=-1, required=True)
 @click.option("-o", "--output", type=options.SCENE_FILE, help="OUTPUT. Needed to join scenes.")
 @click.option("--sh-degree", type=click.IntRange(0), help="Keep no higher SH degree than this.")
@@ -26,6 +38,9 @@ if TYPE_CHECKING:
     metavar="X0 Y0 Z0 X1 Y1 Z1",
     help="Keep the splats whose centres are in the box with these corners.",
 )
+@click.option("--clean", is_flag=True, help="Remove floaters, and splats that no view can see.")
+@click.option("--upright", is_flag=True, help="Turn the scene so that viewers show it upright.")
+@options.up
 @click.option("--scale", type=click.FloatRange(0, min_open=True), help="Scale about the origin.")
 @click.option("--rotate", type=float, nargs=3, metavar="X Y Z", help="Degrees about x, y, then z.")
 @click.option("--translate", type=float, nargs=3, metavar="X Y Z", help="Move by this much.")
@@ -37,27 +52,35 @@ def convert(
     axes: str | None,
     time: float | None,
     crop: tuple[float, ...] | None,
+    clean: bool,
+    upright: bool,
+    up: tuple[float, ...] | None,
     scale: float | None,
     rotate: tuple[float, ...] | None,
     translate: tuple[float, ...] | None,
     transform: str | None,
 ) -> None:
-    """Writes a scene as .ply, .compressed.ply, .splat or .spz, or joins several.
+    """Writes a scene in another format, cleans or moves it, or joins several.
 
-    The options apply in the order in which they are listed below.
+    The options apply in the order in which they are listed below. Cameras that were saved with
+    the scene move with it, to a file beside the output.
 
     \b
     Examples:
       gsplat-nano convert scene.ply scene.spz
+      gsplat-nano convert scan.ply scan.sog --clean --upright
       gsplat-nano convert scene.sog small.ply --sh-degree 0 --crop -1 -1 -1 1 1 1
-      gsplat-nano convert scene.spz upright.ply --axes rub
+      gsplat-nano convert scene.spz scene.ply --axes rub
       gsplat-nano convert clip.ply instant.ply --time 0.3
       gsplat-nano convert scene.ply metres.ply --scale 0.01 --rotate 90 0 0
       gsplat-nano convert room.ply cup.spz -o both.ply
     """
+    from ...io.cameras import save_cameras
     from ...io.scenes import load, save
     from ...joining import join
     from ...motion import checked_time
+    from ...summary import point_text
+    from ...views import upright as turning
 
     # Mistakes show before the long read.
     if output is None:
@@ -70,6 +93,18 @@ def convert(
     matrix = _matrix(scale, rotate, translate, transform)
     if time is not None:
         checked_time(time, dynamic=True)
+    if up and not upright:
+        raise click.UsageError("--up says which way is up for --upright. Give both.")
+    if up:
+        turning.upright_matrix(up)
+
+    # Cameras that an earlier run left beside the output must follow it too.
+    is_moved = upright or matrix is not None
+    camera_file, cameras = own_camera_file(output), []
+    if len(names) == 1 and axes is None and (is_moved or camera_file.exists()):
+        cameras = cameras_saved_with(names[0])
+    if cameras:
+        refuse_to_overwrite(camera_file, *names)
 
     scenes = [load(source, sh_degree, axes) for source in names]
     if time is not None:
@@ -78,12 +113,32 @@ def convert(
         scenes = [scene.at(time) for scene in scenes]
     scene = join(scenes)
     del scenes  # so that each step frees the scene before it
+    # Before anything is removed: a crop may take the floor, and `info` shows this estimate.
+    up_now = (up or turning.up_of(scene, cameras)) if upright else None
     if crop:
         scene = scene.cropped(crop[:3], crop[3:])
+    if clean:
+        from ...shrink import cleaning  # its part of scipy takes long to import
+
+        scene = cleaning.clean(scene)
+        click.echo(f"{scene.provenance.steps[-1].capitalize()}.")
+    if up_now is not None:
+        scene = turning.upright(scene, up_now)
+        cameras = _moved(cameras, turning.upright_matrix(up_now))
+        click.echo(f"Turned upright. Up was {point_text(up_now)}.")
     if matrix is not None:
-        scene = scene.transformed(matrix)
+        scene, cameras = scene.transformed(matrix), _moved(cameras, matrix)
     save(scene, output)
     click.echo(f"Wrote {output}: {len(scene):,} splats, {output.stat().st_size / 1e6:,.1f} MB.")
+    if cameras and output.is_file():
+        save_cameras(cameras, camera_file)
+        click.echo(f"Wrote {camera_file}: the scene's {len(cameras):,} cameras.")
+
+
+def _moved(cameras: list[Camera], matrix: Array) -> list[Camera]:
+    from ...io.cameras.reading import moved
+
+    return [moved(camera, matrix) for camera in cameras]
 
 
 def _matrix(
