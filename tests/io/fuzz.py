@@ -59,11 +59,29 @@ def damage_tree(rng, node):
     return node
 
 
+def damage_json(rng, data):
+    return json.dumps(damage_tree(rng, json.loads(data))).encode()
+
+
 def damage_parts(rng, parts):
     name = rng.choice([*parts, *[name for name in parts if name.endswith("meta.json")] * 7])
     if name.endswith("meta.json") and rng.random() < 0.9:
-        return {**parts, name: json.dumps(damage_tree(rng, json.loads(parts[name]))).encode()}
+        return {**parts, name: damage_json(rng, parts[name])}
     return {**parts, name: rng.choice([damage_bytes, damage_words])(rng, parts[name])}
+
+
+def full_gltf():
+    """Of every feature that is read."""
+    gltf = samples.Gltf(samples.random_scene(3, 1), samples.random_scene(2, 0))
+    turned = {"mesh": 0, "rotation": [0, 0.6, 0, 0.8], "scale": [1, 2, 1], "children": [1]}
+    gltf.json["nodes"] = [turned, {"mesh": 1, "matrix": (2 * np.eye(4)).ravel().tolist()}]
+    gltf.json["extensionsRequired"] = [samples.KHR]
+    gltf.json["accessors"][0]["sparse"] = gltf.sparse([0, 2], np.ones((2, 3), "f4"))
+    gltf.json["bufferViews"][1]["byteStride"] = 12
+    gltf.first["indices"] = gltf.accessor(np.array([2, 0], "u1"))
+    opacity = gltf.accessor(np.array([9, 99, 255], "u1"), normalized=True)
+    gltf.first["attributes"][f"{samples.KHR}:OPACITY"] = opacity
+    return gltf
 
 
 def scene_makers(folder):
@@ -96,6 +114,7 @@ def scene_makers(folder):
     sogs = [samples.sog_parts(version=version) for version in (2, 3)]
     streamed = samples.streamed_parts()
     index = {"lod-meta.json": streamed["lod-meta.json"]}
+    gltf = full_gltf()
     return [
         *(make for data in plys for make in whole("a.ply", data, damage_bytes, damage_words)),
         *whole("a.splat", saved("a.splat", degree=0), damage_bytes),
@@ -110,6 +129,10 @@ def scene_makers(folder):
         *whole("a.sog", samples.sog_v1_parts(), inside_zip),
         lambda rng: damage_parts(rng, streamed),
         lambda rng: {**streamed, **damage_parts(rng, index)},
+        *whole("a.glb", gltf.glb(), damage_bytes),
+        lambda rng: {"a.glb": samples.glb_bytes(damage_json(rng, gltf.text()), gltf.binary)},
+        *whole("a.gltf", gltf.embedded(), damage_json, damage_words),
+        lambda rng: {"a.gltf": gltf.text("a.bin"), "a.bin": damage_bytes(rng, gltf.binary)},
     ]
 
 
@@ -146,7 +169,7 @@ def camera_makers(folder):
     def damaged(rng, dataset):
         name = rng.choice(list(dataset))
         if name.endswith(".json") and rng.random() < 0.7:
-            data = json.dumps(damage_tree(rng, json.loads(dataset[name]))).encode()
+            data = damage_json(rng, dataset[name])
         else:
             data = rng.choice([damage_bytes, damage_words])(rng, dataset[name])
         return {**dataset, name: data}

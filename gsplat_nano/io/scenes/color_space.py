@@ -33,5 +33,10 @@ def to_srgb(appearance: Array, space: str) -> Array:
     return linear
 
 
+def srgb_to_linear(colors: Array) -> Array:
+    """For colours from 0 to 1."""
+    return np.where(colors <= 12.92 * _KNEE, colors / 12.92, ((colors + 0.055) / 1.055) ** 2.4)
+
+
 def _transfer_function(linear: Array) -> Array:
     return np.where(linear <= _KNEE, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)

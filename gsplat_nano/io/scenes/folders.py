@@ -12,10 +12,11 @@ from typing import Callable, Iterable, Iterator
 from ...errors import SplatError
 from ..sources import Address, Folder, Source, SourceLike, first_bytes, resolve
 from ..sources.cache import Refused, Unreachable
-from . import ply_container, zip_container
+from . import gltf_extension, ply_container, zip_container
 
 _SUFFIX = r"\.(?:ply|compressed\.ply|splat|spz|sog)"
 _SCENE_FILE = re.compile(rf".*{_SUFFIX}|.*meta\.json", re.IGNORECASE)
+_GLTF_FILE = re.compile(r".*\.(glb|gltf)", re.IGNORECASE)
 _UNSUPPORTED_FORMAT = re.compile(r".*\.(ksplat|lcc2?|splatv|glb|gltf|usdz)", re.IGNORECASE)
 _SKY = re.compile(r"(env|environment|sky|skybox|background)\..*", re.IGNORECASE)
 
@@ -91,7 +92,7 @@ def _on_a_server(address: Address) -> Source:
     try:
         return resolve(address)
     except _ABSENT:
-        if not _SCENE_FILE.fullmatch(address.file_name):
+        if not any(kind.fullmatch(address.file_name) for kind in (_SCENE_FILE, _GLTF_FILE)):
             for name in ("lod-meta.json", "meta.json"):
                 with suppress(*_ABSENT):
                     return resolve(address / name)
@@ -111,7 +112,12 @@ class _Search:
     def only_scene(self) -> Address:
         place = self._folder.address
         # A file that cannot be read is found too, so that the refusal names its format.
-        kinds = (self._scene_files_in, self._unsupported_files_in, self._skies_in)
+        kinds = (
+            self._scene_files_in,
+            self._gltf_files_in,
+            self._unsupported_files_in,
+            self._skies_in,
+        )
         scenes = list(
             islice(_first_non_empty(self._scenes_under("", kind) for kind in kinds), _MAX_SHOWN + 1)
         )
@@ -158,6 +164,10 @@ class _Search:
         scenes = [path for path in _named(_SCENE_FILE, paths) if not _named(_SKY, [path])]
         arrays = [path for path in paths if path.lower().endswith(".npz")]
         return _first_non_empty([self._with_splats(scenes), self._with_splats(arrays)])
+
+    def _gltf_files_in(self, folder: str) -> Iterator[str]:
+        """They count only if there is no other scene, of which they are usually an export."""
+        return self._with_splats(_named(_GLTF_FILE, self._paths_in(folder)))
 
     def _unsupported_files_in(self, folder: str) -> list[str]:
         return _named(_UNSUPPORTED_FORMAT, self._paths_in(folder))[:1]
@@ -218,13 +228,15 @@ def _named(pattern: re.Pattern[str], paths: list[str]) -> list[str]:
 def _may_hold_splats(address: Address) -> bool:
     """False for the point clouds, meshes and tables of a dataset. A damaged scene still counts."""
     name = address.file_name.lower()
-    if not name.endswith((".ply", ".json", ".npz")):
+    if not name.endswith((".ply", ".json", ".npz", ".glb", ".gltf")):
         return True
     start = first_bytes(address, _HEADER_BYTES)
     if start is None:
         return False
     if name.endswith(".json"):
         return b'"means"' in start
+    if _GLTF_FILE.fullmatch(name):
+        return gltf_extension.EXTENSION.encode() in start
     if name.endswith(".npz"):
         return bool(re.search(rb"(means|scales|quats|opacities|colors|sh)\.npy", start[:64]))
     header, is_whole, _ = start.partition(b"end_header")

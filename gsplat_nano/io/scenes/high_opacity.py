@@ -15,9 +15,10 @@ _MAX_COPIES = 4  # more gain little, and the file grows with them
 _TOLERANCE = 0.1  # an opacity this close above a whole number gets no further copy
 
 
-def as_opaque_copies(scene: Scene) -> Scene:
-    """Opacities are at most 1. Each splat keeps its row, and the added copies come last."""
-    opacities = np.maximum(scene.opacities, 1)
+def as_opaque_copies(scene: Scene, limit: float) -> Scene:
+    """For the splats with opacity above `limit`. Each keeps its row, and added copies come last."""
+    is_above = scene.opacities > limit
+    opacities = np.where(is_above, scene.opacities, np.float32(1))
     max_copies = min(_MAX_COPIES, spec.MAX_SPLATS // len(scene))
     copies = np.minimum(np.ceil(opacities - _TOLERANCE), max_copies).astype(np.intp)
     # Keep the integral of alpha over the image. In units of one opaque splat's, it is 1 + ln(o)
@@ -25,9 +26,9 @@ def as_opaque_copies(scene: Scene) -> Scene:
     harmonic = np.cumsum(1 / np.arange(1, max_copies + 1, dtype=np.float32))
     growth = np.sqrt((1 + np.log(opacities)) / harmonic[copies - 1])
     clamped = scene._derive(
-        "replaced opacity above 1 with opaque copies",
+        f"replaced opacity above {limit:.3g} with opaque copies",
         scales=scene.scales * growth[:, None],
-        opacities=np.minimum(scene.opacities, 1),
+        opacities=np.where(is_above, np.float32(1), scene.opacities),
     )
     rows = np.arange(len(scene))
     copied = clamped[np.concatenate([rows, rows.repeat(copies - 1)])]

@@ -7,7 +7,18 @@ import re
 from typing import BinaryIO
 
 from ..sources import Source
-from . import compressed_ply, non_scenes, ply, ply_container, splat, spz, stg_ply, zip_container
+from . import (
+    compressed_ply,
+    gltf,
+    gltf_container,
+    non_scenes,
+    ply,
+    ply_container,
+    splat,
+    spz,
+    stg_ply,
+    zip_container,
+)
 from .stored import Stored, Unreadable, check_count
 
 
@@ -15,7 +26,7 @@ def open_scene(file: BinaryIO, source: Source, max_degree: int) -> Stored:
     """`max_degree` is the SH that will be decoded, which decides how much detail fits."""
     size = file.seek(0, io.SEEK_END)
     stored = _read_header(file, size, source, max_degree)
-    if not stored.format.startswith("SOG"):  # a SOG's reader checks the size of its images
+    if not stored.format.startswith(("SOG", "glTF")):  # whose readers count other files too
         check_count(stored.count, size)
     return stored
 
@@ -31,6 +42,8 @@ def _read_header(file: BinaryIO, size: int, source: Source, max_degree: int) -> 
         return _read_ply(ply_container.PlyFile(file))
     if what_it_is := non_scenes.known_by_signature(start):
         raise Unreadable(what_it_is)
+    if start.startswith(gltf_container.MAGIC):
+        return gltf.read(file, source)
     if start.startswith(spz.GZIP_MAGIC):
         return spz.read_gzip(file, size)
     if start.startswith(spz.MAGIC):
@@ -58,7 +71,12 @@ def _read_ply(file: ply_container.PlyFile) -> Stored:
 def _read_json(file: BinaryIO, source: Source, max_degree: int) -> Stored:
     from . import sog, streamed_sog
 
+    # A .gltf that holds its buffers may be past the limit of other JSON files.
+    if source.address.file_name.lower().endswith(".gltf"):
+        return gltf.read(file, source)
     meta = sog.read_meta(file)
+    if gltf.is_gltf(meta):
+        return gltf.read(file, source)
     if streamed_sog.is_streamed(meta):
         return streamed_sog.read(meta, source, max_degree)
     return sog.read_loose(meta, source)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Callable, NamedTuple
 
 import numpy as np
 
@@ -26,7 +26,7 @@ class Unwritable(Exception):
 class Limits(NamedTuple):
     """What a format can hold of one scene."""
 
-    step: float | None = None  # of fixed-point positions; None for float32
+    rounded: Callable[[Array], Array] = lambda means: means.astype("f4")  # as they are read back
     scales: tuple[float, float] = (0, math.inf)
     colors: tuple[float, float] = (-math.inf, math.inf)
 
@@ -46,7 +46,7 @@ def check(scene: Scene, limits: Limits) -> None:
             for weights in (sample.opacities, coverage)
         )
 
-    stored = np.rint(means / limits.step) * limits.step if limits.step else means.astype("f4")
+    stored = limits.rounded(means)
     if is_ruined_by(lengths(stored - means) > _MAX_SHIFT * sizes):
         raise Unwritable(
             f"the format would move its splats by up to {np.abs(stored - means).max():.2g}, and "

@@ -7,11 +7,10 @@ import re
 TEXT_START = rb"(?:\xef\xbb\xbf)?\s*"
 WEB_PAGE = TEXT_START + rb"<(?i:!doctype|html|head|body|\?xml|!--|script|meta )"
 
-_EXPORT = "Export the splats as PLY, compressed PLY, .splat, SPZ or SOG."
+_EXPORT = "Export the splats as PLY, compressed PLY, .splat, SPZ, SOG or glTF."
 _CONVERT = "which is not read. Convert it to PLY with splat-transform."
 _KSPLAT = f"is a .ksplat of GaussianSplats3D, {_CONVERT}"
 _LCC = f"belongs to a scene in XGRIDS's LCC format, {_CONVERT}"
-_GLTF = f"is glTF, which is not read. {_EXPORT}"
 _CHECKPOINT = f"is a training checkpoint, which is not read. {_EXPORT}"
 _VIDEO = "is a video, not a scene. Find its frames' poses with COLMAP, then use `train`."
 _PICTURE = "is a picture, not a scene."
@@ -30,7 +29,6 @@ _BY_SIGNATURE = {
     ),
     rb"\0\x01\0\0[^\0]\0\0\0[^\0]\0\0\0": _KSPLAT,
     rb"\x4b\x67\0\0": f"is a .splatv, which is not read. {_EXPORT}",
-    rb"glTF": _GLTF,
     rb"PXR-USDC|#usda": f"is USD, which is not read. {_EXPORT}",
     rb"\x89PNG|\xff\xd8\xff[\xdb\xe0\xe1]|GIF8[79]a|II\*\0\x08\0|MM\0\*\0\0": _PICTURE,
     rb"RIFF....WEBP": "is a WebP picture. If it is a part of a SOG, name the meta.json beside it.",
@@ -49,7 +47,6 @@ _BY_SIGNATURE = {
 _BY_NAME = {
     r".*\.ksplat": _KSPLAT,
     r".*\.lcc2?|(data|index|shcoef|environment)\.bin": _LCC,
-    r".*\.gltf": _GLTF,
     r".*\.usdz": f"is USD, which is not read. {_EXPORT}",
     r".*\.(ckpt|pth?|safetensors|psht)": _CHECKPOINT,
     r".*\.(obj|stl|xyz)|points3d\.(bin|txt)": _POINTS,

@@ -23,8 +23,8 @@ def view_dependence(scene: Scene) -> Iterator[str]:
         yield f"view-dependent colour (SH degree {scene.sh_degree})"
 
 
-def opacity_above_one(scene: Scene) -> Iterator[str]:
-    return clipped("opacity above 1", scene.opacities, 0, 1)
+def opacity_above(limit: float, scene: Scene) -> Iterator[str]:
+    return clipped(f"opacity above {limit:.3g}", scene.opacities, 0, limit)
 
 
 def negative_colors(scene: Scene) -> Iterator[str]:

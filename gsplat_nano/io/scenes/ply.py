@@ -157,7 +157,7 @@ def write(scene: Scene, file: BinaryIO) -> list[str]:
     rest = numbered("f_rest", 3 * coefficient_count(scene.sh_degree) - 3)
     scale_names = SCALE[:2] if discs.needs_no_third_scale(scene) else SCALE
     # A logit cannot express opacity above 1, so splat-transform's opacity_linear column is added.
-    above_one = list(omissions.opacity_above_one(scene))
+    above_one = list(omissions.opacity_above(1, scene))
     names = [*DC, *rest, "opacity", *scale_names, *ROTATION, *["opacity_linear"] * len(above_one)]
     needs_doubles = scene.origin.any() and (scene.means.astype("f4") != scene.means).any()
     position_type = "<f8" if needs_doubles else "<f4"

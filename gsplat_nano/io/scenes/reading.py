@@ -39,9 +39,11 @@ def load(source: SourceLike, sh_degree: int | None = None, axes: str | None = No
         with found.path.open("rb") as file:
             stored = open_scene(file, found, degree)
             axes = (axes or stored.axes or "").lower() or None
-            copies = 1 if axes in (None, PLY_AXES) else 2
+            copies = 1 if axes in (None, stored.turned_from or PLY_AXES) else 2
             scene, dropped = assemble(stored, found.name, degree, copies)
-        if axes:
+        if axes and axes != stored.turned_from:
+            if stored.turned_from:
+                scene = scene.transformed(to_ply_axes(stored.turned_from).T)
             scene = in_ply_axes(scene, axes)
     except Unreadable as error:
         raise SplatError(f"{found.name} {error}") from None
@@ -57,6 +59,7 @@ def load(source: SourceLike, sh_degree: int | None = None, axes: str | None = No
     if stored.reduction:
         warnings.warn(f"{found.name}: {stored.reduction}.", SplatWarning, stacklevel=3)
     left_out = [f"rows: {describe_dropped(dropped)}"] if dropped else []
+    left_out += stored.left_out
     if min(wanted_degree, stored.sh_degree or 0) > spec.MAX_SH_DEGREE:
         left_out.append("the fourth SH band, which is not drawn")
     if left_out:

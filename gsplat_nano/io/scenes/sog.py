@@ -6,7 +6,6 @@ import io
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import IO, Any, BinaryIO, Callable, Iterator
@@ -19,7 +18,8 @@ from ...support.arrays import Array, row_slices
 from ..sources import Source
 from . import ply, zip_container
 from .activations import sigmoid
-from .packing import restore_largest
+from .neighbours import neighbour
+from .sog_codes import PALETTE_ROW, USUAL_PALETTE, PositionBounds, decode_quats, opacity_codebook
 from .stored import CUT_OFF, Batch, Stored, Unreadable, check_count, damaged_if
 
 META = zip_container.SOG_META
@@ -29,8 +29,6 @@ _MAX_META_BYTES = 16 << 20
 # Given a format whose plug-in it has not seen, Pillow would import all of them.
 _IMAGE_FORMATS = (WebPImagePlugin.WebPImageFile.format, "PNG")
 _DECODERS = 3  # images at once
-_PALETTE_ROW = 64  # entries in each row of the centroid image
-_USUAL_PALETTE = 65536
 _FILE_COUNTS = {"means": 2, "scales": 1, "quats": 1, "sh0": 1, "shN": 2}
 
 # Opens a file beside meta.json.
@@ -62,13 +60,6 @@ def read_loose(meta: Any, source: Source) -> Stored:
     return _read(meta, lambda name: path_of(name).open("rb"), lambda n: path_of(n).stat().st_size)
 
 
-def neighbour(source: Source, name: str) -> Source:
-    with suppress(FileNotFoundError, NotADirectoryError):
-        if (found := source.beside(name)).path.is_file():
-            return found
-    raise Unreadable(f"needs {name} beside it. Copy the whole folder.")
-
-
 def _read(meta: Any, open_part: Opener, size_of: Callable[[str], int]) -> Stored:
     """`size_of` gives the bytes that hold a part: its own file's, or the whole zip's."""
     version = _version(meta)
@@ -87,7 +78,7 @@ def _read(meta: Any, open_part: Opener, size_of: Callable[[str], int]) -> Stored
         return _open_image(open_part(name), name, pixels)
 
     def open_centroids() -> Image.Image:
-        return open_image(files["shN"][0], max(count, _USUAL_PALETTE) * coefficient_count(4))
+        return open_image(files["shN"][0], max(count, USUAL_PALETTE) * coefficient_count(4))
 
     # Every part is fetched now, so that a missing one shows before any is decoded.
     sizes = {name: size_of(name) for names in files.values() for name in names}
@@ -109,16 +100,15 @@ def _read(meta: Any, open_part: Opener, size_of: Callable[[str], int]) -> Stored
                 raise Unreadable(f"has SH labels past the end of its palette. {CUT_OFF}")
         for rows in row_slices(count):
             low_byte, high_byte, scale, quat, color = (image[rows].T.copy() for image in images)
-            logs = low + (high - low) / 65535 * (low_byte[:3] + 256.0 * high_byte[:3])
             alpha = codebooks["opacity"].take(color[3])
             sh = (
                 palette.take(labels[rows], axis=0) if degree else np.empty((len(alpha), 1, 3), "f4")
             )
             sh[:, 0] = _look_up(codebooks["sh0"], color)
             yield Batch(
-                np.copysign(np.expm1(np.abs(logs)), logs).T.astype(np.float32),
+                PositionBounds(low, high).decode(low_byte[:3] + 256.0 * high_byte[:3]),
                 _look_up(np.exp(codebooks["scales"]), scale),
-                _quats_v2(quat) if version < 3 else _quats_v3(quat),
+                decode_quats(quat, version),
                 alpha,
                 sh,
             )
@@ -133,6 +123,7 @@ def _read(meta: Any, open_part: Opener, size_of: Callable[[str], int]) -> Stored
         comments=tuple(map(str, notes)) if isinstance(notes, list) else (),
         antialiased=meta.get("model") == "antialiased",
         working_bytes=6 * 4 + _DECODERS * 16,  # the images, and Pillow's copies while it decodes
+        left_out=("its columns of blind data",) if meta.get("blind") else (),
     )
 
 
@@ -160,8 +151,7 @@ def _file_names(names: Any, count: int) -> list[str]:
 def _codebooks(groups: dict[str, Any], version: int) -> dict[str, Array]:
     """What each byte of an image stands for."""
     codebooks = {key: _codebook(groups[key]) for key in groups.keys() - {"means", "quats"}}
-    codes = np.arange(256, dtype=np.float32)
-    return {**codebooks, "opacity": codes / 255 if version == 2 else (codes / 204) ** 2}
+    return {**codebooks, "opacity": opacity_codebook(version)}
 
 
 def _codebooks_v1(groups: dict[str, Any]) -> dict[str, Array]:
@@ -217,7 +207,7 @@ def _pixels(image: Image.Image, mode: str = "RGBA") -> Array:
 
 def _palette_degree(centroids: Image.Image) -> int:
     """From the image's width, as early files do not list their bands."""
-    widths = [_PALETTE_ROW * (coefficient_count(d) - 1) for d in range(ply.MAX_STORED_DEGREE + 1)]
+    widths = [PALETTE_ROW * (coefficient_count(d) - 1) for d in range(ply.MAX_STORED_DEGREE + 1)]
     if centroids.width not in widths:
         raise Unreadable(f"has an SH palette {centroids.width} pixels wide. {CUT_OFF}")
     return widths.index(centroids.width)
@@ -225,21 +215,8 @@ def _palette_degree(centroids: Image.Image) -> int:
 
 def _palette(centroids: Image.Image, codebook: Array, degree: int) -> Array:
     """(entries, coefficients, 3), with a placeholder for each splat's own DC term."""
-    codes = _pixels(centroids, "RGB").reshape(centroids.height * _PALETTE_ROW, -1, 3)
+    codes = _pixels(centroids, "RGB").reshape(centroids.height * PALETTE_ROW, -1, 3)
     palette = np.empty((len(codes), coefficient_count(degree), 3), np.float32)
     for rows in row_slices(len(codes), 1024):
         palette[rows, 1:] = codebook.take(codes[rows, : palette.shape[1] - 1])
     return palette
-
-
-def _quats_v2(rgba: Array) -> Array:
-    quats = restore_largest(rgba[3] & 3, rgba[:3].astype(np.float32) * (2 / 255) - 1)
-    quats[rgba[3] < 252] = (1, 0, 0, 0)
-    return quats
-
-
-def _quats_v3(rgba: Array) -> Array:
-    """Version 3 stores a rotation vector, whose length is the angle divided by pi."""
-    axis = (rgba[:3].astype(np.float32) - 128) / 127
-    angle = np.sqrt((axis * axis).sum(axis=0))
-    return np.vstack([np.cos(np.pi / 2 * angle), axis * (np.pi / 2 * np.sinc(angle / 2))]).T

@@ -186,7 +186,10 @@ def _decode_quats(stored: Array) -> Array:
 def limits_for(scene: Scene) -> Limits:
     smallest, largest = np.exp([-10, 255 / 16 - 10])
     darkest, brightest = color_of_dc(np.array([-0.5, 0.5]) / _DC_SCALE)
-    return Limits(2.0 ** -_fraction_bits(scene), (smallest, largest), (darkest, brightest))
+    step = 2.0 ** -_fraction_bits(scene)
+    return Limits(
+        lambda means: np.rint(means / step) * step, (smallest, largest), (darkest, brightest)
+    )
 
 
 def write(scene: Scene, file: BinaryIO) -> list[str]:

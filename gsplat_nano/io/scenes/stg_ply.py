@@ -144,7 +144,7 @@ def write(scene: Scene, file: BinaryIO) -> list[str]:
         file.write(np.column_stack(values).astype("<f4").tobytes())
     return [
         *omissions.view_dependence(scene),
-        *omissions.opacity_above_one(scene),
+        *omissions.opacity_above(1, scene),
         *omissions.plain_ply_only(scene),
         *omissions.float32_positions(scene),
     ]

@@ -50,12 +50,14 @@ class Stored:
     comments: tuple[str, ...] = ()
     antialiased: bool = False
     axes: str | None = None
+    turned_from: str | None = None  # the stored axes, if the batches are already in a PLY's
     camera: Camera | None = None
     color_space: str | None = None  # None for sRGB
     extra_bytes: int = 0  # what the batches' extras take for each splat
     position_type: type = np.float32
     working_bytes: int = 0  # what decoding holds for each splat, beside the scene
     reduction: str | None = None  # says why a coarser level of detail was chosen
+    left_out: tuple[str, ...] = ()  # what else the file holds, worded to follow "dropped"
 
 
 def check_count(count: int, file_size: int) -> None:

@@ -21,6 +21,7 @@ from ...geometry.sh import coefficient_count
 from ...support import memory
 from ..sources import Source
 from . import sog
+from .neighbours import neighbour
 from .stored import CUT_OFF, Batch, Stored, Unreadable, check_splat_limit
 
 # Some exporters write this file and leave the entry "environment" null.
@@ -151,7 +152,7 @@ def _describe_level(level: int, counts: list[int]) -> str:
 
 
 def _read_chunk(source: Source, name: str) -> Stored:
-    found = sog.neighbour(source, name)
+    found = neighbour(source, name)
     try:
         return sog.read_file(io.BytesIO(found.path.read_bytes()), found)
     except Unreadable as error:

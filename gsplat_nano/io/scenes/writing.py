@@ -4,18 +4,33 @@ from __future__ import annotations
 
 import os
 import warnings
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import BinaryIO, Callable, NamedTuple
+from typing import BinaryIO, Callable, Iterator, NamedTuple
 
 from ...errors import SplatError, SplatWarning
 from ...scene import Scene
 from ...support.files import atomic_write
-from . import compressed_ply, high_opacity, limits, omissions, ply, splat, spz, stg_ply
+from . import (
+    compressed_ply,
+    gltf_writer,
+    high_opacity,
+    limits,
+    omissions,
+    ply,
+    sog_codes,
+    sog_writer,
+    splat,
+    spz,
+    stg_ply,
+)
 
 
 class Writer(NamedTuple):
     limits_for: Callable[[Scene], limits.Limits | None]
     write: Callable[[Scene, BinaryIO], list[str]]  # returns what the file does not keep
+    max_opacity: float = 1
 
 
 _PLY, _STG_PLY = Writer(ply.limits_for, ply.write), Writer(stg_ply.limits_for, stg_ply.write)
@@ -24,18 +39,24 @@ _WRITERS = {
     ".ply": _PLY,
     ".splat": Writer(splat.limits_for, splat.write),
     ".spz": Writer(spz.limits_for, spz.write),
+    ".glb": Writer(gltf_writer.limits_for, gltf_writer.write),
+    ".v2.sog": Writer(sog_writer.limits_for, partial(sog_writer.write, version=2)),
+    ".sog": Writer(sog_writer.limits_for, sog_writer.write, sog_codes.MAX_OPACITY),
 }
 
 
 def save(scene: Scene, path: str | os.PathLike[str]) -> None:
-    """Writes .ply, .compressed.ply, .splat or .spz, and warns of what the format cannot keep."""
+    """Writes .ply, .compressed.ply, .splat, .spz, .sog or .glb, and warns of what that loses.
+
+    A name that ends in .v2.sog gets version 2 of SOG, which more viewers open.
+    """
     if not isinstance(scene, Scene) or not isinstance(path, (str, os.PathLike)):
         raise SplatError("save takes a Scene and then a path.")
     path = Path(path).expanduser()
     check_writable(scene, path)
     writer = _writer_of(scene, path)
     scene, lost = _adapted(scene, writer)
-    with atomic_write(path) as file:
+    with _refusing(path), atomic_write(path) as file:
         lost += writer.write(scene, file)
     if lost:
         warnings.warn(f"{path} does not keep {'; '.join(lost)}.", SplatWarning, stacklevel=2)
@@ -47,9 +68,15 @@ def check_writable(scene: Scene, path: Path) -> None:
     if not len(scene):
         raise SplatError(f"{path} was not written: the scene has no splats.")
     held = scene if writer is _STG_PLY else scene.at(0)
-    try:
+    with _refusing(path):
         if found := writer.limits_for(held):
             limits.check(held, found)
+
+
+@contextmanager
+def _refusing(path: Path) -> Iterator[None]:
+    try:
+        yield
     except limits.Unwritable as error:
         raise SplatError(f"{path} cannot hold this scene: {error}") from None
 
@@ -61,8 +88,8 @@ def _adapted(scene: Scene, writer: Writer) -> tuple[Scene, list[str]]:
         if scene.dynamic:
             scene = scene.at(0)
             lost.append("motion (it holds the instant at time 0)")
-        for omission in omissions.opacity_above_one(scene):
-            count, scene = len(scene), high_opacity.as_opaque_copies(scene)
+        for omission in omissions.opacity_above(writer.max_opacity, scene):
+            count, scene = len(scene), high_opacity.as_opaque_copies(scene, writer.max_opacity)
             lost.append(f"{omission}, which {len(scene) - count:,} added opaque copies imitate")
     return scene, lost
 

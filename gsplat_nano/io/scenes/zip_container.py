@@ -13,6 +13,8 @@ from .stored import CUT_OFF, Unreadable, damaged_if
 MAGIC = b"PK\x03\x04"
 SOG_META = "meta.json"
 
+_SCENE_SUFFIXES = (".ply", ".splat", ".spz", ".sog", ".glb", ".gltf")
+
 
 def open_zip(file: BinaryIO) -> ZipFile:
     with damaged_if(Exception):  # zipfile raises a dozen unrelated types
@@ -22,7 +24,7 @@ def open_zip(file: BinaryIO) -> ZipFile:
 def is_sog(archive: ZipFile) -> bool:
     """Other archives have a meta.json too, but hold more than pictures beside it."""
     names = [name.lower() for name in archive.namelist()]
-    has_other_scene = any(name.endswith((".ply", ".splat", ".spz", ".sog")) for name in names)
+    has_other_scene = any(name.endswith(_SCENE_SUFFIXES) for name in names)
     return SOG_META in archive.namelist() and not has_other_scene
 
 

@@ -5,6 +5,7 @@ import io
 import json
 import struct
 import zipfile
+from base64 import b64encode
 
 import numpy as np
 import pytest
@@ -192,6 +193,83 @@ def streamed_parts(**meta):
     for seed, chunk in enumerate(chunks):
         parts.update({f"{chunk}/{name}": data for name, data in sog_parts(seed=seed).items()})
     return parts
+
+
+KHR = "KHR_gaussian_splatting"
+_GLTF_TYPES = {"i1": 5120, "u1": 5121, "i2": 5122, "u2": 5123, "u4": 5125, "f4": 5126}
+
+
+class Gltf:
+    """Builds a glTF file. Without further `nodes`, it shows the first mesh as it is."""
+
+    def __init__(self, *scenes, **entries):
+        self.binary = b""
+        self.json = {
+            "asset": {"version": "2.0"},
+            "extensionsUsed": [KHR],
+            "scenes": [{"nodes": [0]}],
+            "nodes": [{"mesh": 0}],
+            **{key: [] for key in ("meshes", "accessors", "bufferViews")},
+            **entries,
+        }
+        for scene in scenes:
+            self.json["meshes"].append({"primitives": [self.primitive(scene)]})
+
+    @property
+    def first(self):
+        return self.json["meshes"][0]["primitives"][0]
+
+    def view(self, values, **entries):
+        place = {"buffer": 0, "byteOffset": len(self.binary), "byteLength": values.nbytes}
+        self.binary += values.tobytes() + bytes(-values.nbytes % 4)
+        self.json["bufferViews"].append({**place, **entries})
+        return len(self.json["bufferViews"]) - 1
+
+    def accessor(self, values, **entries):
+        entry = {
+            "componentType": _GLTF_TYPES[values.dtype.str[1:]],
+            "count": len(values),
+            "type": f"VEC{values.shape[1]}" if values.ndim > 1 else "SCALAR",
+        }
+        self.json["accessors"].append({"bufferView": self.view(values), **entry, **entries})
+        return len(self.json["accessors"]) - 1
+
+    def sparse(self, rows, values):
+        indices = {"bufferView": self.view(np.array(rows, "u2")), "componentType": 5123}
+        return {"count": len(rows), "indices": indices, "values": {"bufferView": self.view(values)}}
+
+    def primitive(self, scene):
+        """It stores the scene's own coordinates."""
+        columns = {
+            "POSITION": scene.means,
+            f"{KHR}:SCALE": scene.scales,
+            f"{KHR}:ROTATION": scene.quats[:, [1, 2, 3, 0]],
+            f"{KHR}:OPACITY": scene.opacities,
+        }
+        for degree in range(scene.sh_degree + 1):
+            for n in range(2 * degree + 1):
+                columns[f"{KHR}:SH_DEGREE_{degree}_COEF_{n}"] = scene.sh[:, degree**2 + n]
+        return {
+            "mode": 0,
+            "attributes": {name: self.accessor(values) for name, values in columns.items()},
+            "extensions": {KHR: {"kernel": "ellipse", "colorSpace": "srgb_rec709_display"}},
+        }
+
+    def text(self, uri=None):
+        buffer = {"byteLength": len(self.binary), **({} if uri is None else {"uri": uri})}
+        return json.dumps({"buffers": [buffer], **self.json}).encode()
+
+    def embedded(self):
+        return self.text(f"data:application/gltf-buffer;base64,{b64encode(self.binary).decode()}")
+
+    def glb(self):
+        return glb_bytes(self.text(), self.binary)
+
+
+def glb_bytes(text, binary):
+    chunks = [(b"JSON", text + b" " * (-len(text) % 4)), (b"BIN\0", binary)]
+    body = b"".join(struct.pack("<I", len(data)) + kind + data for kind, data in chunks)
+    return b"glTF" + struct.pack("<II", 2, 12 + len(body)) + body
 
 
 def zip_bytes(parts, method=zipfile.ZIP_STORED):

@@ -3,6 +3,7 @@ import pytest
 
 import gsplat_nano as gn
 from tests.io.scenes.samples import (
+    Gltf,
     arguments_of,
     assert_refused,
     npy_parts,
@@ -48,6 +49,7 @@ def test_a_lone_scene_is_found_but_none_is_guessed(tmp_path):
     assert_refused(tmp_path, r"several scene files \(other.ply, splat.ply\)")
 
 
+GLTF, MESH = Gltf(random_scene(3)), Gltf(extensionsUsed=[]).glb()
 SCENE, OTHER = with_splats(3), with_splats(5)
 POINTS = ply_bytes({name: np.ones(3, "f4") for name in "xyz"})
 NPZ = zip_bytes(npy_parts(**arguments_of(random_scene(3))))
@@ -85,6 +87,9 @@ def holding(request, tmp_path, monkeypatch):
         {"exports/splat.ply": SCENE, "sparse_pc.ply": POINTS},
         {"scene/splat.ply": SCENE, "environment.ply": OTHER},
         {"environment.ply": SCENE},
+        {"web/scene.glb": GLTF.glb(), "mesh.glb": MESH, "meta.json": b"{}"},
+        {"a.gltf": GLTF.text("data/my%20scan.bin"), "DATA/my scan.bin": GLTF.binary},
+        {"other.glb": Gltf(random_scene(4)).glb(), "scene.ply": SCENE},
         {"scene.npz": NPZ, "poses.npz": zip_bytes(npy_parts(poses=np.eye(4)))},
     ],
     ids=lambda files: next(iter(files)),
@@ -101,6 +106,8 @@ def test_the_one_scene_is_found(holding, files):
         ({"a.ply": SCENE, "b.ply": OTHER[:40]}, "several"),
         ({"input.ply": POINTS}, r"no scene \(input.ply is a point cloud"),
         ({"meta.lcc": b'{"version": "5.0"}', "data.bin": b"\1", "environment.ply": OTHER}, "LCC"),
+        ({"a.glb": GLTF.glb(), "b.gltf": GLTF.embedded()}, "several"),
+        ({"mesh.glb": MESH}, "a mesh or a point cloud"),
         ({"scene.ksplat": b"\0\1"}, r"a \.ksplat"),
     ],
 )

@@ -7,7 +7,7 @@ import gsplat_nano as gn
 from gsplat_nano.quality.metrics import psnr
 from tests.io.scenes.samples import in_order_of, picture, random_scene
 
-COMPACT = ["spz", "splat", "compressed.ply"]
+FLOAT32 = ["spz", "splat", "compressed.ply", "sog", "glb"]
 SUBJECT = random_scene(2000, 2, scales=random_scene(2000).scales / 4)
 
 
@@ -64,10 +64,11 @@ SURVEYED = (5e5, 5.4e6, 300)
 @pytest.mark.parametrize(
     ("suffixes", "scene", "remedy"),
     [
-        (COMPACT, moved(offset=SURVEYED), "--translate -500000 -5400000 -300"),
+        (FLOAT32, moved(offset=SURVEYED), "--translate -500000 -5400000 -300"),
         (["spz"], moved(offset=(0, 2e7, 0)), "--translate 0 -20000000 0"),
         (["ply"], moved(1, SURVEYED, random_scene(degree=None, dynamic=True)), "--translate"),
         (["spz"], joined(SUBJECT, random_scene(1, 2, means=[[4e6, 0, 0]])), "--crop"),
+        (["sog"], joined(moved(1e-3), random_scene(1, 2, means=[[4e6] * 3])), "--crop"),
         (["spz"], moved(1e-3), "--scale"),
         (["spz"], moved(1e5), "--scale"),
         (["spz"], joined(SUBJECT, dome(100, 5000)), "scales from"),

@@ -8,9 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gsplat_nano as gn
+from gsplat_nano.io.scenes import discs
+from gsplat_nano.provenance import Provenance
 from gsplat_nano.quality.metrics import psnr
 from tests.data import data_path
-from tests.io.scenes.samples import assert_same_scene, in_order_of, picture, random_scene
+from tests.io.scenes.samples import CAMERA, assert_same_scene, in_order_of, picture, random_scene
 
 pytestmark = pytest.mark.filterwarnings("error::gsplat_nano.SplatWarning")
 
@@ -21,7 +23,22 @@ TOLERANCES = {
     "compressed.ply": {"means": 1e-3, "scales": 2e-3, "quats": 0.0021, "alpha": 0.002, "sh": 0.016},
     "splat": {"quats": 0.008, "alpha": 0.002, "sh": 0.007},
     "spz": {"means": 2**-13, "scales": 0.032, "quats": 0.0021, "alpha": 0.002, "sh": 0.0131},
+    "glb": {},
 }
+# A SOG's steps suit the scene, so its scales and SH are allowed more than half of an even step.
+TOLERANCES["v2.sog"] = {"means": 3e-5, "scales": 0.01, "quats": 0.0085, "alpha": 0.002, "sh": 0.014}
+TOLERANCES["sog"] = {**TOLERANCES["v2.sog"], "quats": 0.011, "alpha": 0.005}
+SORTED = ("compressed.ply", "sog", "v2.sog")
+ALL_BUT_PLY = [suffix for suffix in TOLERANCES if suffix != "ply"]
+
+
+def scene_for(suffix, count, degree, seed=0, **changes):
+    """Random SH is past any palette, so a SOG's scene has only 200 kinds of it."""
+    scene = random_scene(count, degree and degree * (suffix != "splat"), seed, **changes)
+    if not (suffix.endswith("sog") and degree):
+        return scene
+    sh = np.concatenate([scene.sh[:, :1], scene.sh[np.arange(count) % 200, 1:]], axis=1)
+    return random_scene(count, degree, seed, **changes, sh=sh)
 
 
 @pytest.mark.parametrize("suffix", TOLERANCES)
@@ -32,13 +49,13 @@ TOLERANCES = {
     seed=st.integers(0, 2**32),
 )
 def test_round_trip(tmp_path_factory, suffix, count, degree, seed):
-    scene = random_scene(count, degree and degree * (suffix != "splat"), seed)
+    scene = scene_for(suffix, count, degree, seed)
     path = tmp_path_factory.getbasetemp() / f"round-trip.{suffix}"
     gn.save(scene, path)
     again = gn.load(path)
     assert again.sh_degree == scene.sh_degree
     assert_same_scene(
-        in_order_of(again, scene) if suffix == "compressed.ply" else again,
+        in_order_of(again, scene) if suffix in SORTED else again,
         scene,
         **TOLERANCES[suffix],
     )
@@ -67,8 +84,12 @@ FAR = {"means": random_scene().means + np.array([0, 5e5, 0]), "scales": np.full(
         (["spz"], {"scales": np.full((300, 3), 420)}, "sizes"),
         (["splat", "spz"], {"dilation": 0.1}, "dilation"),
         (["splat", "spz"], {"up": (0, 0, 1)}, "up direction"),
-        (["splat", "spz", "compressed.ply"], FAR, "positions finer than"),
-        (["splat", "spz", "compressed.ply"], {"dynamic": True}, "motion"),
+        (["splat", "spz", "compressed.ply", "sog", "glb"], FAR, "positions finer than"),
+        (ALL_BUT_PLY, {"dynamic": True}, "motion"),
+        (ALL_BUT_PLY, {"extras": {"label": np.arange(300)}}, "the column label"),
+        (ALL_BUT_PLY, {"camera": CAMERA}, "the camera"),
+        (["sog"], {"degree": 3}, r"exact view-dependent colour \(off by \d+ levels"),
+        (["sog"], {"degree": 1, "sh": np.full((300, 4, 3), 1e9)}, "SH coefficients beyond"),
         (["ply"], {"opacities": np.full(300, 2)}, r"opacity above 1 \(300 splats\)"),
         (TOLERANCES, {"colors": np.full((300, 3), -0.1)}, "colours below 0"),
     ],
@@ -82,22 +103,38 @@ def test_a_write_says_what_it_loses(tmp_path, suffixes, changes, loss):
         assert len(gn.load(tmp_path / f"out.{suffix}")) == 300
 
 
-@pytest.mark.parametrize("suffix", ["splat", "spz", "compressed.ply"])
+@pytest.mark.parametrize("suffix", ALL_BUT_PLY)
 def test_opacity_above_one_is_imitated_with_copies(tmp_path, suffix):
     opacities = np.tile([0.5, 1, 1.05, 2, 3, 6], 50)
     scene, path = random_scene(degree=None, opacities=opacities), tmp_path / f"out.{suffix}"
-    with pytest.warns(gn.SplatWarning, match=r"opacity above 1 \(200 splats\), which 300 added"):
+    loss = r"above 1\.56 \(150 splats\)" if suffix == "sog" else r"above 1 \(200 splats\)"
+    with pytest.warns(gn.SplatWarning, match=f"opacity {loss}, which 300 added"):
         gn.save(scene, path)
     again = gn.load(path)
     clamped = random_scene(degree=None, opacities=np.minimum(opacities, 1))
     assert psnr(picture(again), picture(scene)) > psnr(picture(clamped), picture(scene)) + 8
-    if suffix != "compressed.ply":  # which sorts its rows
+    if suffix not in SORTED:
         np.testing.assert_allclose(again.means[:300], scene.means, atol=1e-3)
 
 
+@pytest.mark.parametrize("suffix", ["sog", "v2.sog", "glb"])
+@pytest.mark.parametrize("is_2dgs", [False, True])
+def test_tags_and_comments_are_kept(tmp_path, suffix, is_2dgs):
+    provenance = Provenance(representation="2dgs" if is_2dgs else "3dgs", comments=("By Ada",))
+    scales = discs.scales_of(random_scene().scales[:, :2])
+    tags = {"antialiased": not is_2dgs, "dilation": 0.1, "up": (0, 0, 1), "provenance": provenance}
+    scene = random_scene(degree=0, scales=scales, **tags)
+    gn.save(scene, tmp_path / f"out.{suffix}")
+    again = gn.load(tmp_path / f"out.{suffix}")
+    assert (again.antialiased, again.dilation, *again.up) == (not is_2dgs, 0.1, 0, 0, 1)
+    assert again.provenance.representation == provenance.representation
+    assert "By Ada" in again.provenance.comments
+    assert psnr(picture(again), picture(scene)) > 45
+
+
 def test_refusals_leave_no_file(tmp_path):
-    with pytest.raises(gn.SplatError, match=r"out\.sog names no format"):
-        gn.save(random_scene(), tmp_path / "out.sog")
+    with pytest.raises(gn.SplatError, match=r"out\.gltf names no format"):
+        gn.save(random_scene(), tmp_path / "out.gltf")
     with pytest.raises(gn.SplatError, match="no splats"):
         gn.save(random_scene()[:0], tmp_path / "out.ply")
     with pytest.raises(gn.SplatError, match="a Scene and then a path"):
@@ -127,7 +164,7 @@ def read_with_splat_transform(path):
     ],
 )
 def test_an_independent_reader_sees_the_same_values(tmp_path, read, suffix):
-    scene = random_scene(600, 0 if suffix == "splat" else 3, antialiased=suffix != "splat")
+    scene = scene_for(suffix, 600, 3, antialiased=suffix != "splat")
     path = tmp_path / f"ours.{suffix}"
     gn.save(scene, path)
     theirs = in_order_of(read(path), scene)
@@ -136,6 +173,8 @@ def test_an_independent_reader_sees_the_same_values(tmp_path, read, suffix):
     # (b - 128) / 128 of the format's own viewer.
     skew = {"quats": TOLERANCES["splat"]["quats"] + 1 / 128} if suffix == "splat" else {}
     assert_same_scene(theirs, scene, **{**TOLERANCES[suffix], **skew})
+    if read is read_with_splat_transform:  # gsply limits an opacity's logit to 10
+        assert_same_scene(theirs, in_order_of(gn.load(path), scene), **skew)
 
 
 @pytest.mark.parametrize(
@@ -148,6 +187,7 @@ def test_an_independent_reader_sees_the_same_values(tmp_path, read, suffix):
         "minimal-v4.spz",
         "train-1000.v3.spz",
         "train-1000.v3.sog",
+        "train-1000.glb",
     ],
 )
 def test_an_independent_reader_agrees_on_other_writers_files(tmp_path, name):

@@ -1,0 +1,131 @@
+import io
+import json
+import zipfile
+from itertools import product
+
+import numpy as np
+import pytest
+from PIL import Image
+from scipy.cluster.vq import kmeans2
+
+import gsplat_nano as gn
+from gsplat_nano.geometry.hilbert import hilbert_order
+from gsplat_nano.io.scenes.codebook import quantised
+from gsplat_nano.io.scenes.palette import palette_of
+from gsplat_nano.support import memory
+from tests.data import data_path, data_scene
+from tests.io.scenes.samples import assert_same_scene, in_order_of, random_scene
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def saved(scene, folder, name="out.sog"):
+    gn.save(scene, folder / name)
+    return gn.load(folder / name)
+
+
+def rms(errors):
+    return np.sqrt(np.mean(np.square(errors)))
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [("out.sog", "v3.sog"), ("out.v2.sog", "v2.sog")])
+def test_it_is_smaller_and_no_worse_than_splat_transforms_file(tmp_path, ours, theirs):
+    scene, path = data_scene("formats/train-1000.ply"), data_path(f"formats/train-1000.{theirs}")
+
+    def errors(again):
+        again = in_order_of(again, scene)
+        signs = np.sign((again.quats * scene.quats).sum(axis=1, keepdims=True))
+        differences = [
+            again.means - scene.means,
+            np.log(again.scales / scene.scales),
+            again.quats * signs - scene.quats,
+            again.opacities - scene.opacities,
+            *np.split(again.sh - scene.sh, [1], axis=1),
+        ]
+        return np.array([rms(each) for each in differences])
+
+    # Rotations and opacities have fixed steps, so their errors are equal.
+    np.testing.assert_array_less(
+        errors(saved(scene, tmp_path, ours)), 1.0001 * errors(gn.load(path))
+    )
+    assert (tmp_path / ours).stat().st_size < path.stat().st_size
+
+
+def test_a_sog_loses_nothing_when_it_is_saved_again(tmp_path):
+    scene = data_scene("formats/playbot-sog")
+    again = in_order_of(saved(scene, tmp_path, "out.v2.sog"), scene)
+    # Where two components are almost equal, the other one may be left out this time.
+    assert_same_scene(again, scene, quats=0.006)
+    parts = data_path("formats/playbot-sog").iterdir()
+    assert (tmp_path / "out.v2.sog").stat().st_size < sum(part.stat().st_size for part in parts)
+
+
+def test_the_file_is_laid_out_as_viewers_expect(tmp_path):
+    scene = random_scene(70, 2, opacities=np.linspace(0, 1.5, 70), antialiased=True)
+    again = in_order_of(saved(scene, tmp_path), scene)
+    np.testing.assert_allclose(again.opacities, scene.opacities, atol=0.0061)
+    np.testing.assert_allclose(again.sh, scene.sh, atol=0.01)  # under a transparent pixel too
+    with zipfile.ZipFile(tmp_path / "out.sog") as archive:
+        assert {part.compress_type for part in archive.infolist()} == {zipfile.ZIP_STORED}
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    meta = json.loads(parts.pop("meta.json"))
+    assert (meta["version"], meta["model"]) == (3, "antialiased")
+    assert meta["opacity"]["max"] == again.opacities.max()
+    assert (meta["shN"]["count"], meta["shN"]["bands"]) == (70, 2)
+    assert [len(meta[key]["codebook"]) for key in ("scales", "sh0", "shN")] == [256] * 3
+    sizes = {name: Image.open(io.BytesIO(data)).size for name, data in parts.items()}
+    assert sizes.pop("shN_centroids.webp") == (64 * 8, 2)
+    assert set(sizes.values()) == {(12, 8)}
+
+
+def test_the_same_scene_gives_the_same_bytes(tmp_path):
+    scene = random_scene(1500, sh=random_scene(1500).sh / 30)
+    for name in ("a.sog", "b.sog"):
+        gn.save(scene, tmp_path / name)
+    assert (tmp_path / "a.sog").read_bytes() == (tmp_path / "b.sog").read_bytes()
+
+
+def test_splats_that_are_all_alike_flat_and_invisible(tmp_path):
+    zeros = {"means": np.zeros((600, 3)), "scales": np.zeros((600, 3)), "opacities": np.zeros(600)}
+    scene = random_scene(600, quats=[[0, 0, 0, -1]] * 600, sh=np.zeros((600, 16, 3)), **zeros)
+    assert_same_scene(saved(scene, tmp_path), scene)
+
+
+def test_a_scene_that_memory_cannot_compress_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(memory, "free_bytes", lambda: 1000)
+    with pytest.raises(gn.SplatError, match=r"out\.sog .* needs .* of memory"):
+        gn.save(random_scene(), tmp_path / "out.sog")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("side", [1, 256, 8192])
+def test_each_cell_of_a_hilbert_curve_touches_the_one_before(side):
+    cells = np.array(list(product(range(8), repeat=3)))
+    steps = np.diff(cells[hilbert_order(side * cells)], axis=0)
+    assert (np.abs(steps).sum(axis=1) == 1).all()
+
+
+@pytest.mark.parametrize("outliers", [[], [-69, 1e15, 3e38]])
+def test_a_codebook_is_close_to_the_best_for_a_gaussian(outliers):
+    values = np.append(np.random.default_rng(0).normal(size=200_000), outliers).astype("f4")
+    codebook, codes = quantised(values)
+    errors = codebook[codes] - values
+    assert rms(errors) < 1.02 * (3**0.5 * np.pi / 2) ** 0.5 / 256  # Panter and Dite's formula
+    assert not errors[200_000:].any()
+
+
+@pytest.mark.parametrize("size", [300, 2048])
+def test_a_palette_is_no_worse_than_k_means(size):
+    rng = np.random.default_rng(0)
+    vectors = (rng.normal(size=(4000, 9)) * rng.lognormal(0, 0.5, (4000, 1))).astype("f4")
+    entries, labels = palette_of(vectors, np.ones(4000), size)
+    assert len(entries) == labels.max() + 1 <= size
+    centroids, nearest = kmeans2(vectors, vectors[:size], minit="matrix")
+    assert rms(entries[labels] - vectors) < rms(centroids[nearest] - vectors)
+
+
+def test_a_palette_favours_the_heavy_vectors():
+    vectors = np.random.default_rng(0).normal(size=(2000, 9)).astype("f4")
+    entries, labels = palette_of(vectors, np.repeat([100, 1], [200, 1800]), 256)
+    errors = entries[labels] - vectors
+    assert rms(errors[:200]) < rms(errors[200:]) / 3
