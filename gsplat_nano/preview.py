@@ -40,7 +40,7 @@ def preview(scene: Scene) -> Array:
     random, count = np.random.default_rng(0), len(scene)
     if count > _POOL_SPLATS:
         scene = scene[np.sort(random.choice(count, _POOL_SPLATS, replace=False))]
-    scene = scene.at(0)
+    scene = scene.at(0).with_antialiasing()
     (camera,) = find_cameras(scene, 1, width=_WIDTH)
     if count > _DRAWN_SPLATS:
         scene = _thinned(scene, camera, len(scene) / count, random)

@@ -272,6 +272,12 @@ class Scene:
             raise SplatError("up must be a direction, not zero.")
         return self._derive("set the up direction", up=up / math.hypot(*up) + 0.0)
 
+    def with_antialiasing(self) -> Scene:
+        """The same splats with the filter that is nearest to supersampling, not the trainer's."""
+        return self._derive(
+            "set the antialiasing filter", antialiased=True, dilation=spec.ANTIALIASED_DILATION
+        )
+
 
 def check_scene(scene: object) -> None:
     if not isinstance(scene, Scene):

@@ -3,6 +3,8 @@
 MIN_ALPHA = 1 / 255  # a splat is skipped at pixels where it is fainter
 MAX_ALPHA = 0.99
 DILATION = 0.3  # px², added to every projected covariance
+# With antialiasing, this dilation comes nearest to supersampling: see bench/test_filters.py.
+ANTIALIASED_DILATION = 0.1
 FRUSTUM_MARGIN = 0.15  # of the image size; the projection's slope is held constant beyond it
 
 # A pixel may stop once its transmittance is below this.

@@ -62,6 +62,8 @@ def benchmark(
         "scene": scene.provenance.source,
         "splats": len(scene),
         "sh_degree": scene.sh_degree,
+        "antialiased": scene.antialiased,
+        "dilation": scene.dilation,
         **budget,
         **asdict(measured),
     }

@@ -37,6 +37,8 @@ def comparison_table(result: dict[str, Any]) -> str:
 
 def _summary(result: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "Scene", "{scene}: {splats:,} splats, SH degree {sh_degree}".format(**result)
+    if result.get("antialiased"):
+        yield "Filter", "antialiased, dilation {dilation:g}".format(**result)
     if result.get("max_splats"):
         yield "Budget", "--splats {max_splats} holds {target_fps:g} FPS".format(**result)
     yield "Drawn by", result["device"] or "numpy, on the CPU"

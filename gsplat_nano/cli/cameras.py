@@ -27,6 +27,7 @@ class Saved(NamedTuple):
     cameras: list[Camera]
     unit: float = 1.0  # how long their dataset's unit is there: nerfstudio scales what it trains on
     lens: Camera | None = None  # from --calibration. `cameras` have it already
+    antialias: bool | None = None  # how the viewer showed `cameras`, if it saved them
 
     def in_dataset_units(self, *scenes: Scene) -> tuple[list[Camera], list[Scene]]:
         """Scales cameras and scenes alike: the same pictures, with depths in dataset units."""
@@ -39,6 +40,10 @@ class Saved(NamedTuple):
         scaling = np.diag([*[1 / self.unit] * 3, 1])
         cameras = [moved(camera, scaling) for camera in self.cameras]
         return cameras, [scene.transformed(scaling) for scene in scenes]
+
+    def is_antialiased(self, option: bool | None, by_default: bool) -> bool:
+        """--antialias or its negative decides, and then a view that was saved from the viewer."""
+        return next(each for each in (option, self.antialias, by_default) if each is not None)
 
 
 def find_saved(
@@ -67,12 +72,13 @@ def find_saved(
         _say_if_export(named, dataparser)
         if named.dataparser:  # scaling a scene needs it, and it must not load while CUDA starts
             import_module("scipy.spatial.transform")
-        return Saved(named.cameras, named.unit, lens)
+        return Saved(named.cameras, named.unit, lens, named.antialias)
     if dataparser is not None:
         raise click.UsageError("--dataparser moves the poses of --cameras. Give both.")
     if not is_finding and (found := cameras_of(source)):
         click.echo(f"Using the cameras in {one_line(found.name)}.", err=True)
-        return Saved(read_cameras(found.address, lens=lens).cameras, lens=lens)
+        own = read_cameras(found.address, lens=lens)
+        return Saved(own.cameras, lens=lens, antialias=own.antialias)
     return Saved([], lens=lens)
 
 

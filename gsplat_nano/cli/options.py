@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable, TypeVar
 
 import click
 
 from ..spec import PHOTOGRAPH_SIDE
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
 
 FPS = 30  # of a video
 _AXES = {"x": (1.0, 0.0, 0.0), "y": (0.0, 1.0, 0.0), "z": (0.0, 0.0, 1.0)}
@@ -48,6 +50,15 @@ def _parse_direction(ctx: click.Context, option: click.Parameter, text: str | No
         return _three_numbers(text)
     except ValueError:
         raise click.BadParameter(f"{text!r} is not an axis such as z or -y, or X,Y,Z.") from None
+
+
+def antialias(default: str) -> Callable[[_Command], _Command]:
+    """`default` ends the help: it says when the command antialiases unasked."""
+    return click.option(
+        "--antialias/--no-antialias",
+        default=None,
+        help=f"Use the filter nearest to supersampling, or else the trainer's. {default}",
+    )
 
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

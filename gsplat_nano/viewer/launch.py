@@ -41,6 +41,7 @@ def view(
     port: int | None = None,
     background: ArrayLike = (0, 0, 0),
     near: float | None = None,
+    antialias: bool = True,
     backend: str = "auto",
     block: bool | None = None,
 ) -> Viewer:
@@ -49,6 +50,7 @@ def view(
     It prints the address. With `block` it serves until Ctrl-C, and without it returns at once.
     By default it blocks, except in IPython or a notebook.
     `port` is by default 8080, or any that is free if that one is taken.
+    Without `antialias`, each scene is drawn with its trainer's filter.
     """
     require_websockets()
     from .scenes import ServedScenes
@@ -64,7 +66,8 @@ def view(
         views = viewpoints_of(shown[0], known, up)
     else:
         views = find_viewpoints(shown[0], _FOUND_VIEWS, up)
-    viewer = Viewer(ServedScenes(shown, views, backend, background, near), host, port)
+    served = ServedScenes(shown, views, backend, background, near, antialias=bool(antialias))
+    viewer = Viewer(served, host, port)
     should_block = not is_ipython_running() if block is None else block
     viewer.announce(lambda line: print(line, flush=True), then_wait=should_block)
     return viewer

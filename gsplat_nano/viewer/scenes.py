@@ -67,8 +67,10 @@ class ServedScenes:
         background: ArrayLike = (0, 0, 0),
         near: float | None = None,
         unit: float = 1.0,
+        antialias: bool = True,
     ) -> None:
-        self._scenes, self._up, self._unit = scenes, views.up, unit
+        scenes = [scene.with_antialiasing() if antialias else scene for scene in scenes]
+        self._scenes, self._up, self._unit, self._antialias = scenes, views.up, unit, antialias
         self._cameras = in_natural_order(views.cameras)
         with ExitStack() as opened:
             self._renderers = [
@@ -137,7 +139,7 @@ class ServedScenes:
         time = view.time if self._scenes[view.scene].dynamic else None
         in_file = moved(view.camera, np.diag([*[self._unit] * 3, 1]))
         camera = replace(in_file, name="view", time=time)
-        return Packet({"kind": "pose"}, inria.encode([camera]))
+        return Packet({"kind": "pose"}, inria.encode([camera], self._antialias))
 
     def visit(self, message: dict[str, Any]) -> Packet:
         index = read_index(message, "index", len(self._cameras))

@@ -64,7 +64,7 @@ def test_a_trajectory_through_a_calibration():
 def test_found_and_saved_views_through_a_calibration():
     run("render scene.ply --calibration lens.yaml --width 128 -o out.png")
     found = gn.find_cameras(SCENE, 1, width=64, height=48)[0]
-    assert_shows("out.png", calibrated(found).resized(128))
+    assert_shows("out.png", calibrated(found).resized(128), SCENE.with_antialiasing())
     shutil.copy("views.json", "scene.cameras.json")
     run("render scene.ply --calibration lens.yaml --view 1 -o out.png")
     assert_shows("out.png", calibrated(CAMERAS[1]))
@@ -97,7 +97,8 @@ def test_a_panorama_is_level():
 
 def test_a_panorama_from_a_found_view():
     run("render scene.ply --panorama --up z -o p.png")
-    assert_shows("p.png", level(gn.find_cameras(SCENE, 1, up=(0, 0, 1))[0], (0, 0, 1), 2048))
+    panorama = level(gn.find_cameras(SCENE, 1, up=(0, 0, 1))[0], (0, 0, 1), 2048)
+    assert_shows("p.png", panorama, SCENE.with_antialiasing())
 
 
 def test_a_panoramic_video(filmed):

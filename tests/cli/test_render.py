@@ -97,7 +97,7 @@ def test_a_folder_gets_every_view_under_a_safe_name(folder):
 def test_an_instant_of_a_dynamic_scene():
     clip = data_path("formats/spinach.stg.ply")
     run(f"render {clip} --time 0.8 --width 160 -o out.png")
-    scene = gn.load(clip)
+    scene = gn.load(clip).with_antialiasing()
     assert_shows("out.png", gn.find_cameras(scene, 1, width=160)[0], scene.at(0.8))
 
 
@@ -111,8 +111,8 @@ def test_without_cameras_views_are_found():
     run("render scene.ply --up -x --count 3 --width 64 -o found/")
     run("render scene.ply --up=-1,0,0 --view 2 --width 64 -o out.png")
     camera = gn.find_cameras(gn.load("scene.ply"), 3, up=(-1, 0, 0), width=64)[2]
-    assert_shows("found/0002.png", camera)
-    assert_shows("out.png", camera)
+    assert_shows("found/0002.png", camera, SCENE.with_antialiasing())
+    assert_shows("out.png", camera, SCENE.with_antialiasing())
 
 
 @pytest.mark.parametrize("source", ["garden", "garden/point_cloud/iteration_7", TRAINED])

@@ -175,6 +175,7 @@ def test_a_program_makes_the_same_video(scene, options, keywords):
     gn.save_cameras([ring(0), ring(40), ring(80)], "ring.json")
     run(f"render own.ply {options} --width 96 --seconds 1 --fps 5 -o a.mp4")
     cameras = gn.camera_path(gn.load("own.ply"), 5, width=96, **keywords)
+    scene = scene if "cameras" in keywords else scene.with_antialiasing()
     gn.save_video(gn.Renderer(scene).render_many(cameras), "b.mp4", fps=5)
     by_command, by_program = (
         np.frombuffer(b"".join([*imageio_ffmpeg.read_frames(name)][1:]), np.uint8)

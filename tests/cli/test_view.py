@@ -13,7 +13,7 @@ from tests.agreement import psnr
 from tests.cli.test_render import run
 from tests.data import REPOSITORY
 from tests.io.cameras import files
-from tests.viewer.client import PATIENCE, connected, pixels, view
+from tests.viewer.client import PATIENCE, connected, pixels, view, viewers_renderer
 from tests.views.shapes import cloud
 
 
@@ -70,10 +70,24 @@ def test_depth_is_in_the_datasets_units_and_a_saved_camera_fits_the_file(tmp_pat
         at_camera = {**view(camera), "camera": client.ask("visit", index=0)[0]["camera"]}
         probe, _ = client.ask("probe", **{**at_camera, "mode": "depth"}, x=76, y=51)
         (tmp_path / "view.json").write_bytes(client.ask("pose", **at_camera)[1])
-    rgb, depth, _ = gn.Renderer(original, "numpy").render_rgbd(camera)
+    rgb, depth, _ = viewers_renderer(original).render_rgbd(camera)
     assert depth[51, 76] > 1 and probe["value"] == pytest.approx(depth[51, 76], rel=1e-3)
     run(f"render {export} --cameras {tmp_path}/view.json -o {tmp_path}/a.png")
     assert psnr(pixels((tmp_path / "a.png").read_bytes()), rgb) > 45
+
+
+@pytest.mark.parametrize("options", [[], ["--no-antialias"]])
+def test_a_saved_view_draws_again_as_it_was_seen(scene, options, tmp_path):
+    camera, saved = files.ring()[1], tmp_path / "saved.json"
+    with viewing(scene, *options) as (_, url), connected(url) as client:
+        seen = pixels(client.ask("png", **view(camera))[1])
+        saved.write_bytes(client.ask("pose", **view(camera))[1])
+    trainers = gn.Renderer(gn.load(scene), "numpy").render(camera)
+    assert (seen == trainers).all() == bool(options)
+    run(f"render {scene} --cameras {saved} -o {tmp_path}/a.png")
+    assert (pixels((tmp_path / "a.png").read_bytes()) == seen).all()
+    with viewing(scene, "--cameras", saved) as (_, url), connected(url) as client:
+        assert (pixels(client.ask("png", **view(camera))[1]) == seen).all()
 
 
 def test_a_port_in_use(scene):

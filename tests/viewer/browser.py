@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import gsplat_nano as gn
 from tests.agreement import psnr
-from tests.viewer.client import PATIENCE, pixels, viewer
+from tests.viewer.client import PATIENCE, pixels, viewer, viewers_renderer
 from tests.views.shapes import cloud
 
 WIDTH, HEIGHT = 800, 500
@@ -72,7 +72,7 @@ def picture(page):
 
 
 def assert_shows(page, camera, scene=SCENE):
-    expected = gn.Renderer(scene, "numpy").render(camera.fitted(WIDTH, HEIGHT))
+    expected = viewers_renderer(scene).render(camera.fitted(WIDTH, HEIGHT))
     assert expected.std() > 10 and psnr(picture(page), expected) > 40
 
 

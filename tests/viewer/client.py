@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 from websockets.sync.client import connect
 
+import gsplat_nano as gn
 from gsplat_nano.viewer.protocol import camera_fields
 from gsplat_nano.viewer.scenes import ServedScenes
 from gsplat_nano.viewer.server import serving
@@ -27,6 +28,11 @@ def viewer(scenes, cameras, backend="numpy", host="127.0.0.1", port=0, up=None, 
 def connected(url, **options):
     with connect(url.replace("http", "ws", 1), max_size=None, **options) as connection:
         yield Client(connection)
+
+
+def viewers_renderer(scene, backend="numpy"):
+    """It draws what the viewer shows."""
+    return gn.Renderer(scene.with_antialiasing(), backend)
 
 
 def pixels(file):

@@ -19,7 +19,7 @@ from tests.viewer.browser import (
     saved_camera,
     wait_for_camera,
 )
-from tests.viewer.client import connected, pixels, view, viewer
+from tests.viewer.client import connected, pixels, view, viewer, viewers_renderer
 
 POSE = gn.Camera.look_at((0, -3, 0.5), (0, 0, 0), (0, 0, 1), 8, 8, 60).camera_to_world
 NAMES = ["barrel", "fisheye", "panorama", "orthographic"]
@@ -28,7 +28,7 @@ NAMES = ["barrel", "fisheye", "panorama", "orthographic"]
 @pytest.mark.parametrize("name", NAMES)
 def test_a_camera_keeps_its_lens_until_it_is_left(browser, tmp_path, name):
     camera = replace(cameras(600)[name].with_pose(POSE), image_path=tmp_path / "photograph.png")
-    drawn = gn.Renderer(SCENE, "numpy").render(camera)
+    drawn = viewers_renderer(SCENE).render(camera)
     Image.fromarray(drawn * np.uint8([1, 1, 0])).save(camera.image_path)
     with opened(browser, cameras=[camera], up=(0, 0, 1)) as page:
         assert (pixels(saved(page, "#save-png").read_bytes()) == drawn).all()
@@ -52,7 +52,7 @@ def test_a_camera_keeps_its_lens_until_it_is_left(browser, tmp_path, name):
 @pytest.mark.parametrize("name", NAMES)
 def test_a_probed_point_lies_on_its_pixels_ray(name):
     camera = cameras(96)[name].with_pose(POSE)
-    frame = gn.Renderer(SCENE, "numpy").render_rgbd(camera)
+    frame = viewers_renderer(SCENE).render_rgbd(camera)
     y, x = np.argwhere(frame.alpha > 0.5)[0].tolist()
     with viewer([SCENE], [camera]) as server, connected(server.url) as client:
         probe, _ = client.ask("probe", **view(camera), x=x, y=y)

@@ -26,7 +26,7 @@ from tests.viewer.browser import (
     wait_for_camera,
     wait_for_notice,
 )
-from tests.viewer.client import PATIENCE, pixels
+from tests.viewer.client import PATIENCE, pixels, viewers_renderer
 from tests.views.shapes import drifting
 
 
@@ -99,7 +99,7 @@ def test_touch(page):
 
 
 def test_a_click_shows_the_probe_and_a_double_click_centres_it(page):
-    camera, renderer = FRONT.resized(WIDTH), gn.Renderer(SCENE, "numpy")
+    camera, renderer = FRONT.resized(WIDTH), viewers_renderer(SCENE)
     probe = renderer.probe(camera, 450, 220)
     top = max(probe.splats, key=lambda splat: splat.contribution)
     page.mouse.click(450, 220)
@@ -124,11 +124,11 @@ def test_a_datasets_camera_keeps_its_exact_intrinsics(page):
     for name in ("width", "height", "fx", "fy", "cx", "cy", "world_to_camera"):
         np.testing.assert_allclose(getattr(camera, name), getattr(SIDE, name), atol=1e-12)
     png = pixels(saved(page, "#save-png").read_bytes())
-    assert (png == gn.Renderer(SCENE, "numpy").render(SIDE)).all()
+    assert (png == viewers_renderer(SCENE).render(SIDE)).all()
 
 
 def test_a_photograph_lies_exactly_over_its_view(browser, tmp_path):
-    photograph = gn.Renderer(SCENE, "numpy").render(SIDE) * (1, 1, 0)
+    photograph = viewers_renderer(SCENE).render(SIDE) * (1, 1, 0)
     Image.fromarray(photograph.astype(np.uint8)).save(tmp_path / "side.png")
     cameras = FRONT, replace(SIDE, image_path=tmp_path / "side.png")
     with opened(browser, cameras=cameras) as page:
@@ -153,7 +153,7 @@ def test_modes_and_scenes_switch_at_one_pose(browser):
         assert_shows(page, camera, SCENE[::4])
         assert page.inner_text("#splats") == "50"
         page.click("text=Alpha >> visible=true")
-        alpha = gn.Renderer(SCENE[::4], "numpy").render_rgbd(camera).alpha
+        alpha = viewers_renderer(SCENE[::4]).render_rgbd(camera).alpha
         assert psnr(picture(page)[..., 0], 255 * alpha) > 40
         page.keyboard.press("2")
         picture(page)
@@ -235,7 +235,7 @@ def test_a_saved_camera_renders_the_instant_on_the_screen(browser, tmp_path):
         page.fill("#time", "0.6")
         (tmp_path / "cameras.json").write_bytes(saved(page, "#save-camera").read_bytes())
         run(f"render {tmp_path}/clip.ply --cameras {tmp_path}/cameras.json -o {tmp_path}/a.png")
-        expected = gn.Renderer(clip, "numpy").render(FRONT, 0.6)
+        expected = viewers_renderer(clip).render(FRONT, 0.6)
         assert psnr(pixels((tmp_path / "a.png").read_bytes()), expected) > 45
 
         go_to_side(page)
@@ -249,7 +249,7 @@ def test_a_saved_camera_renders_the_instant_on_the_screen(browser, tmp_path):
 
 
 def test_a_pixels_panel_gives_the_value_of_the_mode_shown(page):
-    camera, renderer = FRONT.resized(WIDTH), gn.Renderer(SCENE, "numpy")
+    camera, renderer = FRONT.resized(WIDTH), viewers_renderer(SCENE)
     rgb, depth, alpha = (layer[220] for layer in renderer.render_rgbd(camera))
     for mode, x, value in [  # far enough apart to make no double tap
         ("color", 360, "RGB {} {} {}".format(*rgb[360])),

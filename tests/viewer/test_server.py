@@ -15,7 +15,7 @@ from gsplat_nano.viewer.scenes import ServedScenes
 from gsplat_nano.viewer.session import Session
 from tests.agreement import psnr
 from tests.io.cameras import files
-from tests.viewer.client import PATIENCE, connected, pixels, view, viewer
+from tests.viewer.client import PATIENCE, connected, pixels, view, viewer, viewers_renderer
 from tests.views.shapes import cloud, with_dome
 
 SCENES = [cloud(300), cloud(300)[::5]]
@@ -54,7 +54,7 @@ def draws(monkeypatch):
 
 
 def assert_shows(image, scene, camera):
-    assert psnr(image, gn.Renderer(scene, "numpy").render(camera)) > 38
+    assert psnr(image, viewers_renderer(scene).render(camera)) > 38
 
 
 def status(server, path="/", **headers):
@@ -73,7 +73,7 @@ def test_each_mode_shows_what_the_renderer_draws(mode, backend):
         png = pixels(client.ask("png", **view(camera, mode=mode))[1])
     assert client.hello["scenes"][0]["backend"] == backend and psnr(jpeg, png) > 30
 
-    with gn.Renderer(SCENES[0], backend) as renderer:
+    with viewers_renderer(SCENES[0], backend) as renderer:
         rgb, depth, alpha = renderer.render_rgbd(camera)
         overlap = renderer.render_overlap(camera)
         assert frame["visible"] == renderer.stats.visible
@@ -158,7 +158,7 @@ def test_on_the_cpu_only_the_drafts_of_a_large_scene_are_merged(monkeypatch):
         draft = pixels(client.ask("view", **view(CAMERAS[0]))[1])
         _, sharp = client.sharp_frame()
         png = pixels(client.ask("png", **view(CAMERAS[0]))[1])
-    assert psnr(draft, gn.Renderer(merge(SCENES[0], 30), "numpy").render(CAMERAS[0])) > 35
+    assert psnr(draft, viewers_renderer(merge(SCENES[0], 30)).render(CAMERAS[0])) > 35
     assert psnr(draft, sharp) < 25
     assert_shows(sharp, SCENES[0], CAMERAS[0])
     assert_shows(png, SCENES[0], CAMERAS[0])

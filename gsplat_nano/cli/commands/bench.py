@@ -24,6 +24,7 @@ from ..outputs import check_picture_output
 @options.width
 @options.height
 @options.near
+@options.antialias("Off by default.")
 @click.option(
     "--seconds", type=float, default=5, show_default=True, help="Of timing, after the warm-up."
 )
@@ -40,6 +41,7 @@ def bench(
     width: int | None,
     height: int | None,
     near: float | None,
+    antialias: bool | None,
     seconds: float,
     fps: float | None,
     output: str | None,
@@ -77,7 +79,7 @@ def bench(
         cameras = cameras or viewpoints(scene, [], None, views, lens=saved.lens).cameras
         height = height or (None if width else saved.lens.height)
     result = benchmark(
-        scene,
+        scene.with_antialiasing() if antialias else scene,
         cameras or None,
         views=views,
         width=width,

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 @options.height
 @options.time
 @options.near
+@options.antialias("Off by default.")
 @click.option(
     "--eval",
     "held_out",
@@ -50,6 +51,7 @@ def compare(
     height: int | None,
     time: float | None,
     near: float | None,
+    antialias: bool | None,
     held_out: bool,
     longest_side: int,
     sheet: str | None,
@@ -96,7 +98,7 @@ def compare(
         if held_out or origin is not ParameterSource.DEFAULT:
             option = "--eval" if held_out else "--longest-side"
             raise click.UsageError(f"{option} is for photographs, and REFERENCE is not a dataset.")
-        known, unit, lens = find_saved(
+        known, unit, lens, _ = find_saved(
             reference_source, camera_source, dataparser, calibration, is_finding=bool(up)
         )
         known = known or find_saved(source, None, None, calibration, is_finding=bool(up)).cameras
@@ -111,6 +113,9 @@ def compare(
     with starting_cuda(backend):
         scene = load(source)
     check_time(time, scene, *([reference] if isinstance(reference, Scene) else []))
+    if antialias:
+        scene = scene.with_antialiasing()
+        reference = reference.with_antialiasing() if isinstance(reference, Scene) else reference
     near = near and near * unit
     with progress(len(cameras or reference), "view") as bar:
         result = comparison.compare(

@@ -25,6 +25,7 @@ from ..cameras import FOUND_VIEWS, PANORAMA_WIDTH
 @click.option("--count", type=options.COUNT, help=f"Views to find. By default {FOUND_VIEWS}.")
 @options.time
 @options.near
+@options.antialias("On by default for found views.")
 @options.width
 @options.height
 @click.option("--format", "suffix", type=click.Choice(["png", "jpg"]), help="For a folder; png.")

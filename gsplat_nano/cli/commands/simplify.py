@@ -66,7 +66,7 @@ def simplify(
     from ...training.loop import Interrupted
 
     check_scene_output(output, source, camera_source, calibration)
-    cameras, _, lens = find_saved(source, camera_source, dataparser, calibration, bool(up))
+    cameras, _, lens, _ = find_saved(source, camera_source, dataparser, calibration, bool(up))
     check_picture_output(sheet, cameras, source, camera_source, calibration)
 
     with starting_cuda():

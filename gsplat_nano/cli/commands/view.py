@@ -20,6 +20,7 @@ from ..cameras import find_saved, viewpoints
 )
 @options.background
 @options.near
+@options.antialias("On by default.")
 @options.backend
 def view(
     sources: tuple[str, ...],
@@ -31,6 +32,7 @@ def view(
     host: str,
     background: tuple[float, ...],
     near: float | None,
+    antialias: bool | None,
     backend: str,
 ) -> None:
     """Shows scenes in any computer's or phone's browser.
@@ -57,5 +59,6 @@ def view(
         scenes = [load(source) for source in sources] or [demo_scene()]
         cameras, scenes = saved.in_dataset_units(*scenes)
         views = viewpoints(scenes[0], cameras, up, lens=saved.lens)
-    served = ServedScenes(scenes, views, backend, background, near, saved.unit)
+    antialias = saved.is_antialiased(antialias, by_default=True)
+    served = ServedScenes(scenes, views, backend, background, near, saved.unit, antialias)
     Viewer(served, host, port).announce(click.echo, then_wait=True)

@@ -35,6 +35,7 @@ class Job:
     count: int | None
     time: float | None
     near: float | None
+    antialias: bool | None
     width: int | None
     height: int | None
     suffix: str | None
@@ -70,6 +71,9 @@ def open_scene(job: Job, wants_all: bool) -> tuple[Scene, Viewpoints, list[int]]
         check_time(job.time, scene)
         size = (None, None) if job.panorama else (job.width, job.height)
         found = viewpoints(scene, cameras, job.up, count, *size, saved.lens)
+    # A trainer's picture is there to be matched only from cameras that were given.
+    if saved.is_antialiased(job.antialias, by_default=not cameras):
+        scene = scene.with_antialiasing()
     return scene, found, [0] if is_first else chosen_indices(found.cameras, view)
 
 

@@ -9,7 +9,7 @@ from typing import Any, Sequence
 import numpy as np
 
 from ...camera import Camera, with_stored_pose
-from ...errors import SplatWarning
+from ...errors import SplatError, SplatWarning
 from ...geometry.poses import is_mirrored
 from ...support.arrays import finite_array
 from ..sources import Source
@@ -44,8 +44,20 @@ def read(source: Source, entries: Any) -> list[Camera]:
     return with_times(read_each(source, entries, camera), entries, "time")
 
 
-def encode(cameras: Sequence[Camera]) -> bytes:
-    lines = (json.dumps(_entry(index, camera)) for index, camera in enumerate(cameras))
+def read_antialias(source: Source, entries: Sequence[Entry]) -> bool | None:
+    """Whether the viewer showed these views with antialiasing. None if they do not say."""
+    choices = [entry.get("antialias") for entry in entries]
+    if not all(choice is None or isinstance(choice, bool) for choice in choices):
+        raise SplatError(f'{source.name}: "antialias" must be true or false.')
+    if any(choices) and not all(choices):
+        message = f'Only some cameras in {source.name} have "antialias": true, so it is ignored.'
+        warnings.warn(message, SplatWarning, stacklevel=1)
+    return choices[0] if len(set(choices)) == 1 else None
+
+
+def encode(cameras: Sequence[Camera], antialias: bool | None = None) -> bytes:
+    seen = {} if antialias is None else {"antialias": antialias}
+    lines = (json.dumps({**_entry(index, camera), **seen}) for index, camera in enumerate(cameras))
     return ("[\n" + ",\n".join(lines) + "\n]\n").encode()
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from pathlib import PurePosixPath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,11 +25,18 @@ class CameraFile(NamedTuple):
     cameras: list[Camera]  # in the scene's frame
     file_to_scene: Array  # a similarity; the identity unless there is a dataparser
     dataparser: Source | None
+    antialias: bool | None = None  # how the viewer showed the views, if it saved them
 
     @property
     def unit(self) -> float:
         """How long the file's unit is in the scene."""
         return float(np.linalg.norm(self.file_to_scene[:3, 0]))
+
+
+class _Content(NamedTuple):
+    cameras: list[Camera]
+    colmap_to_file: Array | None  # a similarity; None for the frame of a trained scene
+    antialias: bool | None = None
 
 
 def read_cameras(
@@ -53,7 +60,7 @@ def read_cameras(
     named = None if dataparser is None else resolve(dataparser)
     file = _file_at(address) or camera_file_in(address, as_dataset or named is not None)
 
-    cameras, colmap_to_file = _read(file, address, lens)
+    cameras, colmap_to_file, antialias = _read(file, address, lens)
     if not cameras:
         raise SplatError(f"{file.name} lists no cameras.")
     if colmap_to_file is None and named:
@@ -62,7 +69,7 @@ def read_cameras(
             f"dataparser file {named.name}, or name the dataset's transforms.json or COLMAP model."
         )
     if colmap_to_file is None or not (found := named or beside_scene or dataparser_of(address)):
-        return CameraFile(file, cameras, cameras, np.eye(4), None)
+        return CameraFile(file, cameras, cameras, np.eye(4), None, antialias)
     colmap_to_trained = nerfstudio.colmap_to_trained(found, read_json(found))
     with blaming(found.name):
         move = colmap_to_trained @ np.linalg.inv(colmap_to_file)
@@ -104,36 +111,41 @@ def _file_at(address: Address) -> Source | None:
     return None if source.path.is_dir() else source
 
 
-def _read(file: Source, named: Address, lens: Camera | None) -> tuple[list[Camera], Array | None]:
-    """The cameras, and the similarity from COLMAP's frame to theirs (None: a trained frame)."""
+def _read(file: Source, named: Address, lens: Camera | None) -> _Content:
     if not is_colmap_file(file.address):
         refuse_other_files(file)
         if file.address.file_name.lower().endswith(".bin"):
             raise SplatError(f"{file.name} is not COLMAP's cameras.bin or images.bin.")
         if not may_be_json(file):
-            return trajectory.read(file, lens), np.eye(4)
-    cameras, frame = _read_with_lenses(file, named)
-    return [through_lens(lens, camera) for camera in cameras] if lens else cameras, frame
+            return _Content(trajectory.read(file, lens), np.eye(4))
+    content = _read_with_lenses(file, named)
+    if lens is None:
+        return content
+    return content._replace(cameras=[through_lens(lens, camera) for camera in content.cameras])
 
 
-def _read_with_lenses(file: Source, named: Address) -> tuple[list[Camera], Array | None]:
+def _read_with_lenses(file: Source, named: Address) -> _Content:
     suffix = PurePosixPath(file.address.file_name).suffix
     if is_colmap_file(file.address):
         lenses, images = file.beside(f"cameras{suffix}"), file.beside(f"images{suffix}")
-        return colmap.read(lenses, images, dataset_folders(file, named)), np.eye(4)
+        return _Content(colmap.read(lenses, images, dataset_folders(file, named)), np.eye(4))
 
     content = read_json(file)
     if isinstance(content, list):
-        return inria.read(file, content), None
+        return _read_inria(file, content)
     if isinstance(content, dict):
         if "frames" in content:
             cameras = nerfstudio.read_transforms(file, content)
-            return cameras, nerfstudio.colmap_to_transforms(file, content)
+            return _Content(cameras, nerfstudio.colmap_to_transforms(file, content))
         if "camera_path" in content:
-            return nerfstudio.read_camera_path(file, content), None
+            return _Content(nerfstudio.read_camera_path(file, content), None)
         if "cameras" in content:
-            return inria.read(file, content["cameras"]), None
+            return _read_inria(file, content["cameras"])
     raise SplatError(
         f"{file.name} holds no cameras. Expected a list (cameras.json), "
         "'frames' (transforms.json) or 'camera_path' (camera_path.json)."
     )
+
+
+def _read_inria(file: Source, entries: Any) -> _Content:
+    return _Content(inria.read(file, entries), None, inria.read_antialias(file, entries))
