@@ -161,6 +161,16 @@ class Renderer:
             raise SplatError(f'depth must be "median" or "expected", not {depth!r}.')
         return RGBD(*self._draw(self._request(cam, time, poses, np.uint8, depth), on_gpu))
 
+    def render_rgba(self, cam: Camera, time: float | None = None, poses: ArrayLike = None) -> Array:
+        """A uint8 image with no background, (height, width, 4). Its alpha is not premultiplied."""
+        from .io.images import to_rgba
+
+        # As floats, since 8 bits divided by a small alpha are noisy.
+        request = self._request(cam, time, poses, np.float32)._replace(alpha=True)
+        rgb, alpha = self._draw(request, on_gpu=False)
+        image = to_rgba(rgb, alpha, self._settings.background)
+        return _displayable(image) if self._shows_pictures else image
+
     def render_many(
         self, cams: Iterable[Camera], times: Iterable[float] | None = None, poses: ArrayLike = None
     ) -> Iterator[Array]:

@@ -7,7 +7,7 @@ import gsplat_nano as gn
 from gsplat_nano import renderer as renderer_module
 from gsplat_nano.backends.cuda import device
 from gsplat_nano.errors import CudaUnavailableError
-from tests.agreement import assert_same_picture
+from tests.agreement import assert_same_picture, levels_apart
 from tests.backends.scenes import camera, draw, random_scene, splats
 
 SCENE = random_scene(600)
@@ -15,6 +15,15 @@ CAMERAS = [
     gn.Camera.look_at((step / 3, 0, -1), (0, 0, 3), (0, -1, 0), 70 + 9 * step, 50, 60)
     for step in range(5)
 ]
+
+
+def test_rgba_over_a_background_is_the_picture_on_that_background(backend):
+    rgba = gn.Renderer(SCENE, backend, background=(0.2, 0, 1)).render_rgba(CAMERAS[0])
+    alpha = rgba[..., 3:] / 255
+    assert rgba.dtype == np.uint8 and 0.1 < alpha.mean() < 0.99
+    over_white = np.rint(rgba[..., :3] * alpha + 255 * (1 - alpha)).astype(np.uint8)
+    expected = gn.Renderer(SCENE, "numpy", background=(1, 1, 1)).render(CAMERAS[0])
+    assert levels_apart(over_white, expected).max() <= 2
 
 
 def test_a_later_frame_never_overwrites_an_earlier_one(backend):

@@ -120,6 +120,7 @@ def viewpoints(
     width: int | None = None,
     height: int | None = None,
     lens: Camera | None = None,
+    fov: float | None = None,
 ) -> Viewpoints:
     """The saved cameras, or if there are none, views found for the scene, through `lens`."""
     from ..views import find_viewpoints, viewpoints_of
@@ -127,7 +128,7 @@ def viewpoints(
     if saved:
         return viewpoints_of(scene, saved, up)
     if lens is None:
-        return find_viewpoints(scene, count, up, width, height)
+        return find_viewpoints(scene, count, up, width, height, fov=fov)
     found = find_viewpoints(scene, count, up, lens.width, lens.height)
     return found._replace(cameras=seen_through(lens, found.cameras))
 

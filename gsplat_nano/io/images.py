@@ -6,8 +6,6 @@ import io
 import os
 import warnings
 import zlib
-from collections import deque
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Iterable
 
@@ -16,6 +14,7 @@ import numpy as np
 from ..errors import SplatError, SplatWarning
 from ..support.arrays import Array, ArrayLike, finite_array, positive_number
 from ..support.files import atomic_write, tidy_termination
+from ..support.threads import map_in_threads
 
 _JPEG = {"format": "JPEG", "quality": 95, "subsampling": 0}
 _ENCODINGS: dict[str, dict[str, Any]] = {
@@ -29,7 +28,6 @@ PICTURE_SUFFIXES = tuple(_ENCODINGS)
 SIGNATURE = "Drawn by gsplat-nano"
 _SOFTWARE_TAG = 0x0131
 _MAX_JPEG_SIDE = 65500
-_MAX_ENCODERS = 16  # each holds a frame
 _ROUNDING = 1e-3  # how far outside 0..1 a float picture may stray
 _LARGEST_LEVEL = 2**16 - 1
 
@@ -107,6 +105,11 @@ def output_path(path: object, suffixes: tuple[str, ...]) -> Path:
     return Path(path).expanduser()
 
 
+def names_folder(output: str | os.PathLike[str]) -> bool:
+    path = Path(output).expanduser()
+    return os.fspath(output).endswith(("/", os.sep)) or path.is_dir() or not path.suffix
+
+
 def on_host(array: ArrayLike) -> Any:
     """CuPy refuses to be converted implicitly."""
     is_cupy = hasattr(type(array), "__cuda_array_interface__") and hasattr(array, "get")
@@ -149,17 +152,10 @@ def _checked_pixels(name: str, image: ArrayLike) -> Array:
     return pixels.astype(np.float32, copy=False)
 
 
-def write_arrays(arrays: Iterable[Array], paths: Iterable[Path]) -> None:
-    """Other threads encode the earlier arrays while the later ones are made."""
-    encoders = min(os.cpu_count() or 1, _MAX_ENCODERS)
-    pending: deque[Future[None]] = deque()
-    with tidy_termination(), ThreadPoolExecutor(encoders) as pool:
-        for array, path in zip(arrays, paths):
-            pending.append(pool.submit(write_array, array, path))
-            if len(pending) > encoders:
-                pending.popleft().result()
-        for write in pending:
-            write.result()
+def write_arrays(arrays: Iterable[Array], paths: Iterable[Path]) -> int:
+    """Other threads encode the earlier arrays while the later ones are made. Returns the count."""
+    with tidy_termination():
+        return sum(1 for _ in map_in_threads(write_array, zip(arrays, paths)))
 
 
 def write_array(array: Array, path: Path) -> None:

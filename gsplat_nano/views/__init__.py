@@ -15,17 +15,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..camera import Camera, focal_length
+from .. import spec
+from ..camera import Camera
 from ..errors import SplatError
 from ..scene import Scene, check_scene
-from ..support.arrays import Array, ArrayLike, finite_array, lengths, positive_number, unit
+from ..support.arrays import (
+    Array,
+    ArrayLike,
+    finite_array,
+    finite_number,
+    lengths,
+    positive_number,
+    unit,
+)
 from .camera_layout import face_one_point, is_one_sided, up_from_cameras
-from .geometry import off_centre
+from .geometry import off_centre, with_fov
 from .photograph import nearby_views, photograph_camera
 from .search import object_outline, search
 
 MAX_COUNT = 2000
-_FOV = 60  # degrees, across the longer side
 # The default picture is 480p, the size that a Jetson Nano is meant to draw.
 _WIDTH, _ASPECT = 854, 16 / 9
 # A stored camera has its photograph's size, which can be too large to draw quickly.
@@ -42,6 +50,7 @@ class Viewpoints(NamedTuple):
     subject: Array | None = (
         None  # the subject's outline in world points, if found views surround it
     )
+    holds_fov: bool = False  # the user chose the field of view, so a path should not zoom
 
 
 def find_cameras(
@@ -52,6 +61,7 @@ def find_cameras(
     width: int | None = None,
     height: int | None = None,
     close_ups: bool = False,
+    fov: float | None = None,
 ) -> list[Camera]:
     """Upright, varied views, the best first: around an object, or inside a room or a site.
 
@@ -60,8 +70,9 @@ def find_cameras(
     `up` defaults to the scene's own, and is otherwise estimated. The size defaults to 854x480; one
     side alone gives 16:9. The same scene gives the same views, and a larger count only adds more.
     With `close_ups`, every other view steps closer to something that the one before it shows.
+    `fov` is in degrees across the longer side, 60 by default. Views move to keep the subject.
     """
-    return find_viewpoints(scene, count, up, width, height, close_ups).cameras
+    return find_viewpoints(scene, count, up, width, height, close_ups, fov).cameras
 
 
 def find_viewpoints(
@@ -71,19 +82,25 @@ def find_viewpoints(
     width: int | None = None,
     height: int | None = None,
     close_ups: bool = False,
+    fov: float | None = None,
 ) -> Viewpoints:
     """Like `find_cameras`, but also returns the up direction and the kind of scene."""
     check_scene(scene)
     if not (isinstance(count, numbers.Integral) and 1 <= count <= MAX_COUNT):
         raise SplatError(f"count must be a whole number from 1 to {MAX_COUNT}, not {count!r}.")
+    low, high = spec.FOV_RANGE
+    if not (fov is None or low <= finite_number("fov", fov) <= high):
+        raise SplatError(f"fov must be from {low} to {high} degrees, not {fov}.")
     lens = _lens(width, height)
     scene, given_up = scene.at(0), None if up is None else _direction(up)
     up = _direction(scene.up) if up is None and scene.up is not None else given_up
 
     photograph = photograph_camera(scene, up)
-    if (first := photograph or scene.camera) is None:
-        cameras, up, subject = search(scene, int(count), up, lens, close_ups)
-        return Viewpoints(cameras, up, is_around=subject is not None, subject=subject)
+    if (first := photograph or (None if fov else scene.camera)) is None:
+        cameras, up, subject = search(scene, int(count), up, lens, close_ups, fov)
+        return Viewpoints(
+            cameras, up, is_around=subject is not None, subject=subject, holds_fov=bool(fov)
+        )
     if width is None and height is None:
         shrink = min(1, _LONGEST_STORED_SIDE / max(first.width, first.height))
         width = max(1, round(first.width * shrink))
@@ -92,6 +109,7 @@ def find_viewpoints(
         cameras, up, subject = search(scene, int(count) - 1, up, lens, close_ups)
         return Viewpoints([first, *cameras], up, is_around=subject is not None)
     up = _direction(up_from_cameras([first])) if up is None else up
+    first = with_fov(first, fov) if fov else first  # it cannot step back, so it only zooms
     cameras = list(islice(nearby_views(scene, first, up, close_ups), int(count)))
     return Viewpoints(cameras, up, is_around=False, is_photograph=True)
 
@@ -128,9 +146,7 @@ def _lens(width: int | None, height: int | None) -> Camera:
         width = _WIDTH if height is None else math.ceil(positive_number("height", height) * _ASPECT)
     if height is None:
         height = max(1, round(positive_number("width", width) / _ASPECT))
-    longer = max(positive_number("width", width), positive_number("height", height))
-    focal = focal_length("the field of view", _FOV, longer)
-    return Camera(width, height, focal, focal)
+    return with_fov(Camera(width, height, 1, 1), spec.FOV)
 
 
 def _direction(up: ArrayLike) -> Array:

@@ -50,12 +50,14 @@ def camera_path(
     up: ArrayLike = None,
     width: int | None = None,
     height: int | None = None,
+    fov: float | None = None,
 ) -> list[Camera]:
     """A camera for each frame of a video. For a dynamic scene, their times run from 0 to 1.
 
     `kind` is "orbit", "sway" or "still", from the first of `cameras`, or "smooth", through them
     all. Without `cameras`, views are found. By default it is "smooth" for several cameras, and
-    otherwise what suits the scene.
+    otherwise what suits the scene. `fov` is as in `find_cameras`. With it, a path keeps its subject
+    whole by standing further back, and not by zooming.
     """
     check_scene(scene)
     if (frames := whole_number("frames", frames)) > _MAX_FRAMES:
@@ -63,7 +65,10 @@ def camera_path(
     if not (kind is None or (isinstance(kind, str) and kind in _KINDS)):
         raise SplatError(f"kind must be one of {', '.join(_KINDS)}, not {kind!r}.")
     if cameras is None:
-        views = find_viewpoints(scene, _TOURED_VIEWS if kind == "smooth" else 1, up, width, height)
+        count = _TOURED_VIEWS if kind == "smooth" else 1
+        views = find_viewpoints(scene, count, up, width, height, fov=fov)
+    elif fov is not None:
+        raise SplatError("fov is for finding views. Leave out `cameras`.")
     else:
         views = viewpoints_of(scene, camera_list(cameras), up)
     views = views._replace(cameras=[camera.fitted(width, height) for camera in views.cameras])
@@ -113,9 +118,7 @@ def _orbit(scene: Scene, views: Viewpoints, distance: float) -> paths.Move:
     if subject is None:
         return paths.orbit(start, distance, views.up)
     move = paths.circle(start, _middle(subject, views.up), views.up)
-    return paths.keeping_in_frame(
-        move, subject[off_centre(start, subject) < 1], _most_zoom(scene, start)
-    )
+    return _framed(move, subject[off_centre(start, subject) < 1], scene, views)
 
 
 def _tour(scene: Scene, views: Viewpoints, distance: float) -> tuple[paths.Move, float]:
@@ -126,15 +129,22 @@ def _tour(scene: Scene, views: Viewpoints, distance: float) -> tuple[paths.Move,
     # Found views come best first, and the straight way between two may lead through the subject.
     cameras = paths.round_about(cameras, _middle(views.subject, views.up), views.up)
     move, length = paths.through(cameras, distance)
-    return paths.keeping_in_frame(move, views.subject, _most_zoom(scene, start)), length
+    return _framed(move, views.subject, scene, views), length
 
 
-def _most_zoom(scene: Scene, camera: Camera) -> float:
-    """How far a path may zoom out. Near a dome it crops the subject instead."""
-    backdrop = find_backdrop(scene.at(0))
-    if not backdrop.is_near(camera.position - scene.origin):
-        return np.inf
-    return 2 * WIDEST_NEAR_BACKDROP * min(camera.fx / camera.width, camera.fy / camera.height)
+def _framed(move: paths.Move, points: Array, scene: Scene, views: Viewpoints) -> paths.Move:
+    """Keeps the points in view, by stepping back or zooming out. Near a dome it may crop."""
+    start, backdrop = views.cameras[0], find_backdrop(scene.at(0))
+    if views.holds_fov:
+        further = paths.stepped_back(move, points)
+        places = (camera.position - scene.origin for camera in paths.checked_cameras(further))
+        if not backdrop.contains(np.array(list(places))).any():
+            return further
+    most_zoom = np.inf
+    if backdrop.is_near(start.position - scene.origin):
+        least_focal = min(start.fx / start.width, start.fy / start.height)
+        most_zoom = 2 * WIDEST_NEAR_BACKDROP * least_focal
+    return paths.keeping_in_frame(move, points, most_zoom)
 
 
 def _middle(points: Array, up: Array) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -78,6 +79,13 @@ def ordinary_view(camera: Camera, distance: float = 1) -> Camera:
     width, height = _PINHOLE_SIZE
     focal = focal_length("the field of view", np.clip(np.degrees(angle), *_PINHOLE_FOVS), width)
     return with_stored_pose(Camera(width, height, focal, focal), camera.world_to_camera)
+
+
+def with_fov(camera: Camera, degrees: float) -> Camera:
+    """The pinhole camera zoomed, to see that much across its longer side."""
+    side, focal = max((camera.width, camera.fx), (camera.height, camera.fy))
+    new_focal = focal_length("fov", degrees, side)
+    return replace(camera, fx=camera.fx / focal * new_focal, fy=camera.fy / focal * new_focal)
 
 
 def off_centre(camera: Camera, points: Array) -> Array:

@@ -81,6 +81,27 @@ def circle(start: Camera, pivot: Array, up: Array) -> Move:
     return lambda progress: _rotated(start, pivot, math.tau * progress * up)
 
 
+def stepped_back(move: Move, points: Array) -> Move:
+    """Moves every camera, a centred pinhole, back by one distance that keeps `points` in view."""
+    step = 0.0
+    for camera in checked_cameras(move):
+        x, y, z = camera.in_camera_axes(points)
+        depths = np.maximum(abs(x) * camera.fx / camera.cx, abs(y) * camera.fy / camera.cy)
+        step = max(step, (_MARGIN * depths - z).max(initial=0))
+
+    def moved(progress: float) -> Camera:
+        camera = move(progress)
+        pose = camera.camera_to_world
+        pose[:3, 3] -= step * pose[:3, 2]
+        return camera.with_pose(pose)
+
+    return moved
+
+
+def checked_cameras(move: Move) -> list[Camera]:
+    return [move(progress) for progress in np.linspace(0, 1, _CHECKED_FRAMES + 1)]
+
+
 def keeping_in_frame(move: Move, points: Array, most_zoom: float = math.inf) -> Move:
     """Zooms out after the start and back in before the end, enough to keep `points` in view.
 

@@ -5,16 +5,18 @@ The work is done in an upright frame: z is up, zero is the subject's middle, and
 
 from __future__ import annotations
 
+import warnings
 from itertools import islice
 from typing import Iterator
 
 import numpy as np
 
 from ..camera import Camera
+from ..errors import SplatWarning
 from ..scene import Scene
 from ..support.arrays import Array, lengths
 from .close_ups import with_close_ups
-from .geometry import camera_axes, frame_with_up
+from .geometry import camera_axes, frame_with_up, with_fov
 from .interior import Interior
 from .orbit import Orbit, compact_subject
 from .samples import Sampler, Samples
@@ -30,17 +32,35 @@ _PICKS_PER_ROUND = 48
 
 
 def search(
-    scene: Scene, count: int, up: Array | None, lens: Camera, close_ups: bool
+    scene: Scene,
+    count: int,
+    up: Array | None,
+    lens: Camera,
+    close_ups: bool,
+    fov: float | None = None,
 ) -> tuple[list[Camera], Array, Array | None]:
-    """Returns the cameras, up, and the subject's outline if the cameras surround one."""
+    """Returns the cameras, up, and the subject's outline if the cameras surround one.
+
+    `fov` replaces that of `lens` once the kind of scene is known, which must not depend on it.
+    """
     sampler = Sampler(scene)
     samples = sampler.samples(_SAMPLES)
     up = find_up(samples) if up is None else up
     rotation, free_distance = frame_with_up(up), sampler.free_distance(up)
 
     proposer, subject = _choose_proposer(sampler, samples, rotation, lens), None
+    if fov:
+        proposer.tan_half_fov = _tan_half_fov(with_fov(lens, fov))
     if isinstance(proposer, Orbit):
+        wanted = proposer.tan_half_fov.max()
         proposer.stay_within(free_distance)
+        if fov and (widest := proposer.tan_half_fov.max()) > wanted:
+            warnings.warn(
+                f"The backdrop leaves no room to step back, so the field of view is "
+                f"{2 * np.degrees(np.arctan(widest)):.0f} degrees, not {fov:g}.",
+                SplatWarning,
+                stacklevel=4,
+            )
         subject = sampler.in_world(proposer.outline @ rotation)
     views = _best_first(proposer, free_distance, sampler.rng)
     if close_ups:
@@ -67,7 +87,7 @@ def _choose_proposer(
     sampler: Sampler, samples: Samples, rotation: Array, lens: Camera
 ) -> Orbit | Interior:
     """Decides whether to view the whole scene, one object in it, or its interior."""
-    samples, tan_half_fov = samples.rotated(rotation), np.array([lens.cx, lens.cy]) / lens.fx
+    samples, tan_half_fov = samples.rotated(rotation), _tan_half_fov(lens)
     grid = VoxelGrid(sampler, rotation, samples)
     whole = Orbit(samples, grid, tan_half_fov)
     inside = Interior(samples, grid, tan_half_fov, rotation @ sampler.world_origin)
@@ -82,6 +102,10 @@ def _choose_proposer(
         if part.visible_share(sampler.rng) > _MIN_VISIBLE_SHARE:
             return part
     return inside
+
+
+def _tan_half_fov(lens: Camera) -> Array:
+    return np.array([lens.cx, lens.cy]) / lens.fx
 
 
 def _best_first(

@@ -153,6 +153,11 @@ def test_without_the_extra(monkeypatch):
         ("-o a.mp4 --seconds 1e9", "limit"),
         ("-o a.mp4 --alpha", "no alpha"),
         ("-o a.png --path orbit", "for video"),
+        ("-o a.png --path orbit --alpha", "ends in .webm, .webp, .gif or /"),
+        ("-o a/ --path orbit --alpha --format jpg", "PNG"),
+        ("-o a.gif --alpha --background red", "--background"),
+        ("-o a.webp --depth d/", "no depth"),
+        ("-o a.gif --fov 30", "Leave out --cameras"),
         ("-o a.avi", ".mp4"),
     ],
 )

@@ -46,6 +46,7 @@ def test_straight_alpha_has_the_splats_own_colour(background):
     assert np.abs(rgba[..., 3] - 255 * alpha).max() < 0.51
 
 
+@pytest.mark.filterwarnings("ignore:.*does not keep alpha")
 def test_video_shows_rgba_over_black():
     gn.save_video((np.full((31, 48, 4), (1, 1, 1, a)) for a in (0.0, 0.5, 1.0)), "a.mp4", fps=12)
     facts, *frames = imageio_ffmpeg.read_frames("a.mp4")

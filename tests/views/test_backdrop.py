@@ -46,6 +46,13 @@ def test_a_dome_changes_no_view_of_a_capture(name):
     np.testing.assert_allclose(poses(domed), poses(plain), atol=1e-4)
 
 
+def test_a_narrow_field_of_view_is_widened_to_stay_inside_a_dome():
+    scene = shapes.with_dome(shapes.statue(), 3000, 10)
+    with pytest.warns(gn.SplatWarning, match="degrees, not 3"):
+        cameras = gn.camera_path(scene, 12, fov=3)
+    assert not find_backdrop(scene).contains(poses(cameras)[:, :3, 3] - scene.origin).any()
+
+
 def test_a_dome_within_an_environment_is_backdrop_too():
     scene = shapes.statue()
     nested = shapes.with_dome(shapes.with_dome(scene, 500, 6), 500, 200)

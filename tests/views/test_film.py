@@ -63,3 +63,21 @@ def test_a_panorama_orbits_what_is_ahead_of_it():
     panorama, wide = gn.Camera.panorama(64, pose), gn.Camera(64, 48, 32, 32).with_pose(pose)
     distances = [focus_distance(room, camera, np.array(UP)) for camera in (panorama, wide)]
     assert distances[0] == pytest.approx(distances[1])
+
+
+@pytest.mark.parametrize("fov", [5, 30, 120])
+@pytest.mark.parametrize("size", [(320, 180), (108, 192)])
+@pytest.mark.parametrize("kind", ["orbit", "smooth"])
+def test_a_chosen_field_of_view_holds_and_frames_the_subject(kind, size, fov):
+    cameras = gn.camera_path(BENCH, 50, kind, up=UP, width=size[0], height=size[1], fov=fov)
+    angles = [2 * np.degrees(np.arctan(max(size) / 2 / camera.fx)) for camera in cameras]
+    np.testing.assert_allclose(angles, fov)
+    assert min(share_in_view(camera, BENCH.means) for camera in cameras) == 1
+    assert min(share_in_view(camera, BENCH.means, margin=0.7) for camera in cameras) < 1
+
+
+def test_a_field_of_view_is_only_for_found_views():
+    with pytest.raises(gn.SplatError, match="Leave out `cameras`"):
+        gn.camera_path(BENCH, 5, cameras=gn.find_cameras(BENCH, 1), fov=30)
+    with pytest.raises(gn.SplatError, match="from 1 to 150"):
+        gn.find_cameras(BENCH, fov=0.6)  # radians

@@ -40,6 +40,12 @@ def test_it_is_seen_from_the_origin_along_z(photographed):
     assert len(np.unique([camera.position for camera in views.cameras], axis=0)) == 20
 
 
+def test_a_field_of_view_zooms_and_does_not_move_the_camera(photographed):
+    (camera,) = gn.find_cameras(photographed[0], 1, fov=20)
+    np.testing.assert_array_equal(camera.world_to_camera, np.eye(4))
+    assert max(camera.cx, camera.cy) / camera.fx == pytest.approx(np.tan(np.radians(10)))
+
+
 def test_its_video_stays_near_and_moves(photographed):
     scene, _ = photographed
     film = plan_film(scene, find_viewpoints(scene, 1), None, seconds=1, fps=12)

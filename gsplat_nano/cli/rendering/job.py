@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...backends.cuda.startup import starting_cuda
 from ...camera import Camera
+from ...io.images import names_folder
 from ...io.scenes import load
 from ...scene import Scene
 from ...views import MAX_COUNT, Viewpoints
@@ -33,6 +33,7 @@ class Job:
     dataparser: str | None
     up: tuple[float, ...] | None
     count: int | None
+    fov: float | None
     time: float | None
     near: float | None
     antialias: bool | None
@@ -54,13 +55,29 @@ class Job:
     def inputs(self) -> tuple[str | None, ...]:
         return self.source, self.camera_source, self.calibration
 
+    @property
+    def has_video_options(self) -> bool:
+        return any(value is not None for value in (self.path, self.seconds, self.fps))
+
+    @property
+    def destination(self) -> str:
+        """For messages."""
+        return " and ".join(str(Path(place)) for place in (self.output, self.depth) if place)
+
+    @property
+    def output_suffix(self) -> str:
+        """Of the output, or of the files in it."""
+        if names_folder(self.output):
+            return f".{self.suffix or 'png'}"
+        return Path(self.output).suffix.lower()
+
 
 def open_scene(job: Job, wants_all: bool) -> tuple[Scene, Viewpoints, list[int]]:
     """The scene, its cameras, and the indices of those to draw: --view, all, or the first."""
     view, is_first = job.view, job.view is None and not wants_all
     # Cameras first: a mistake there shows before the long read.
     is_levelling = job.panorama and job.camera_source is not None  # which is another use of --up
-    is_finding = bool(job.count or (job.up and not is_levelling))
+    is_finding = bool(job.count or job.fov or (job.up and not is_levelling))
     saved = find_saved(job.source, job.camera_source, job.dataparser, job.calibration, is_finding)
     if saved.cameras:
         chosen_indices(saved.cameras, view)
@@ -70,7 +87,7 @@ def open_scene(job: Job, wants_all: bool) -> tuple[Scene, Viewpoints, list[int]]
         cameras, (scene,) = saved.in_dataset_units(load(job.source))
         check_time(job.time, scene)
         size = (None, None) if job.panorama else (job.width, job.height)
-        found = viewpoints(scene, cameras, job.up, count, *size, saved.lens)
+        found = viewpoints(scene, cameras, job.up, count, *size, saved.lens, job.fov)
     # A trainer's picture is there to be matched only from cameras that were given.
     if saved.is_antialiased(job.antialias, by_default=not cameras):
         scene = scene.with_antialiasing()
@@ -87,7 +104,3 @@ def as_drawn(camera: Camera, job: Job, found: Viewpoints) -> Camera:
 
 def time_of(camera: Camera, job: Job, otherwise: float = 0.0) -> float:
     return next(time for time in (job.time, camera.time, otherwise) if time is not None)
-
-
-def names_folder(output: str) -> bool:
-    return output.endswith(("/", os.sep)) or Path(output).is_dir() or not Path(output).suffix

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from itertools import tee
 from pathlib import Path
-from typing import Iterable, Iterator
+from typing import Callable, Iterable, Iterator
 
 import click
 
 from ...camera import Camera
 from ...io.colormaps import depth_colors
-from ...io.images import PICTURE_SUFFIXES, depth_levels, to_rgba, warn_if_out_of_range
+from ...io.images import PICTURE_SUFFIXES, depth_levels, names_folder, warn_if_out_of_range
 from ...renderer import Renderer
 from ...support.arrays import Array, positive_number
 from ..messages import warn
-from .job import Job, names_folder
+from .job import Job
 
 _EMPTY_SHARE = 0.01  # a picture with fewer pixels off the background shows almost nothing
 _SAMPLED_ROWS = 48  # enough to judge that by
@@ -71,6 +72,19 @@ def depth_layer(job: Job) -> Depth | None:
     return depth
 
 
+def layer_paths(
+    job: Job, depth: Depth | None, paths_in: Callable[[str, str], list[Path]]
+) -> list[Path]:
+    """In the order of `draw_layers`. `paths_in` lists an output's files that have a suffix."""
+    paths = paths_in(job.output, job.output_suffix)
+    if not (depth and job.depth):
+        return paths
+    depth_paths = paths_in(job.depth, depth.suffixes[0])
+    if os.path.realpath(paths[0]) == os.path.realpath(depth_paths[0]):
+        raise click.UsageError("Depth would overwrite colour. Give --depth another name.")
+    return [path for pair in zip(paths, depth_paths) for path in pair]
+
+
 def draw_layers(
     renderer: Renderer,
     shots: Iterable[tuple[Camera, float]],
@@ -100,14 +114,15 @@ def draw_layers(
         warn(
             f"{empty} of {total} pictures show almost nothing. Likely causes: the cameras "
             "belong to another scene; the scene was moved or converted to other axes after "
-            "training; or it is a nerfstudio export, which needs --dataparser."
+            "training; it is a nerfstudio export, which needs --dataparser; or its splats are "
+            "mere points, which need --no-antialias."
         )
 
 
 def _layers(
     renderer: Renderer, view: Camera, time: float, alpha: bool, depth: Depth | None
 ) -> list[Array]:
-    frame = renderer.render_rgbd(view, time, depth.kind if depth else "median")
-    # Drawn again as floats, which `to_rgba` needs for clean edges.
-    picture = to_rgba(renderer.render(view, time, "float32"), frame.alpha) if alpha else frame.rgb
-    return [picture, depth.encode(frame.depth)] if depth else [picture]
+    if depth is None:
+        return [renderer.render_rgba(view, time)]
+    frame = renderer.render_rgbd(view, time, depth.kind)
+    return [renderer.render_rgba(view, time) if alpha else frame.rgb, depth.encode(frame.depth)]
