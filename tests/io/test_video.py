@@ -103,6 +103,12 @@ def test_a_gif_follows_changing_colours_and_keeps_black_opaque():
     assert psnr(over_white(stored), over_white(frames)) > 32
 
 
+def test_a_gif_of_255_colours_is_exact():
+    frame = np.random.default_rng(0).integers(0, 30, (15, 17, 3), np.uint8)
+    assert not losses([frame], "a.gif", 25)
+    assert (rgba_frames("a.gif")[0, ..., :3] == frame).all()
+
+
 def test_lost_alpha_is_named():
     assert "partial alpha" in losses([disc(0)], "a.gif", 25)
     assert "over black" in losses([disc(0)], "a.mp4")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import struct
 from pathlib import Path
-from typing import TYPE_CHECKING, Iterator
+from typing import Iterator
 
 import numpy as np
 
@@ -14,9 +14,6 @@ from ...support.files import atomic_write
 from ...support.threads import map_in_threads
 from ..images import SIGNATURE
 from .animation import Animation, Limits
-
-if TYPE_CHECKING:
-    from PIL import Image
 
 _LIMITS = Limits(side=2**16 - 1, ticks_per_second=100, shortest_delay=2, longest_delay=2**16 - 1)
 _COLORS = 255
@@ -47,14 +44,21 @@ def write(frames: Iterator[Array], path: Path, fps: float) -> list[str]:
 
 def _encoded_frame(pixels: Array, delay: int) -> tuple[bytes, list[str]]:
     """Its blocks, and what they lack."""
-    from PIL import GifImagePlugin
+    from PIL import GifImagePlugin, Image
 
     rgb = pixels[..., :3]
     alpha = pixels[..., 3] if pixels.shape[2] == 4 else np.full(rgb.shape[:2], 255, np.uint8)
-    image, is_exact = _indexed(rgb, alpha >= _LEAST_OPAQUE)
-    lost = [] if is_exact else [f"more than {_COLORS} colours a frame (they are dithered)"]
+    is_opaque, lost = alpha >= _LEAST_OPAQUE, []
+    if not (indexed := _exact(rgb[is_opaque])):
+        indexed = _dithered(rgb, is_opaque)
+        lost.append(f"more than {_COLORS} colours a frame (they are dithered)")
     if ((alpha > 0) & (alpha < 255)).any():
         lost.append("partial alpha (edges are hard; .webp and .webm keep it)")
+
+    indices = np.full(is_opaque.shape, _TRANSPARENT, np.uint8)
+    palette, indices[is_opaque] = indexed
+    image = Image.fromarray(indices)
+    image.putpalette(palette.ljust(3 * (_TRANSPARENT + 1), b"\0"))
     blocks = GifImagePlugin.getdata(
         image,
         duration=10 * delay,
@@ -65,28 +69,26 @@ def _encoded_frame(pixels: Array, delay: int) -> tuple[bytes, list[str]]:
     return b"".join(blocks), lost
 
 
-def _indexed(rgb: Array, is_opaque: Array) -> tuple[Image.Image, bool]:
-    """The picture with a palette, and whether that holds all of its colours."""
+def _exact(colors: Array) -> tuple[bytes, Array] | None:
+    """A palette of all the (N, 3) colours, and their indices. None if there are too many."""
     from PIL import Image
 
-    shown = Image.fromarray(rgb[is_opaque][None] if is_opaque.any() else rgb[:1, :1])
-    indices = np.full(is_opaque.shape, _TRANSPARENT, np.uint8)
-    if is_exact := shown.getcolors(_COLORS) is not None:
-        fitted = shown.quantize(_COLORS)
-        indices[is_opaque] = np.asarray(fitted)[0]
-    else:
-        # Maximum coverage keeps the colours of small details, which median cut averages away.
-        sample = shown.resize((_SAMPLES, 1), Image.Resampling.NEAREST)
-        fitted = sample.quantize(_COLORS, Image.Quantize.MAXCOVERAGE, kmeans=_SETTLED)
-        fitted.putpalette(colors := _colors_of(fitted))  # Pillow 10 adds a black entry
-        # Hidden pixels get a colour of the palette, so that they diffuse no error into an edge.
-        filled = np.where(is_opaque[..., None], rgb, np.frombuffer(colors[:3], np.uint8))
-        dithered = Image.fromarray(filled).quantize(palette=fitted)
-        np.copyto(indices, np.asarray(dithered), where=is_opaque)
-    image = Image.fromarray(indices)
-    image.putpalette(_colors_of(fitted).ljust(3 * (_TRANSPARENT + 1), b"\0"))
-    return image, is_exact
+    if len(colors) and Image.fromarray(colors[None]).getcolors(_COLORS) is None:
+        return None
+    keys = colors @ np.array([1 << 16, 1 << 8, 1])
+    _, firsts, indices = np.unique(keys, return_index=True, return_inverse=True)
+    return colors[firsts].tobytes(), indices
 
 
-def _colors_of(image: Image.Image) -> bytes:
-    return bytes(image.getpalette() or ())[: 3 * _COLORS]
+def _dithered(rgb: Array, is_opaque: Array) -> tuple[bytes, Array]:
+    """A palette that is fitted to the opaque pixels, and their indices."""
+    from PIL import Image
+
+    sample = Image.fromarray(rgb[is_opaque][None]).resize((_SAMPLES, 1), Image.Resampling.NEAREST)
+    # Maximum coverage keeps the colours of small details, which median cut averages away.
+    fitted = sample.quantize(_COLORS, Image.Quantize.MAXCOVERAGE, kmeans=_SETTLED)
+    palette = bytes(fitted.getpalette() or ())[: 3 * _COLORS]  # Pillow 10 adds a black entry
+    fitted.putpalette(palette)
+    # Hidden pixels get a colour of the palette, so that they diffuse no error into an edge.
+    filled = np.where(is_opaque[..., None], rgb, np.frombuffer(palette[:3], np.uint8))
+    return palette, np.asarray(Image.fromarray(filled).quantize(palette=fitted))[is_opaque]
