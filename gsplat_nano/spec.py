@@ -35,6 +35,7 @@ MAX_IMAGE_PIXELS = 8192 * 8192
 MAX_SPLATS = 64_000_000  # the kernels sort indices of 26 bits
 PHOTOGRAPH_SIDE = 1280  # by default, a dataset's are shrunk to this
 FOV, FOV_RANGE = 60, (1, 150)  # of found views, in degrees across the longer side
+POSED_FRAMES = 300  # by default, poses are found for at most this many pictures
 
 # SSIM (Wang et al. 2004), for scores and for the training loss.
 SSIM_WINDOW = 11

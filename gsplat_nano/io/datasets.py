@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import warnings
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from functools import cached_property, partial
@@ -23,7 +22,7 @@ from .cameras.points import read_points
 from .cameras.reading import CameraFile, read_cameras
 from .cameras.search import holds_dataset, is_colmap_file
 from .cameras.splits import Split, own_split
-from .photographs import read_photograph, shrunk, side_for_views
+from .photographs import decoders, read_photograph, shrunk, side_for_views
 from .resampling import mesh_of, resampled, undistorted_view
 from .sources import Address, Source, SourceLike, resolve
 from .surround import shown_masks
@@ -31,7 +30,6 @@ from .surround import shown_masks
 MIN_VIEWS = 3
 _HELD_OUT_STRIDE = 8
 _EVERY_EIGHTH = "every eighth photograph, starting with the first"
-_MAX_DECODERS = 8  # each holds a photograph at full size
 
 
 class _Origin(NamedTuple):
@@ -113,7 +111,7 @@ def find_dataset(
     if address.location.is_dir() and not holds_dataset(address):
         raise SplatError(
             f"{address} holds no COLMAP model (sparse/0) or transforms.json. Photographs need "
-            "their poses: find them with COLMAP or `ns-process-data`."
+            "their poses: find them with `gsplat-nano poses` or `estimate_poses`."
         )
     return read_cameras(address, dataparser, beside_scene=beside_scene, as_dataset=True)
 
@@ -144,6 +142,16 @@ def is_dataset(source: SourceLike) -> bool:
         return holds_dataset(address)
     is_transforms = fnmatch(place.name.lower(), "transforms*.json")
     return is_transforms or is_colmap_file(address) or is_video(place)
+
+
+def footage_path(source: SourceLike) -> Path | None:
+    """Its path if it is a video, or a folder with no poses in it."""
+    address = Address.parse(source)
+    place = address.location
+    if address.member is not None or not isinstance(place, Path):
+        return None
+    lacks_poses = not holds_dataset(address) if place.is_dir() else is_video(place)
+    return place if lacks_poses else None
 
 
 def _split(found: CameraFile | None, loaded: list[Camera] | None) -> Split:
@@ -186,7 +194,7 @@ def _present(cameras: list[Camera], name: str, fewest: int) -> list[Camera]:
 
 def _read_views(cameras: list[Camera], longest_side: int) -> tuple[list[Camera], list[Array]]:
     _check_room(cameras, longest_side)
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_DECODERS)) as pool:
+    with decoders() as pool:
         views = list(pool.map(partial(_read_view, longest_side=longest_side), cameras))
     return [camera for camera, _ in views], [image for _, image in views]
 

@@ -19,7 +19,7 @@ FootageLike = Union[str, "os.PathLike[str]", Iterable[Union[str, "os.PathLike[st
 
 _SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp", ".pgm", ".ppm")
 _HEIC_AND_RAW = (".heic", ".heif", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2")
-_SUBFOLDERS = ("images", "input")  # where COLMAP and Inria's convert.py expect photographs
+_SUBFOLDERS = ("input", "images")  # where Inria's convert.py and COLMAP expect photographs
 _CONVERT = (
     "Export them as JPEG, for example with ImageMagick's `mogrify -format jpg *{suffix}`. "
     "An iPhone takes JPEG with Settings > Camera > Formats > Most Compatible."
@@ -37,24 +37,24 @@ class Footage:
     """Iterate over it, as often as needed, to decode one shot at a time."""
 
     files: list[Path]  # the video, or the photographs in order
-    _video: Video | None = None
+    video: Video | None = None
 
     @property
     def is_video(self) -> bool:
-        return self._video is not None
+        return self.video is not None
 
     @property
     def count(self) -> int:
         """Of shots. For a video it is an estimate."""
-        return self._video.frames if self._video else len(self.files)
+        return self.video.frames if self.video else len(self.files)
 
     def __iter__(self) -> Iterator[Shot]:
         return self.shots()
 
     def shots(self, longest_side: int | None = None) -> Iterator[Shot]:
         """Larger pictures are shrunk to `longest_side`, which is quicker than shrinking later."""
-        if self._video:
-            for index, (timestamp, image) in enumerate(read_frames(self._video, longest_side)):
+        if self.video:
+            for index, (timestamp, image) in enumerate(read_frames(self.video, longest_side)):
                 yield Shot(f"frame_{index:06}", timestamp, image)
         else:
             for path in self.files:
@@ -107,9 +107,9 @@ def _photographs_in(folder: Path) -> list[Path]:
         warnings.warn(f"Skipped: {_cannot_decode(others)}", SplatWarning, stacklevel=3)
     if photographs:
         return photographs
-    for path in entries:
-        if path.name.lower() in _SUBFOLDERS and path.is_dir():
-            return _photographs_in(path)
+    for name in _SUBFOLDERS:
+        if (folder / name).is_dir():
+            return _photographs_in(folder / name)
     video = next(filter(is_video, files), None)
     advice = f" To use a video, name it: {video}" if video else ""
     raise SplatError(f"{folder} holds no photographs, such as .jpg or .png files.{advice}")

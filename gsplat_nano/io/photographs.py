@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import os
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Iterator
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from ..camera import Camera
 from ..errors import SplatError
 from ..support.arrays import Array
+
+_MAX_DECODERS = 8  # each holds a photograph at full size
 
 
 def read_photograph(camera: Camera, longest_side: int) -> tuple[Camera, Array]:
@@ -31,7 +35,10 @@ def read_upright(path: Path, longest_side: int | None = None) -> Array:
         scale = min(1, longest_side / max(file.size)) if longest_side else 1
         width, height = (max(1, round(scale * side)) for side in file.size)
         picture = _decoded(file, (width, height))
-        return np.asarray(picture if is_tiff else ImageOps.exif_transpose(picture))
+        picture.info = {}  # or Pillow writes all the tags again, and fails on a camera's odd ones
+        tag = ExifTags.Base.Orientation
+        picture.getexif()[tag] = 1 if is_tiff else file.getexif().get(tag)
+        return np.asarray(ImageOps.exif_transpose(picture))
 
 
 @contextmanager
@@ -46,6 +53,10 @@ def opened(path: Path) -> Iterator[Image.Image]:
         raise SplatError(
             f"{path} is not a readable image ({str(error)[:100]}). Copy it again, or remove it."
         ) from None
+
+
+def decoders() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_DECODERS))
 
 
 def shrunk(camera: Camera, longest_side: int) -> Camera:

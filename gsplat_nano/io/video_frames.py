@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 import warnings
 from pathlib import Path
-from typing import IO, Iterator, NamedTuple
+from typing import IO, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
@@ -55,9 +55,14 @@ def probe_video(path: Path) -> Video:
     )
 
 
-def read_frames(video: Video, longest_side: int | None = None) -> Iterator[tuple[float, Array]]:
-    """Each frame once, as uint8 RGB, after its time in seconds from the start."""
-    command = [*_reading(video.path), "-map", "0:V:0", "-vf", _filters(video, longest_side)]
+def read_frames(
+    video: Video, longest_side: int | None = None, times: Sequence[float] = ()
+) -> Iterator[tuple[float, Array]]:
+    """Each frame once, as uint8 RGB, after its time in seconds from the start.
+
+    `times`, from an earlier reading, picks those frames alone.
+    """
+    command = [*_reading(video.path), "-map", "0:V:0", "-vf", _filters(video, longest_side, times)]
     command += [video.rate_option, "passthrough", "-pix_fmt", "rgb24", "-c:v", "ppm"]
     command += ["-f", "image2pipe", "pipe:1"]
     # The log goes to a file: a pipe could fill up while we wait for a frame.
@@ -78,7 +83,7 @@ def read_frames(video: Video, longest_side: int | None = None) -> Iterator[tuple
         complaints = log_path.read_text(errors="replace")
     if ffmpeg.returncode or not count:
         raise _unreadable(video.path, _first_error(complaints))
-    if _ERROR_LINE.search(complaints):
+    if _ERROR_LINE.search(complaints) and not times:
         warnings.warn(
             f"{video.path} is damaged or cut off ({_first_error(complaints)}). "
             f"{count:,} of about {video.frames:,} frames were read.",
@@ -93,15 +98,24 @@ def _reading(path: Path) -> list[str]:
     return [find_ffmpeg(), *log, *limits, "-i", f"file:{path.absolute()}"]
 
 
-def _filters(video: Video, longest_side: int | None) -> str:
+def _filters(video: Video, longest_side: int | None, times: Sequence[float]) -> str:
     """ffmpeg has turned the frame upright before these. `sar` is a pixel's width over height."""
     scale = f"min(1,{longest_side}/max(iw*sar,ih))" if longest_side else "1"
     size = f"w='max(1,round(iw*sar*{scale}))':h='max(1,round(ih*{scale}))'"
-    filters = ["settb=1/1000000", "showinfo=checksum=0"]
+    wanted = _is_one_of(sorted(round(1e6 * time) for time in times)) if times else "1"
+    filters = ["settb=1/1000000", f"select='{wanted}'", "showinfo=checksum=0"]
     filters += [f"scale={size}:flags=bicubic+accurate_rnd+full_chroma_int"]
     if video.is_hdr:
         filters += ["format=yuv444p16le", _TONE_MAPPING]
     return ",".join(filters)
+
+
+def _is_one_of(microseconds: list[int]) -> str:
+    """A binary search, since ffmpeg refuses an expression as deep as a long sum is."""
+    if len(microseconds) == 1:
+        return f"eq(pts,{microseconds[0]})"
+    early, late = microseconds[: len(microseconds) // 2], microseconds[len(microseconds) // 2 :]
+    return f"if(lt(pts,{late[0]}),{_is_one_of(early)},{_is_one_of(late)})"
 
 
 def _ppm_images(stream: IO[bytes]) -> Iterator[Array]:

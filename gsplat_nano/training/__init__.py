@@ -1,10 +1,11 @@
-"""Learns a scene from posed photographs."""
+"""Learns a scene from photographs or a video."""
 
 from __future__ import annotations
 
 from ..backends.cuda import device
 from ..errors import CudaUnavailableError, SplatError
-from ..io.datasets import Dataset, load_dataset
+from ..io.datasets import Dataset, footage_path, load_dataset
+from ..io.scenes import load
 from ..io.sources import SourceLike
 from ..scene import Scene
 from ..spec import MAX_SPLATS
@@ -12,14 +13,21 @@ from ..support.arrays import whole_number
 from ..support.memory import free_bytes
 from .loop import Progress, fit
 from .pinholes import pinhole_views
-from .schedules import FROM_POINTS
-from .start import first_splats
+from .poses import check_poses_are_kept, estimate_poses
+from .poses.folder import default_folder
+from .schedules import FROM_A_SCENE, FROM_POINTS
+from .start import check_start, continued_splats, first_splats
 
 _BYTES_PER_SPLAT = 1500  # with Adam's moments, on a board whose GPU shares the memory
 
 
-def require_gpu() -> None:
-    """Raises if there is no GPU. Call it before reading photographs, which takes long."""
+def check_can_train(splats: int, start: Scene | None = None) -> None:
+    """Raises if the job is too large or there is no GPU. Call it before any long preparation."""
+    most = int(min(MAX_SPLATS, free_bytes() / _BYTES_PER_SPLAT))
+    if splats > most:
+        raise SplatError(f"splats must be at most {most:,} with this much memory, not {splats:,}.")
+    if start is not None:
+        check_start(start, splats)
     try:
         device.Device()
     except CudaUnavailableError as error:
@@ -31,23 +39,31 @@ def train(
     splats: int = 50_000,
     steps: int = 7000,
     progress: Progress | None = None,
+    start: Scene | SourceLike | None = None,
 ) -> Scene:
-    """A scene of at most `splats` splats, from a COLMAP or nerfstudio folder. Needs a GPU."""
+    """A scene of at most `splats` splats. Needs a GPU.
+
+    `dataset` is a COLMAP or nerfstudio folder; or a video or a folder of photographs, whose poses
+    are found first, and kept beside it in NAME.dataset.
+    `start` is a scene to go on from, in the dataset's coordinates.
+    """
     splats, steps = whole_number("splats", splats), whole_number("steps", steps)
-    most = int(min(MAX_SPLATS, free_bytes() / _BYTES_PER_SPLAT))
-    if splats > most:
-        raise SplatError(f"splats must be at most {most:,} with this much memory, not {splats:,}.")
-    require_gpu()
+    if not (start is None or isinstance(start, Scene)):
+        start = load(start)
+    check_can_train(splats, start)
     if not isinstance(dataset, Dataset):
+        if footage := footage_path(dataset):
+            if start is not None:
+                check_poses_are_kept(footage, default_folder(footage))
+            dataset = estimate_poses(footage, default_folder(footage))
         dataset = load_dataset(dataset)
     cameras, images = pinhole_views(dataset)
-    start = first_splats(dataset, splats)
     return fit(
-        start,
+        first_splats(dataset, splats) if start is None else continued_splats(start, dataset),
         cameras,
         images,
         splats=splats,
         steps=steps,
-        schedule=FROM_POINTS,
+        schedule=FROM_POINTS if start is None else FROM_A_SCENE,
         progress=progress,
     )

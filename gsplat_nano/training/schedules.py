@@ -76,6 +76,17 @@ FROM_POINTS = Schedule(
     densify_until=0.8,
 )
 
+# For going on from a scene that is fitted already. It needs its whole SH from the first step, and
+# its centres start at the learning rate at which FROM_POINTS leaves them.
+FROM_A_SCENE = FROM_POINTS._replace(
+    first=FROM_POINTS.first._replace(
+        centre_pixel_lr=FROM_POINTS.first.centre_pixel_lr * FROM_POINTS.centre_lr_decay,
+        centre_size_lr=FROM_POINTS.first.centre_size_lr * FROM_POINTS.centre_lr_decay,
+    ),
+    centre_lr_decay=1,
+    sh_warmup_until=0,
+)
+
 # For distillation. Renders are exactly consistent, so the loss is mostly L2. The start is already
 # close, and larger learning rates generalise worse to unseen views.
 REFINING = Schedule(

@@ -1,6 +1,6 @@
-"""Initialises the splats for training, from structure-from-motion points or at random.
+"""Initialises the splats for training, from structure-from-motion points, at random, or a scene.
 
-As in 3DGS (Kerbl et al. 2023), each is isotropic, and sized by its three nearest neighbours.
+As in 3DGS (Kerbl et al. 2023), a new one is isotropic, and sized by its three nearest neighbours.
 """
 
 from __future__ import annotations
@@ -10,7 +10,8 @@ import warnings
 import numpy as np
 
 from ..camera import Camera
-from ..errors import SplatWarning
+from ..errors import SplatError, SplatWarning
+from ..extras import describe_extras
 from ..geometry.sh import coefficient_count, dc_of_color
 from ..io.datasets import Dataset
 from ..io.surround import shown_pixels
@@ -41,7 +42,7 @@ def first_splats(dataset: Dataset, splats: int) -> Scene:
     else:
         picked = rng.permutation(len(dataset.points))[:most]
         points, colors = dataset.points[picked], dataset.point_colors[picked]
-        _warn_if_points_are_unseen(dataset, dataset.points)
+        _warn_if_unseen(dataset, dataset.points, "the dataset's points")
 
     extent = _viewing_distance(dataset)
     if any(camera.projection.is_radial for camera in dataset.cameras):
@@ -64,13 +65,41 @@ def first_splats(dataset: Dataset, splats: int) -> Scene:
     )
 
 
-def _warn_if_points_are_unseen(dataset: Dataset, points: Array) -> None:
-    """The points were triangulated from these photographs, so each camera should see some."""
+def check_start(scene: Scene, splats: int) -> None:
+    if scene.dynamic:
+        raise SplatError("Training cannot go on from a dynamic scene. Give one instant of it.")
+    if not len(scene):
+        raise SplatError("The scene to start from has no splats.")
+    if len(scene) > splats:
+        raise SplatError(
+            f"The scene to start from has {len(scene):,} splats, and splats (--splats) allows "
+            f"{splats:,}. Raise that, or `simplify` the scene first."
+        )
+
+
+def continued_splats(scene: Scene, dataset: Dataset) -> Scene:
+    """The scene's own, with room for every degree of SH."""
+    _warn_if_unseen(dataset, scene.means[:: len(scene) // _RANDOM_POINTS + 1], "the scene")
+    if scene.extras:
+        warnings.warn(
+            f"Training drops {describe_extras(scene.extras)}.", SplatWarning, stacklevel=3
+        )
+    missing = coefficient_count(MAX_SH_DEGREE) - scene.sh.shape[1]
+    return Scene(
+        *(scene.means, scene.scales, scene.quats, scene.opacities),
+        sh=np.pad(scene.sh, [(0, 0), (0, missing), (0, 0)]),
+        up=scene.up,
+        provenance=scene.provenance.after(f"trained further on {len(dataset):,} photographs"),
+    )
+
+
+def _warn_if_unseen(dataset: Dataset, points: Array, what: str) -> None:
+    """The points should have come from these photographs, so each camera should see some."""
     blind = sum(not len(depths_in_view(points, camera)) for camera in dataset.cameras)
     if blind > len(dataset) / 10:
         warnings.warn(
-            f"{blind} of {len(dataset)} cameras see none of the dataset's points, so the result "
-            "will be poor. Are the poses and the points from the same reconstruction?",
+            f"{blind} of {len(dataset)} cameras see none of {what}, so the result will be poor. "
+            f"Are the poses and {what} from the same reconstruction?",
             SplatWarning,
             stacklevel=4,
         )

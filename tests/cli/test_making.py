@@ -155,7 +155,7 @@ def test_train_needs_a_gpu_before_it_needs_photographs(no_gpu):
         ("compare scene.ply photos --time 0.5", 2, "static"),
         ("compare scene.ply walk.MOV --eval", 1, "is a video"),
         ("render scene.ply --cameras walk.MOV -o a.png", 1, "is a video"),
-        ("train walk.MOV -o out.ply", 1, "is a video"),
+        ("train photos --frames 9 -o out.ply", 2, "with no poses"),
         ("bench scene.ply --cameras photos/sparse/0 -o photos/images/00.png", 1, "input"),
         ("train photos -o photos/points.ply", 1, "input"),
     ],

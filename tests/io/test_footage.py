@@ -7,6 +7,7 @@ from PIL import ExifTags, Image
 from gsplat_nano.errors import SplatError, SplatWarning
 from gsplat_nano.io.footage import open_footage
 from gsplat_nano.io.video import find_ffmpeg, save_video
+from gsplat_nano.io.video_frames import read_frames
 
 COLORS = np.array([[[160, 60, 50], [60, 150, 70]], [[50, 70, 160], [120, 120, 120]]], np.uint8)
 PICTURE = COLORS.repeat(32, axis=0).repeat(48, axis=1)
@@ -43,6 +44,11 @@ def test_a_variable_frame_rate_repeats_and_drops_nothing(video, tmp_path):
     ffmpeg("-i", video, "-vf", "select='eq(n,0)+eq(n,1)+eq(n,5)+eq(n,9)'", uneven)
     times = [shot.timestamp for shot in open_footage(uneven)]
     assert times == pytest.approx([0, 0.05, 0.25, 0.45])
+
+
+def test_hundreds_of_frames_can_be_picked_by_their_times(video):
+    times = [0.1, 0.35, *range(5, 900)]
+    assert [time for time, _ in read_frames(open_footage(video).video, times=times)] == times[:2]
 
 
 def test_a_portrait_video_is_upright(video, tmp_path):

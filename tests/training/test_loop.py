@@ -65,6 +65,16 @@ def test_train_fills_its_budget_and_learns(cuda, has_points):
     assert unseen_psnr(scene) > unseen_psnr(TRUTH[:0]) + 6
 
 
+def test_train_goes_on_from_a_scene(cuda):
+    dataset = Dataset(*FITTED)
+    scene = gn.train(dataset, splats=8, steps=100, start=TRUTH)
+    assert unseen_psnr(scene) > unseen_psnr(gn.train(dataset, splats=8, steps=100)) + 10
+    assert unseen_psnr(gn.train(dataset, splats=8, steps=100, start=GUESS)) > unseen_psnr(GUESS) + 2
+    assert len(scene) > len(TRUTH) and scene.sh_degree == 3
+    with pytest.warns(gn.SplatWarning, match="see none of the scene"):
+        gn.train(dataset, splats=8, steps=1, start=splats(CORNERS + 100, 0.2, 0.5, 0.5))
+
+
 def test_points_that_the_cameras_cannot_see_are_reported(cuda):
     dataset = Dataset(*FITTED, RNG.normal(100, 1, (200, 3)), np.zeros((200, 3)))
     with pytest.warns(gn.SplatWarning, match="same reconstruction"):
