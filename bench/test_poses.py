@@ -48,7 +48,7 @@ def test_tumbler(benchmark, report, tmp_path):
 
 
 def test_a_shaky_walk(benchmark, report, tmp_path):
-    """Half way round a spot in the garden, with two pauses. Two frames in three are blurred."""
+    """Round a spot on a flat path, and through a bush. It has two pauses, and most is blurred."""
     turns = np.r_[np.linspace(0, 1, 120), [1] * 60, np.linspace(1, 3, 120), [3] * 30]
     eyes = np.column_stack(
         [4 + 3 * np.cos(turns), -18 - 3 * np.sin(turns), 1.5 + np.sin(turns) / 2]

@@ -40,7 +40,8 @@ def test_the_poses_of_rendered_pictures_are_recovered(tmp_path, capfd):
     assert all(camera.world_to_camera[1, 1] > 0.9 for camera in found.cameras)  # -y is up
 
 
-def test_poses_that_contradict_the_matches_are_passed_over(tmp_path, monkeypatch):
+@pytest.mark.parametrize("fault", ["turned", "left out"])
+def test_poses_that_fail_the_matches_are_passed_over(tmp_path, monkeypatch, fault):
     from gsplat_nano.training.poses.worker import mapping, matching
 
     monkeypatch.chdir(tmp_path)
@@ -49,15 +50,15 @@ def test_poses_that_contradict_the_matches_are_passed_over(tmp_path, monkeypatch
     with pycolmap.Database.open(matching.DATABASE) as database:
         right = pycolmap.synthesize_dataset(options, database)
     wrong = pycolmap.Reconstruction(right)
-    nudge = pycolmap.Rigid3d(pycolmap.Rotation3d([0.05, 0.05, 0]), [0, 0, 0])
-    wrong.frame(2).rig_from_world = nudge * wrong.frame(2).rig_from_world
-    _, sample = matching.strong_matches()
-    assert mapping.agreement(wrong, sample) < 0.8
+    if fault == "turned":
+        nudge = pycolmap.Rigid3d(pycolmap.Rotation3d([0.05, 0.05, 0]), [0, 0, 0])
+        wrong.frame(2).rig_from_world = nudge * wrong.frame(2).rig_from_world
+    else:
+        wrong.deregister_frame(2)
 
-    with monkeypatch.context() as patch:
-        patch.setattr(mapping, "_map_incrementally", lambda *_: {0: wrong})
-        (model,), agreement = mapping.best_models(6, sample, threads=1)
-    assert model is not wrong and model.num_reg_images() == 6 and agreement > 0.99
+    monkeypatch.setattr(mapping, "_map_incrementally", lambda *_: {0: wrong})
+    (model,), coverage, agreement = mapping.best_attempt(6, matching.strong_matches()[1], threads=1)
+    assert model is not wrong and coverage == 1 and agreement > 0.99
 
 
 def test_ctrl_c_stops_colmap_and_leaves_nothing(photos, tmp_path, monkeypatch):

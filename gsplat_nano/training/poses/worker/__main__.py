@@ -14,7 +14,7 @@ from scipy.spatial.transform import Rotation
 from ....support.memory import free_bytes
 from ..pictures import Lens
 from ..sfm import JOB_FILE, RESULT_FILE, Placement
-from .mapping import SOUND_AGREEMENT, best_models
+from .mapping import Attempt, best_attempt
 from .matching import extract_features, match, strong_matches
 from .parallax import is_from_one_spot
 
@@ -36,14 +36,15 @@ def main() -> None:
     match(list(names), threads)
     strong_pairs, sample = strong_matches()
     has_parallax = not is_from_one_spot(pair.centred for pair in sample)
-    models, agreement = best_models(len(names), sample, threads) if has_parallax else ([], 0.0)
+    attempt = best_attempt(len(names), sample, threads) if has_parallax else Attempt([])
 
+    models = attempt.models
     placed = _files_of(models[0]) if models else []
     placement = Placement(
         placed,
         apart=sorted({file for model in models for file in _files_of(model)} - set(placed)),
         is_well_matched=strong_pairs >= len(names) - 1,
-        is_sound=agreement >= SOUND_AGREEMENT,
+        is_sound=attempt.is_sound,
         reprojection_error=_save(models[0], names) if placed else 0,
     )
     Path(RESULT_FILE).write_text(json.dumps(placement))

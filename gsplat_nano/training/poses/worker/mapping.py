@@ -1,15 +1,16 @@
 """Turns matches into poses and points, and checks the poses against the matches.
 
-Each of COLMAP's mappers at times places every picture, wrongly. Its reprojection error does not
+Each of COLMAP's mappers at times returns a wrong model. Its reprojection error does not
 show that, since it drops the matches that do not fit. So the next mapper is tried if the poses
-contradict many of the matches.
+contradict many of the matches, or leave out pictures that match well. The latter is how a wrong
+model of a flat floor shows: it fits the floor's matches, and no picture of anything else.
 """
 
 from __future__ import annotations
 
 from itertools import count
 from pathlib import Path
-from typing import Any, Iterator, List
+from typing import Any, Iterator, List, NamedTuple
 
 import numpy as np
 import pycolmap
@@ -20,8 +21,7 @@ from ....support.arrays import Array
 from ..sfm import PICTURES, announce
 from .matching import DATABASE, MatchedPair
 
-SOUND_AGREEMENT = 0.9
-
+_SOUND_AGREEMENT, _FULL_COVERAGE = 0.9, 0.95
 _MODELS = Path("models")
 _FEWEST_POINTS = 15  # a picture that sees fewer has no reliable pose
 _TOLERANCE = 2  # pixels, at the size at which features are found
@@ -29,22 +29,32 @@ _TOLERANCE = 2  # pixels, at the size at which features are found
 Models = List[pycolmap.Reconstruction]  # the largest first
 
 
-def best_models(pictures: int, sample: list[MatchedPair], threads: int) -> tuple[Models, float]:
-    """Also the largest model's `agreement`."""
+class Attempt(NamedTuple):
+    models: Models
+    # Of the largest model:
+    coverage: float = 0  # the share of the matched pairs that it places
+    agreement: float = 0  # the share of those pairs' matches that lie on their epipolar lines
+
+    @property
+    def is_sound(self) -> bool:
+        return self.agreement >= _SOUND_AGREEMENT
+
+
+def best_attempt(pictures: int, sample: list[MatchedPair], threads: int) -> Attempt:
     tried = []
     for models in _attempts(pictures, threads):
-        share = agreement(models[0], sample) if models else 0
-        tried.append((models, share))
-        if share >= SOUND_AGREEMENT and 2 * models[0].num_reg_images() > pictures:
-            return models, share
-    return max(tried, key=lambda attempt: _merit(*attempt))
+        tried.append(attempt := judged(models, sample))
+        if attempt.is_sound and attempt.coverage >= _FULL_COVERAGE:
+            return attempt
+    return max(tried, key=lambda attempt: attempt.coverage * attempt.agreement)
 
 
-def agreement(model: pycolmap.Reconstruction, sample: list[MatchedPair]) -> float:
-    """Of the matches between placed pictures, the share that lie on their epipolar lines."""
-    placed = set(model.reg_image_ids())
-    fits = [_fitting(model, pair) for pair in sample if placed.issuperset(pair.image_ids)]
-    return float(np.concatenate(fits).mean()) if fits else 0
+def judged(models: Models, sample: list[MatchedPair]) -> Attempt:
+    placed = set(models[0].reg_image_ids() if models else ())
+    fits = [_fitting(models[0], pair) for pair in sample if placed.issuperset(pair.image_ids)]
+    if not fits:
+        return Attempt(models)
+    return Attempt(models, len(fits) / len(sample), float(np.concatenate(fits).mean()))
 
 
 def _fitting(model: pycolmap.Reconstruction, pair: MatchedPair) -> Array:
@@ -55,11 +65,6 @@ def _fitting(model: pycolmap.Reconstruction, pair: MatchedPair) -> Array:
     essential = pycolmap.essential_matrix_from_pose(move)
     errors = np.sqrt(pycolmap.compute_squared_sampson_error(points[0], points[1], essential))
     return errors * lenses[0].focal_length < _TOLERANCE * max(1, pair.sizes.max() / PHOTOGRAPH_SIDE)
-
-
-def _merit(models: Models, share: float) -> tuple[bool, float]:
-    size = models[0].num_reg_images() if models else 0
-    return share >= SOUND_AGREEMENT, share * size
 
 
 def _attempts(pictures: int, threads: int) -> Iterator[Models]:
