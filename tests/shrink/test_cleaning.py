@@ -52,10 +52,12 @@ def test_a_room_keeps_its_furniture_and_loses_its_floaters():
     [
         balls(np.linspace((0, 0, 1.5), (0, 0, 1.8), 15), 0.003),
         balls(np.linspace((-1, 1, 1), (1, 1, 1), 100), 0.005),
+        balls(np.linspace((1, 1, 0.5), (1, 1.2, 0.7), 50), 0.003),
         balls(clumps(AIR[:1], 400, 0.03), 0.01),
+        balls(clumps([[0, 0, 1.68]], 60, 0.02), 0.035),
         balls(clumps([[0, 25, 8]], 5, 0.5), 0.5),
     ],
-    ids=["aerial", "loose cable", "second object", "far cloud"],
+    ids=["aerial", "loose cable", "loose twig", "second object", "lamp", "far cloud"],
 )
 def test_thin_and_separate_parts_stay(part):
     assert len(clean(gn.join([STATUE, part]))) == len(STATUE) + len(part)
@@ -132,6 +134,7 @@ def test_a_moving_thing_stays_whenever_its_splats_peak():
         balls(np.zeros((500, 3)), 0.1),
         balls(np.zeros((500, 3)), 0),
         balls(STATUE.means[::20], 0),
+        balls(clumps(np.argwhere(np.ones((6, 6, 6))), 30, 0.01), 0.01),
     ],
     ids=repr,
 )

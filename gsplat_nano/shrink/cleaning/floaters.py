@@ -2,7 +2,7 @@
 
 This is single-linkage clustering. Two splats are linked if they are close for their size, or about
 as close as their other neighbours are. A wire or a twig is then part of what it grows from, however
-thin it is. A group stays if it has many splats, is wide, or lies close to one that stays.
+thin it is. A group stays if it has many splats, is wide or thin, or lies close to one that stays.
 
 Lengths are in radii of the subject, from its middle. The thresholds are tuned, not derived.
 """
@@ -12,7 +12,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_matrix
+from scipy.sparse import csr_matrix
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
@@ -26,6 +26,8 @@ from .sky import find_sky
 # A point's spacing is the distance to this neighbour.
 _NEIGHBOURS = 8
 _SPACING_SAMPLES = 2000
+# A capture's spacing is less than this many sizes. A thinned scene's splats count as that large.
+_SPACING_SIZES = 2.5
 # Splats in one cell count as one point, which saves most of the time.
 _CELL_SPACINGS, _LARGEST_CELL = 2, 0.008
 # Neighbours are linked within this many spacings of the neighbour.
@@ -37,12 +39,17 @@ _LONGEST_LINK = 0.025
 _LINK_SIZES = 4
 # The lengths at which those links are tried: the first, and the factor from each to the next.
 _SHORTEST_LINK, _GROWTH = 0.016, 2**0.5
-# A group is close to one that stays within this many of its own splats' sizes.
-_CLOSE_SIZES = 5
+# A group is close to one that stays within this many of its own splats' sizes. A lone splat
+# has to touch it.
+_CLOSE_SIZES, _TOUCHING_SIZES = 8, 3
 # A group has many splats if it has this number, or this share of a small scene's.
 _MANY_SPLATS, _MANY_SHARE = 300, 0.01
-# A group this wide, such as a cable or a far hill, needs only a few splats.
-_WIDE, _FEW_SPLATS = 0.25, 20
+# A group needs only a few splats if it is this wide, as a far hill is, or this many times as long
+# as it is thick, as a wire is.
+_FEW_SPLATS, _WIDE, _THIN = 20, 0.25, 5
+# In a scene of few splats, a lamp has few too, and its cord has none. A group with this number and
+# this share of the splats stays if it is within this many of their sizes from one that stays.
+_HANGING_SPLATS, _HANGING_SHARE, _HANGING_SIZES = 40, 0.001, 5
 
 
 class _Points(NamedTuple):
@@ -58,19 +65,24 @@ def find_floaters(scene: Scene) -> Array:
     if len(scene) * _MANY_SHARE <= 1:  # even a lone splat is a fair part of this scene
         return np.zeros(len(scene), bool)
     sampler = Sampler(scene)
-    positions = (scene.local_means + (scene.origin - sampler.middle)) / sampler.radius
+    positions = scene.local_means + (scene.origin - sampler.middle)
+    positions /= sampler.radius
     spacing = _usual_spacing(positions)
     cells = Cells(positions, min(_CELL_SPACINGS * spacing, _LARGEST_CELL) or _LARGEST_CELL)
-    sizes = maxima_by(cells.of_point, _visible_sizes(scene) / sampler.radius)
+    sizes = maxima_by(cells.of_point, _sizes(scene, sampler.radius, spacing))
     points = _Points(means_by(cells.of_point, positions), sizes, cells.counts)
-    return ~(_is_supported(points, spacing)[cells.of_point] | find_sky(scene))
+    del sampler, positions
+    is_floater = ~(_is_supported(points, spacing)[cells.of_point] | find_sky(scene))
+    return is_floater & (is_floater.mean() < 0.5)  # or the scene is made of small things
 
 
-def _visible_sizes(scene: Scene) -> Array:
-    """The largest scale, reduced for a faint splat, which falls below the least alpha sooner."""
+def _sizes(scene: Scene, radius: float, usual_spacing: float) -> Array:
+    """Each splat's largest scale, reduced for a faint one, which fades out sooner."""
+    sizes = np.maximum.reduce([*scene.scales.T]).astype(np.float64) / radius
+    if usual_size := np.median(sizes):
+        sizes *= max(1, usual_spacing / (_SPACING_SIZES * usual_size))
     opacities = scene.opacities.clip(spec.MIN_ALPHA, 1).astype(np.float64)
-    reach = np.sqrt((1 - np.log(opacities) / np.log(spec.MIN_ALPHA)).clip(0))
-    return np.maximum.reduce([*scene.scales.T]) * reach
+    return sizes * np.sqrt((1 - np.log(opacities) / np.log(spec.MIN_ALPHA)).clip(0))
 
 
 def _usual_spacing(positions: Array) -> float:
@@ -83,56 +95,62 @@ def _is_supported(points: _Points, usual_spacing: float) -> Array:
     distances, neighbours = _nearest(points.positions, points.positions)
     is_in_reach = distances < _LINK_SPACINGS * distances[:, -1][neighbours]
     is_linked = is_in_reach & (distances < max(_LONGEST_LINK, _LINK_SPACINGS * usual_spacing))
-    groups = _merged(np.arange(len(distances)), np.nonzero(is_linked)[0], neighbours[is_linked])
-    is_loose = ~_has_many_splats(points, groups)[groups]
-    groups = _merged(groups, *_links_by_size(points, is_loose))
+    groups = _grouped_by_size(points, _grouped(neighbours, is_linked))
 
-    stays = _has_many_splats(points, groups) | _is_wide(points, groups)
+    stays = _has_many_splats(points, groups) | _is_wide_or_thin(points, groups)
+    is_lone = np.bincount(groups, points.counts)[groups] == 1
+    close = np.where(is_lone, _TOUCHING_SIZES, _CLOSE_SIZES) * points.sizes
+    is_close = is_in_reach & (distances < close[:, None]) & stays[groups][neighbours]
     # One step only, or floaters would hold each other up.
-    is_close = is_in_reach & (distances < _CLOSE_SIZES * points.sizes[:, None])
-    stays[groups[(is_close & stays[groups][neighbours]).any(axis=1)]] = True
+    stays[groups[is_close.any(axis=1) | _is_hanging(points, groups, stays[groups])]] = True
     return stays[groups]
 
 
-def _nearest(positions: Array, wanted: Array) -> tuple[Array, Array]:
-    """For each of `wanted`, which are among the positions: its own row, then its neighbours'."""
+def _nearest(positions: Array, wanted: Array, within: float = np.inf) -> tuple[Array, Array]:
+    """Distances and rows of the positions nearest to each of `wanted`, which may be among them."""
     # These settings build the tree soonest.
-    tree = KDTree(positions, balanced_tree=False, compact_nodes=False)
+    tree = KDTree(positions, leafsize=24, balanced_tree=False, compact_nodes=False)
     ranks = np.arange(min(_NEIGHBOURS + 1, len(positions))) + 1
     distances, rows = (np.empty((len(wanted), len(ranks)), kind) for kind in ("f4", "i4"))
     for part in row_slices(len(wanted)):
-        distances[part], rows[part] = tree.query(wanted[part], ranks)
+        distances[part], rows[part] = tree.query(wanted[part], ranks, distance_upper_bound=within)
     return distances, rows
 
 
-def _links_by_size(points: _Points, is_loose: Array) -> Array:
-    """The two ends of each link from a loose point to one that is close for the size of both.
+def _grouped(neighbours: Array, is_linked: Array) -> Array:
+    """Each point's group: the connected components of the links."""
+    count, starts = len(neighbours), np.append(0, is_linked.sum(axis=1).cumsum())
+    graph = csr_matrix((np.ones(starts[-1]), neighbours[is_linked], starts), (count, count))
+    return connected_components(graph, directed=False)[1]
+
+
+def _grouped_by_size(points: _Points, groups: Array) -> Array:
+    """The groups, once the small ones are also linked to points that are close for their size.
 
     A large splat's nearest neighbours are mostly small ones. So links are tried at growing lengths,
     each time among only the points whose splats are large enough.
     """
-    links = [np.empty((2, 0), np.intp)]
-    length = _SHORTEST_LINK
     reach = _LINK_SIZES * points.sizes * _GROWTH**0.5  # rounds to the nearest length
-    while (is_loose & (reach > length)).any():
-        rows = np.flatnonzero(reach > length)
+    rows, length = np.flatnonzero(reach > _SHORTEST_LINK), _SHORTEST_LINK
+    while (is_loose := ~_has_many_splats(points, groups)[groups[rows]]).any():
         # In coarser cells, or a dense clump would have no neighbour outside itself.
         cells = Cells(points.positions[rows], length / 3)
         centres = means_by(cells.of_point, points.positions[rows])
         member = maxima_by(cells.of_point, rows)  # any one stands for its cell
-        loose = np.unique(cells.of_point[is_loose[rows]])
-        distances, neighbours = _nearest(centres, centres[loose])
-        near = np.nonzero(distances < length)
-        links.append(member[np.array([loose[near[0]], neighbours[near]])])
-        links.append(np.array([rows, member[cells.of_point]])[:, np.isin(cells.of_point, loose)])
+        loose = np.unique(cells.of_point[is_loose])
+        distances, neighbours = _nearest(centres, centres[loose], within=length)
+        near = np.nonzero(np.isfinite(distances))
+        groups = _merged(groups, rows, member[cells.of_point])
+        groups = _merged(groups, member[loose[near[0]]], member[neighbours[near]])
         length *= _GROWTH
-    return np.hstack(links)
+        rows = rows[reach[rows] > length]
+    return groups
 
 
 def _merged(groups: Array, first: Array, second: Array) -> Array:
     """Each point's group, once the groups of each `first` and `second` point are one."""
     ends, count = (groups[first], groups[second]), groups.max() + 1
-    graph = coo_matrix((np.ones(len(first)), ends), (count, count))
+    graph = csr_matrix((np.ones(len(first)), ends), (count, count))
     return connected_components(graph, directed=False)[1][groups]
 
 
@@ -141,8 +159,24 @@ def _has_many_splats(points: _Points, groups: Array) -> Array:
     return counts >= min(_MANY_SPLATS, _MANY_SHARE * counts.sum())
 
 
-def _is_wide(points: _Points, groups: Array) -> Array:
+def _is_wide_or_thin(points: _Points, groups: Array) -> Array:
     counts, centres = np.bincount(groups, points.counts), means_by(groups, points.positions)
-    widths = 2 * maxima_by(groups, lengths(points.positions - centres[groups]) + points.sizes)
+    offsets = points.positions - centres[groups]
+    widths = 2 * maxima_by(groups, lengths(offsets) + points.sizes)
     # Training gives far things, such as clouds, few splats. So the farther, the fewer are needed.
-    return (widths > _WIDE) & (counts * np.maximum(1, lengths(centres)) >= _FEW_SPLATS)
+    is_wide = (widths > _WIDE) & (counts * np.maximum(1, lengths(centres)) >= _FEW_SPLATS)
+
+    covariances = np.stack([means_by(groups, offsets * axis[:, None]) for axis in offsets.T], 1)
+    _, across, along = np.linalg.eigvalsh(covariances).T
+    is_thin = (along > _THIN**2 * across) & (np.bincount(groups) > _NEIGHBOURS)
+    return is_wide | (is_thin & (counts >= _FEW_SPLATS))
+
+
+def _is_hanging(points: _Points, groups: Array, stays: Array) -> Array:
+    """Whether each point is in a fair-sized group, and near to a point that stays."""
+    counts = np.bincount(groups, points.counts)
+    is_hanging = ~stays & (counts >= max(_HANGING_SPLATS, _HANGING_SHARE * counts.sum()))[groups]
+    if is_hanging.any() and stays.any():
+        gaps = _nearest(points.positions[stays], points.positions[is_hanging])[0][:, 0]
+        is_hanging[is_hanging] = gaps < _HANGING_SIZES * points.sizes[is_hanging]
+    return is_hanging
