@@ -34,10 +34,11 @@ def assert_removed(scene, added):
         balls(AIR, 0.002),
         balls(AIR, 0.08),
         balls(AIR, 0.12, opacity=0.05),
+        balls(np.argwhere(np.ones((4, 4, 2))) * 0.35 + (0.5, -0.5, 0.4), 0.1),
         balls(clumps(AIR, 40, 0.02), 0.01),
         balls([[1e30, 0, 0], [0, -1e30, 0]], 0.01),
     ],
-    ids=["specks", "blobs", "haze", "clumps", "very far"],
+    ids=["specks", "blobs", "haze", "many large", "clumps", "very far"],
 )
 def test_floaters_go_and_nothing_else(floaters):
     assert_removed(STATUE, floaters)

@@ -37,6 +37,9 @@ _LINK_SPACINGS = 1.75
 _LONGEST_LINK = 0.025
 # Splats are also linked within this many sizes of the smaller one.
 _LINK_SIZES = 4
+# But not a large splat with no other within this many sizes, or a haze of them would be one group.
+# Far scenery is that sparse, though.
+_LARGE, _BARE_SIZES, _FAR = 0.012, 2.5, 1.6
 # The lengths at which those links are tried: the first, and the factor from each to the next.
 _SHORTEST_LINK, _GROWTH = 0.016, 2**0.5
 # A group is close to one that stays within this many of its own splats' sizes. A lone splat
@@ -95,7 +98,8 @@ def _is_supported(points: _Points, usual_spacing: float) -> Array:
     distances, neighbours = _nearest(points.positions, points.positions)
     is_in_reach = distances < _LINK_SPACINGS * distances[:, -1][neighbours]
     is_linked = is_in_reach & (distances < max(_LONGEST_LINK, _LINK_SPACINGS * usual_spacing))
-    groups = _grouped_by_size(points, _grouped(neighbours, is_linked))
+    linking = points._replace(sizes=points.sizes * ~_is_bare(points, distances))
+    groups = _grouped_by_size(linking, _grouped(neighbours, is_linked))
 
     stays = _has_many_splats(points, groups) | _is_wide_or_thin(points, groups)
     is_lone = np.bincount(groups, points.counts)[groups] == 1
@@ -122,6 +126,14 @@ def _grouped(neighbours: Array, is_linked: Array) -> Array:
     count, starts = len(neighbours), np.append(0, is_linked.sum(axis=1).cumsum())
     graph = csr_matrix((np.ones(starts[-1]), neighbours[is_linked], starts), (count, count))
     return connected_components(graph, directed=False)[1]
+
+
+def _is_bare(points: _Points, distances: Array) -> Array:
+    """Whether each point is one large splat that overlaps no other's centre, and is not far."""
+    is_alone = (points.counts == 1) & (distances[:, 1:] > _BARE_SIZES * points.sizes[:, None]).all(
+        1
+    )
+    return is_alone & (points.sizes > _LARGE) & (lengths(points.positions) < _FAR)
 
 
 def _grouped_by_size(points: _Points, groups: Array) -> Array:
