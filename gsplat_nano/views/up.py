@@ -31,6 +31,13 @@ _SAME_AXIS = np.cos(np.radians(3))
 # COLMAP's -y is only as upright as the first photograph.
 _SIMILAR_AXIS = np.cos(np.radians(40))
 
+# A slight tilt is searched for within these many degrees, in these many directions.
+_TILT_SEARCHES = (12, 100), (2, 40)
+# It must improve the score by this much. Level captures gain up to 0.15 from noise.
+_MIN_TILT_GAIN = 0.25
+# A subject that is this many times as tall as it is wide may only be leaning.
+_SLIM = 3
+
 # The bins of the height histogram, across four radii. A floor fills one bin.
 _HEIGHT_BINS = 100
 # The resolution of the height maps seen from above and below. Each column needs several samples.
@@ -54,7 +61,23 @@ def find_up(samples: Samples) -> Array:
     nearness = directions @ _USUAL_AXES.T
     prior = (nearness > _SAME_AXIS) @ _AXIS_PRIORS + 0.25 * (nearness[:, 0] > _SIMILAR_AXIS)
     scores = np.concatenate([verticality + top, verticality - top]) + prior
-    return directions[scores.argmax()]
+    up = directions[scores.argmax()]
+    return _levelled(samples, up) if np.abs(up).max() == 1 else up
+
+
+def _levelled(samples: Samples, axis: Array) -> Array:
+    """The prior also draws a slightly tilted capture to a usual axis. This finds that tilt."""
+    *widths, height = np.ptp(
+        np.percentile(samples.positions @ frame_with_up(axis).T, [3, 97], 0), 0
+    )
+    if height > _SLIM * max(widths):
+        return axis
+    tilted = axis
+    for angle, count in _TILT_SEARCHES:
+        nearby = cap_directions(tilted, np.radians(angle), count)
+        tilted = nearby[_verticality(samples, nearby).argmax()]
+    before, after = _verticality(samples, np.array([axis, tilted]))
+    return tilted if after - before > _MIN_TILT_GAIN else axis
 
 
 def _thinned(samples: Samples) -> Samples:

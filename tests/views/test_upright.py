@@ -4,6 +4,7 @@ import pytest
 import gsplat_nano as gn
 from gsplat_nano.views import find_viewpoints
 from gsplat_nano.views.upright import up_of, upright, upright_matrix
+from tests.data import data_scene
 from tests.io.scenes.samples import CAMERA, picture, random_scene
 from tests.views import shapes
 
@@ -24,6 +25,13 @@ def test_the_estimate_is_that_of_found_views():
     assert np.ptp(result.means[:10_000, 1]) < 0.1  # the lawn is level
     assert result.means[:, 1].min() == pytest.approx(-1.5, abs=0.02)
     assert result.up.tolist() == [0, -1, 0]
+
+
+@pytest.mark.parametrize("degrees", [4, 9])
+def test_a_slight_tilt_from_a_usual_axis_is_found(degrees):
+    tilt = gn.transform_matrix(rotate=(0, 0, degrees))
+    plant = data_scene("formats/plant.splat").transformed(tilt)
+    assert up_of(plant) @ -tilt[:3, 1] > np.cos(np.radians(2.5))
 
 
 def test_up_wins_over_the_tag_and_the_tag_over_the_estimate():
