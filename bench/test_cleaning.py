@@ -1,6 +1,8 @@
 """How many planted floaters `clean` finds, what it does to real pictures, and its CPU time.
 
 pytest bench/test_cleaning.py
+
+The checks are the goals. docs/cleaning.md names the captures that miss one.
 """
 
 import time
