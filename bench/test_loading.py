@@ -44,10 +44,12 @@ console.log(JSON.stringify({ count, seconds: Math.min(...seconds) }));
 """
 
 # The growth of the process's resident high-water mark, which sees every library's buffers.
-PEAK_OF_LOAD = r"""
+PEAK = r"""
 import re, sys, gsplat_nano as gn
 def peak():
     return 1024 * int(re.search(r"VmHWM:\s*(\d+)", open("/proc/self/status").read())[1])
+"""
+PEAK_OF_LOAD = f"""{PEAK}
 load, before = gn.load, peak()
 scene = load(sys.argv[1], sh_degree=int(sys.argv[2]))
 print(peak() - before, scene.nbytes)
@@ -70,7 +72,7 @@ def file_as(scene, tmp_path_factory):
 
     def file_as(suffix):
         path = folder / f"scene.{suffix}"
-        if suffix == "sog":  # writing one takes minutes of clustering
+        if suffix == "sog":  # test_sog.py times the writing of one
             return data_path("formats/skull.sog")
         if not path.exists() and suffix == "v4.spz":
             subprocess.run([splat_transform(), "-q", file_as("ply"), path], check=True)
@@ -131,7 +133,7 @@ def test_ply_beside_gsply(benchmark, file_as):
     assert_faster(benchmark, ours, "gsply", theirs, 1)
 
 
-@pytest.mark.parametrize("suffix", ["compressed.ply", "splat", "spz", "v4.spz", "sog"])
+@pytest.mark.parametrize("suffix", ["compressed.ply", "splat", "spz", "v4.spz", "sog", "glb"])
 def test_compact_format_beside_splat_transform(benchmark, file_as, suffix):
     library = Path(splat_transform()).resolve().parents[1] / "dist" / "index.mjs"
     path = file_as(suffix)
@@ -142,7 +144,7 @@ def test_compact_format_beside_splat_transform(benchmark, file_as, suffix):
     assert_faster(benchmark, ours, "splat-transform", theirs["seconds"], 2)
 
 
-@pytest.mark.parametrize("suffix", ["ply", "compressed.ply", "splat", "spz"])
+@pytest.mark.parametrize("suffix", ["ply", "compressed.ply", "splat", "spz", "glb"])
 def test_save(benchmark, scene, tmp_path, suffix):
     path = tmp_path / f"scene.{suffix}"
     benchmark.pedantic(gn.save, (scene, path), rounds=3)
@@ -152,7 +154,7 @@ def test_save(benchmark, scene, tmp_path, suffix):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.parametrize("sh_degree", [3, 0])
-@pytest.mark.parametrize("suffix", ["ply", "compressed.ply", "spz"])
+@pytest.mark.parametrize("suffix", ["ply", "compressed.ply", "spz", "glb"])
 def test_peak_memory(file_as, suffix, sh_degree):
     command = [sys.executable, "-c", PEAK_OF_LOAD, file_as(suffix), str(sh_degree)]
     peak, held = map(int, subprocess.check_output(command).split())

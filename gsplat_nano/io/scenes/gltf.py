@@ -161,7 +161,8 @@ def _primitive(gltf: GltfFile, entry: Any) -> _Primitive:
 
 
 def _left_out(document: Any, primitives: list[_Primitive]) -> tuple[str, ...]:
-    unread = sorted({name for primitive in primitives for name in primitive.unread})
+    distinct = {id(primitive): primitive for primitive in primitives}.values()
+    unread = sorted({name for primitive in distinct for name in primitive.unread})
     found = {
         "the meshes that are not splats": not all(map(_holds_splats, _all_primitives(document))),
         "every scene but the default one": len(document.get("scenes", [])) > 1,

@@ -15,6 +15,7 @@ from ...support.arrays import Array, row_slices
 _NEIGHBOURHOOD = 512  # clusters at most; the table of their distances stays in the cache
 _MERGING_SHARE = 0.4  # of the clusters, the cheapest to merge, may do so in one round
 _MATCHING_PASSES = 3
+_HEAVY = 8
 _REFINEMENTS = 3
 _SAMPLE_SIZE = 128
 
@@ -43,8 +44,8 @@ def palette_of(vectors: Array, weights: Array, size: int) -> tuple[Array, Array]
 def _hashes(vectors: Array) -> Array:
     """Equal for equal rows of float32. They sort far quicker than the rows do."""
     factors = np.random.default_rng(0).integers(1 << 63, size=vectors.shape[1]) | 1
-    parts = (vectors[rows].view(np.int32) @ factors for rows in row_slices(len(vectors)))
-    return np.concatenate(list(parts))
+    parts = (vectors[rows] + 0.0 for rows in row_slices(len(vectors)))  # no negative zeros
+    return np.concatenate([part.view(np.int32) @ factors for part in parts])
 
 
 def _merged(clusters: Clusters, labels: Array) -> Clusters:
@@ -57,14 +58,19 @@ def _merged(clusters: Clusters, labels: Array) -> Clusters:
 
 def _agglomerated(clusters: Clusters, size: int, rng: np.random.Generator) -> Array:
     """Labels for `size` clusters, by merging the pairs that add the least error (Ward 1963)."""
+    from scipy.sparse import coo_matrix
+    from scipy.sparse.csgraph import connected_components
+
     labels = np.arange(len(clusters.weights))
     while (count := len(clusters.weights)) > size:
         partners, costs = _cheapest_partners(clusters, rng)
         cheapest = np.argsort(costs)[: int(_MERGING_SHARE * count) + 1]
-        merging = _disjoint_pairs(cheapest, partners)[: count - size]
-        targets = np.arange(count)
-        targets[merging] = partners[merging]
-        targets = _renumbered(targets)
+        # A far heavier partner hardly moves, so it may take any number of others at once.
+        is_absorbed = clusters.weights[partners] > _HEAVY * clusters.weights
+        is_merging = is_absorbed | _in_disjoint_pairs(cheapest[~is_absorbed[cheapest]], partners)
+        merging = cheapest[is_merging[cheapest]][: count - size]
+        links = coo_matrix((np.ones(len(merging)), (merging, partners[merging])), (count, count))
+        _, targets = connected_components(links, directed=False)
         clusters, labels = _merged(clusters, targets), targets[labels]
     return labels
 
@@ -82,8 +88,8 @@ def _cheapest_partners(clusters: Clusters, rng: np.random.Generator) -> tuple[Ar
     return partners, least
 
 
-def _disjoint_pairs(candidates: Array, partners: Array) -> Array:
-    """The candidates that get their partner, in order. Earlier candidates choose first."""
+def _in_disjoint_pairs(candidates: Array, partners: Array) -> Array:
+    """Whether each cluster is a candidate that gets its partner. Earlier ones choose first."""
     is_taken, is_chosen = np.zeros(len(partners), bool), np.zeros(len(partners), bool)
     for _ in range(_MATCHING_PASSES):
         pairs = np.column_stack([candidates, partners[candidates]])
@@ -92,7 +98,7 @@ def _disjoint_pairs(candidates: Array, partners: Array) -> Array:
         is_first_use.flat[np.unique(pairs, return_index=True)[1]] = True
         pairs = pairs[is_first_use.all(axis=1)]
         is_taken[pairs] = is_chosen[pairs[:, 0]] = True
-    return candidates[is_chosen[candidates]]
+    return is_chosen
 
 
 def _reassigned(points: Clusters, labels: Array, rng: np.random.Generator) -> Array:
@@ -108,7 +114,7 @@ def _reassigned(points: Clusters, labels: Array, rng: np.random.Generator) -> Ar
         for part in row_slices(len(rows), 4 * _NEIGHBOURHOOD):
             distances = _squared_distances(points.centroids[rows[part]], centroids[entries])
             labels[rows[part]] = entries[distances.argmin(axis=1)]
-    return _renumbered(labels)
+    return (np.cumsum(np.bincount(labels) > 0) - 1)[labels]  # without the entries left empty
 
 
 def _neighbourhoods(vectors: Array, rng: np.random.Generator) -> Iterator[Array]:
@@ -134,8 +140,3 @@ def _squared_distances(these: Array, those: Array) -> Array:
     left = np.column_stack([a, np.einsum("ij,ij->i", a, a), np.ones(len(a), np.float32)])
     right = np.column_stack([-2 * b, np.ones(len(b), np.float32), np.einsum("ij,ij->i", b, b)])
     return left @ right.T
-
-
-def _renumbered(labels: Array) -> Array:
-    """Without the numbers that are not used."""
-    return (np.cumsum(np.bincount(labels) > 0) - 1)[labels]

@@ -25,7 +25,7 @@ from .zip_container import SOG_META
 _WORKING_BYTES = (120, 28)  # for each splat, and for each of its higher SH coefficients
 _MIN_PALETTE = 256
 _MAX_SH = 1000  # far beyond any capture; much more would overflow the clustering's float32
-_PALETTE_STEP = 0.5  # of the clustering's error. It adds 1% to that, and saves a third of the bytes
+_PALETTE_STEP = 0.5  # of the clustering's error. Rounding to it adds 1%, and compresses better
 _USUAL_SH_ERROR = 10  # levels of 255
 
 

@@ -78,6 +78,31 @@ def in_order_of(scene, expected):
     return scene[cKDTree(keys(scene)).query(keys(expected))[1]]
 
 
+def rms(errors):
+    return np.sqrt(np.mean(np.square(errors, dtype="f8")))
+
+
+def attribute_errors(scene, expected):
+    """Root mean squares, for rows in any order. A row is known by its shape and its rough place."""
+    from scipy.spatial import cKDTree
+
+    def keys(splats):
+        shape = [splats.colors, np.abs(splats.quats), np.log(splats.scales) / 3]
+        return np.column_stack([100 * splats.means / expected.radius, *shape, splats.opacities])
+
+    scene = scene[cKDTree(keys(scene)).query(keys(expected))[1]]
+    signs = np.sign((scene.quats * expected.quats).sum(axis=1, keepdims=True))
+    differences = {
+        "position": scene.means - expected.means,
+        "log scale": np.log(scene.scales / expected.scales),
+        "rotation": scene.quats * signs - expected.quats,
+        "opacity": scene.opacities - expected.opacities,
+        "colour": scene.colors - expected.colors,
+        "higher SH": scene.sh[:, 1:] - expected.sh[:, 1:],
+    }
+    return {name: rms(values) for name, values in differences.items() if values.size}
+
+
 def assert_refused(path, message, **options):
     with pytest.raises(gn.SplatError, match=message) as caught:
         gn.load(path, **options)

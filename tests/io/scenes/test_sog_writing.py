@@ -2,6 +2,7 @@ import io
 import json
 import zipfile
 from itertools import product
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -10,11 +11,18 @@ from scipy.cluster.vq import kmeans2
 
 import gsplat_nano as gn
 from gsplat_nano.geometry.hilbert import hilbert_order
+from gsplat_nano.io.scenes import palette
 from gsplat_nano.io.scenes.codebook import quantised
 from gsplat_nano.io.scenes.palette import palette_of
 from gsplat_nano.support import memory
 from tests.data import data_path, data_scene
-from tests.io.scenes.samples import assert_same_scene, in_order_of, random_scene
+from tests.io.scenes.samples import (
+    assert_same_scene,
+    attribute_errors,
+    in_order_of,
+    random_scene,
+    rms,
+)
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -24,30 +32,13 @@ def saved(scene, folder, name="out.sog"):
     return gn.load(folder / name)
 
 
-def rms(errors):
-    return np.sqrt(np.mean(np.square(errors)))
-
-
 @pytest.mark.parametrize(("ours", "theirs"), [("out.sog", "v3.sog"), ("out.v2.sog", "v2.sog")])
 def test_it_is_smaller_and_no_worse_than_splat_transforms_file(tmp_path, ours, theirs):
     scene, path = data_scene("formats/train-1000.ply"), data_path(f"formats/train-1000.{theirs}")
 
-    def errors(again):
-        again = in_order_of(again, scene)
-        signs = np.sign((again.quats * scene.quats).sum(axis=1, keepdims=True))
-        differences = [
-            again.means - scene.means,
-            np.log(again.scales / scene.scales),
-            again.quats * signs - scene.quats,
-            again.opacities - scene.opacities,
-            *np.split(again.sh - scene.sh, [1], axis=1),
-        ]
-        return np.array([rms(each) for each in differences])
-
-    # Rotations and opacities have fixed steps, so their errors are equal.
-    np.testing.assert_array_less(
-        errors(saved(scene, tmp_path, ours)), 1.0001 * errors(gn.load(path))
-    )
+    errors = attribute_errors(saved(scene, tmp_path, ours), scene)
+    for name, error in attribute_errors(gn.load(path), scene).items():
+        assert errors[name] < 1.0001 * error  # rotations and opacities have fixed steps, and so tie
     assert (tmp_path / ours).stat().st_size < path.stat().st_size
 
 
@@ -122,6 +113,15 @@ def test_a_palette_is_no_worse_than_k_means(size):
     assert len(entries) == labels.max() + 1 <= size
     centroids, nearest = kmeans2(vectors, vectors[:size], minit="matrix")
     assert rms(entries[labels] - vectors) < rms(centroids[nearest] - vectors)
+
+
+def test_vectors_that_all_want_one_partner_merge_in_few_rounds(monkeypatch):
+    vectors = np.random.default_rng(0).normal(size=(6000, 45)).astype("f4")
+    vectors[::2] *= 0
+    search = Mock(wraps=palette._cheapest_partners)
+    monkeypatch.setattr(palette, "_cheapest_partners", search)
+    palette_of(vectors, np.ones(6000), 256)
+    assert search.call_count < 30
 
 
 def test_a_palette_favours_the_heavy_vectors():
