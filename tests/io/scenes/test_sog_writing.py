@@ -115,13 +115,14 @@ def test_a_palette_is_no_worse_than_k_means(size):
     assert rms(entries[labels] - vectors) < rms(centroids[nearest] - vectors)
 
 
-def test_vectors_that_all_want_one_partner_merge_in_few_rounds(monkeypatch):
-    vectors = np.random.default_rng(0).normal(size=(6000, 45)).astype("f4")
-    vectors[::2] *= 0
+@pytest.mark.parametrize(("factor", "rounds"), [(0, 25), (1e-30, 100)])
+def test_vectors_that_all_want_one_partner_merge_in_few_rounds(monkeypatch, factor, rounds):
+    vectors = np.random.default_rng(0).normal(size=(3000, 9)).astype("f4")
+    vectors[::2] *= factor
     search = Mock(wraps=palette._cheapest_partners)
     monkeypatch.setattr(palette, "_cheapest_partners", search)
-    palette_of(vectors, np.ones(6000), 256)
-    assert search.call_count < 30
+    palette_of(vectors, np.ones(3000), 256)
+    assert search.call_count < rounds
 
 
 def test_a_palette_favours_the_heavy_vectors():
