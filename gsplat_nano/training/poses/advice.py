@@ -58,7 +58,8 @@ def _crispness(picture: Picture) -> float:
 
 
 def _span(run: list[Picture]) -> str:
-    return _label(run[0]) + f" to {_label(run[-1])}" * (len(run) > 1)
+    first, last = _label(run[0]), _label(run[-1])
+    return first if first == last else f"{first} to {last}"
 
 
 def _label(picture: Picture) -> str:
