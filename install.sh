@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs gsplat-nano into .venv, with the viewer, video and the CuPy that suits this machine, and
+# Installs gsplat-nano into .venv, with the viewer, video, OpenCV and the CuPy for this machine, and
 # draws demo.png.
 #
 #   PYTHON=python3.12 ./install.sh    chooses the Python
@@ -129,7 +129,7 @@ install_package() {
 }
 
 if [[ ${BASH_SOURCE[0]} == "$0" ]]; then
-    install_package "$repository" view,video
+    install_package "$repository" view,video,locate
     "$venv/bin/gsplat-nano" demo -o demo.png
     say "To use the gsplat-nano command, first run: source $(printf %q "$venv/bin/activate")"
 fi

@@ -27,9 +27,13 @@ if TYPE_CHECKING:
     from .io.cameras import to_dataset_frame as to_dataset_frame
     from .io.cameras.calibration import load_calibration as load_calibration
     from .io.cameras.saved import saved_cameras as saved_cameras
+    from .io.cameras.trajectory import save_trajectory as save_trajectory
     from .io.colormaps import colorize_depth as colorize_depth
     from .io.datasets import Dataset as Dataset
     from .io.datasets import load_dataset as load_dataset
+    from .io.footage import Footage as Footage
+    from .io.footage import Shot as Shot
+    from .io.footage import open_footage as open_footage
     from .io.images import save_depth as save_depth
     from .io.images import save_image as save_image
     from .io.images import to_rgba as to_rgba
@@ -38,6 +42,8 @@ if TYPE_CHECKING:
     from .io.sources import archive_members as archive_members
     from .io.video import save_video as save_video
     from .joining import join as join
+    from .localization.localizer import Localizer as Localizer
+    from .localization.localizer import Location as Location
     from .motion import Motion as Motion
     from .provenance import Provenance as Provenance
     from .quality.comparison import Comparison as Comparison
@@ -67,13 +73,16 @@ else:
         "io.cameras": ["load_cameras", "save_cameras", "to_dataset_frame"],
         "io.cameras.calibration": ["load_calibration"],
         "io.cameras.saved": ["saved_cameras"],
+        "io.cameras.trajectory": ["save_trajectory"],
         "io.colormaps": ["colorize_depth"],
         "io.datasets": ["Dataset", "load_dataset"],
+        "io.footage": ["Footage", "Shot", "open_footage"],
         "io.images": ["save_depth", "save_image", "to_rgba"],
         "io.scenes": ["load", "save"],
         "io.sources": ["archive_members"],
         "io.video": ["save_video"],
         "joining": ["join"],
+        "localization.localizer": ["Localizer", "Location"],
         "motion": ["Motion"],
         "provenance": ["Provenance"],
         "quality.comparison": ["Comparison", "ViewScore", "compare"],

@@ -44,7 +44,7 @@ def extras_for(path):
     name = path.relative_to(REPOSITORY).as_posix()
     starts = {
         "gsplat_nano/backends/cuda/startup.py": ["cuda12"],
-        "gsplat_nano/io/video.py": ["video"],
+        "gsplat_nano/io/video/": ["video"],
         "gsplat_nano/viewer/": ["view"],
         "tests/": ["cuda12", "test"],
     }
@@ -70,5 +70,5 @@ def test_an_import_inside_a_function_is_seen(tmp_path):
 
 def test_every_dependency_has_a_floor():
     """CI installs the floors, so each is known to work."""
-    for requirement in requirements("view", "video"):
+    for requirement in requirements("view", "video", "locate"):
         assert ">=" in str(requirement.specifier), requirement

@@ -20,6 +20,10 @@ def check_scene_output(output: Path, *inputs: SourceLike | None) -> None:
     from ..io.scenes.writing import writer_for
 
     writer_for(output)
+    check_file_output(output, *inputs)
+
+
+def check_file_output(output: Path, *inputs: SourceLike | None) -> None:
     refuse_to_overwrite(output, *inputs)
     is_stream = output.exists() and not output.is_file()
     if not (is_stream or (output.parent.is_dir() and os.access(output.parent, os.W_OK))):

@@ -76,10 +76,10 @@ def side_for_views(camera: Camera, longest_side: int) -> int:
 
 def _as_calibrated(picture: Image.Image, camera: Camera) -> Image.Image:
     """COLMAP ignores a photograph's orientation tag, and other tools follow it."""
-    if _has_shape(picture.size, camera):
+    if has_shape(picture.size, camera):
         return picture
     turned = ImageOps.exif_transpose(picture)
-    if turned is None or not _has_shape(turned.size, camera):
+    if turned is None or not has_shape(turned.size, camera):
         raise SplatError(
             f"{camera.image_path} is {picture.width}x{picture.height}, but its camera is "
             f"{camera.width}x{camera.height}. Was it cropped or turned after calibration?"
@@ -87,7 +87,7 @@ def _as_calibrated(picture: Image.Image, camera: Camera) -> Image.Image:
     return turned
 
 
-def _has_shape(size: tuple[int, int], camera: Camera) -> bool:
+def has_shape(size: tuple[int, int], camera: Camera) -> bool:
     """Datasets often hold smaller copies of what was calibrated, with each side rounded."""
     width, height = size
     slack = max(width + height, camera.width + camera.height)

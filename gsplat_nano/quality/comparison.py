@@ -18,17 +18,15 @@ from ..io.surround import shown_pixels
 from ..renderer import Renderer
 from ..scene import Scene
 from ..support.arrays import Array, ArrayLike, evenly_spaced
-from ..support.ipython import is_ipython_running
 from ..views import find_cameras
 from . import metrics
+from .sheets import MOST_ROWS, sheet_of, sheet_row
 
 FOUND_VIEWS = 16
 MIN_COVERAGE = 0.01  # two empty pictures agree perfectly, and prove nothing
 MAX_PSNR = 100.0  # what equal pictures score, so that means stay finite
 
-_SHEET_ROWS = 16
 _SHOWN_SHEET = (960, 3840)  # in a notebook
-_SHEET_PANEL = (640, 480)
 
 
 class ViewScore(NamedTuple):
@@ -71,17 +69,14 @@ class Comparison:
     def _repr_html_(self) -> str:
         caption = "Left to right: scene, reference, difference."
         rows = [("Mean", str(self)), *([("Held out", self.protocol)] if self.protocol else [])]
-        for index, view in evenly_spaced(list(enumerate(self.views)), _SHEET_ROWS):
+        for index, view in evenly_spaced(list(enumerate(self.views)), MOST_ROWS):
             scores = f"PSNR {view.psnr:.2f} dB, SSIM {view.ssim:.4f}"
             rows.append((view.name or f"View {index}", scores))
         return display.table(rows) + display.figure(self.sheet(), caption, _SHOWN_SHEET)
 
     def sheet(self) -> Array:
         """An RGB picture, with a row for each of up to 16 views: scene, reference, difference."""
-        width = max(row.shape[1] for row in self._rows)
-        margins = ([(0, 0), (0, width - row.shape[1]), (0, 0)] for row in self._rows)
-        sheet = np.vstack([np.pad(row, margin) for row, margin in zip(self._rows, margins)])
-        return sheet.view(display.Picture) if is_ipython_running() else sheet
+        return sheet_of(self._rows)
 
 
 def compare(
@@ -115,7 +110,7 @@ def compare(
         raise SplatError(f"reference must be a Scene or a dataset's folder, not a {kind}.")
 
     views, rows, shares = [], [], []
-    shown = set(evenly_spaced(range(len(cameras)), _SHEET_ROWS))
+    shown = set(evenly_spaced(range(len(cameras)), MOST_ROWS))
     pictures = zip(_drawn(scene, cameras, time, near, backend), targets, masks)
     for index, ((image, alpha), (target, target_alpha), mask) in enumerate(pictures):
         where = shown_pixels(cameras[index].projection, mask)
@@ -138,7 +133,7 @@ def compare(
         )
         shares.append(1 if where is None else where.mean())
         if index in shown:
-            rows.append(_sheet_row(image, target))
+            rows.append(sheet_row(image, target))
         if progress:
             progress(1)
     protocol = reference.protocol if isinstance(reference, Dataset) else None
@@ -195,12 +190,3 @@ def _summary(
     psnr, mae, ssim = np.mean([(v.psnr, v.mae, v.ssim) for v in counted or views], axis=0).tolist()
     coverage = float(np.mean([view.coverage for view in views]))
     return Comparison(psnr, mae, ssim, coverage, views, rows, protocol, scored)
-
-
-def _sheet_row(image: Array, target: Array) -> Array:
-    from PIL import Image
-
-    difference = np.maximum(image, target) - np.minimum(image, target)
-    row = Image.fromarray(np.hstack([image, target, difference]))
-    row.thumbnail((3 * _SHEET_PANEL[0], _SHEET_PANEL[1]), Image.Resampling.BOX)
-    return np.asarray(row)

@@ -164,6 +164,15 @@ def test_fitting(nano, can_capture):
     assert nano.free_bytes() == before
 
 
+@pytest.mark.parametrize("can_capture", [True, False])
+def test_tracking(nano, can_capture):
+    nano.can_capture, before = can_capture, nano.free_bytes()
+    with gn.Localizer(splats(100), backend="cuda") as localizer:
+        for shape in (480, 863, 3), (480, 863), (240, 432):
+            assert localizer.track(np.ones(shape, np.uint8), CAMERA).score == 0
+    assert nano.free_bytes() == before
+
+
 def test_doctor_gets_as_far_as_the_blank_frame():
     result = json.loads(CliRunner().invoke(main, ["doctor", "--json"]).stdout)
     assert [(check["name"], check["status"]) for check in result["checks"][-4:]] == [

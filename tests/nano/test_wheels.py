@@ -11,7 +11,7 @@ from tests.requirements import requirements
 def needed(extra, python, kernel):
     """pip would judge the markers by the machine that it runs on."""
     machine = {"python_version": python, "platform_release": kernel}
-    wanted = requirements(extra, "view", "video")
+    wanted = requirements(extra, "view", "video", "locate")
     return [str(r).split(";")[0] for r in wanted if not r.marker or r.marker.evaluate(machine)]
 
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from functools import lru_cache
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from ... import spec
+from .. import alignment
 from . import constants, precision, structs
 from .structs import SplatKind
 
@@ -36,6 +37,8 @@ _FILES_OF_MODULE = {
     "rasterize_backward": f"{_TILES} backward/rasterize_backward.cu",
     "optimize": f"""{_SPLATS} backward/preprocess_backward.cuh backward/regularisers.cuh
         backward/adam.cuh backward/optimize.cu backward/split.cu""",
+    "align": "align/pyramid.cu align/step.cu",
+    "compare": "common/draw.cuh {lens} align/compare.cu",
 }
 _FILES_OF_LENS = {
     "pinhole": "lenses/perspective.cuh lenses/pinhole.cuh",
@@ -102,6 +105,12 @@ def optimize_variant(sh_degree: int) -> Variant:
     return Variant("optimize", constants.OPTIMIZE_BLOCK // 32, SplatKind(sh_degree, False))
 
 
+def align_variants(lens: str) -> tuple[Variant, Variant]:
+    """The module that all lenses share, and the lens's own."""
+    any_kind = SplatKind(0, False)  # the lenses' files also cull splats
+    return Variant("align"), Variant("compare", constants.COMPARE_BLOCK // 32, any_kind, lens)
+
+
 def all_variants(compute_capability: tuple[int, int] = (5, 3)) -> list[Variant]:
     degrees, either = range(spec.MAX_SH_DEGREE + 1), (False, True)
     kinds = [SplatKind(*kind) for kind in product(degrees, either)]
@@ -133,6 +142,7 @@ def all_variants(compute_capability: tuple[int, int] = (5, 3)) -> list[Variant]:
             for module, warps in product(("rasterize", "rasterize_backward"), (1, 2))
         ),
         *map(optimize_variant, degrees),
+        *dict.fromkeys(chain(*map(align_variants, _FILES_OF_LENS))),
     ]
 
 
@@ -172,7 +182,8 @@ def _file(name: str) -> str:
 
 @lru_cache(maxsize=None)
 def _shared_declarations() -> str:
-    numbers = {**vars(spec), **vars(constants), **vars(precision), **vars(structs)}
+    modules = spec, alignment, constants, precision, structs
+    numbers = {name: value for module in modules for name, value in vars(module).items()}
     # Each is a pair of equal fp16 values, as its bits.
     pairs = np.repeat(constants.EXP_COEFFICIENT, 2).astype(np.float16).view(np.uint32).tolist()
     for name, values in ("EXP_COEFFICIENT", pairs), ("SH_C2", spec.SH_C2), ("SH_C3", spec.SH_C3):

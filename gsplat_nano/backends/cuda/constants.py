@@ -49,3 +49,5 @@ LARGEST_FP16 = 65504.0
 SHAPE_PARAMETERS = 10  # before the colours: centre, log scale, rotation, and opacity's logit
 OPTIMIZE_BLOCK = 128  # its threads need many registers
 LOSS_TILE = 16
+
+COMPARE_BLOCK = 64  # alignment's coarse levels have few cells, and its threads many registers

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ...geometry.sh import coefficient_count
+from ..alignment import MOST_LEVELS
 from .constants import BLOCK, MAX_BINS, TILES_PER_BIN
 from .cstruct import Struct
 
@@ -243,6 +244,31 @@ SCREEN_GRADIENT = Struct(
     "float abs_gradient",  # of its centre, as in AbsGS: high where detail is lacking
 )
 SCREEN_SUMS = SCREEN_GRADIENT.offset("abs_gradient") // 4 + 1
+
+# ---- Aligning a photograph: see backends/alignment.py.
+
+PYRAMID_LEVEL = Struct(
+    "PyramidLevel",
+    "float* photograph",
+    "float* drawing",
+    "float* inverse_depth",  # zero where there is none
+    "const float3* rays",
+    "const Draw* draw",  # for its lens
+    "uint index, width, height, cells_across, cells",
+    "float damping",
+)
+
+# One cell's part of the normal equations and of the score, or the sum of all cells' parts.
+CELL_TERMS = Struct(
+    "CellTerms",
+    "float hessian[21]",  # the lower triangle, row by row
+    "float gradient[6], texture, agreement, inverse_depth",
+)
+
+ALIGNMENT_STATE = Struct("AlignmentState", "Quat rotation", "float3 translation")
+ALIGNMENT_RESULT = Struct(
+    "AlignmentResult", "AlignmentState state", f"CellTerms sums[{MOST_LEVELS}]"
+)
 
 # ---- Kernels' arguments. Most fields are the buffer of the same name.
 

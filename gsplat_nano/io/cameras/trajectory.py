@@ -6,17 +6,20 @@ the robot's body, and the calibration says where the camera is on it.
 
 from __future__ import annotations
 
+import os
 import re
 import warnings
-from typing import NamedTuple
+from typing import Iterable, NamedTuple
 
 import numpy as np
 
-from ...camera import Camera
+from ...camera import Camera, camera_list
 from ...errors import SplatError, SplatWarning
 from ...geometry.poses import inverse_pose, rigid_pose
 from ...geometry.rotations import rotation_matrices
 from ...support.arrays import Array, lengths
+from ...support.files import atomic_write
+from ..images import output_path
 from ..sources import Source
 from .calibration import MountedCamera, pose_at
 from .entries import blaming, check_count, data_lines
@@ -28,6 +31,7 @@ _UNITS = re.compile(r"\[[^][]*\]|\([^()]*\)")
 _STAMP_NAME = re.compile(r"time|stamp|^ts?$")
 _POSITION_NAME = re.compile(r"(?:|[tp]_?|p_rs_r_|.*(?:pos|position|translation)[._]?)([xyz])")
 _QUATERNION_NAME = re.compile(r"(?:q_?|q_rs_|.*(?:quat|orientation|rotation)[._]?)([wxyz])")
+_STAMP = re.compile(r"-?[0-9]+(\.[0-9]*)?(e[-+]?[0-9]+)?")
 _LEAST_NANOSECONDS = 1e17  # since 1970
 _MAX_PREAMBLE = 1000  # lines before the first pose
 _MAX_HEADER = 10_000  # characters
@@ -62,6 +66,31 @@ def read(source: Source, lens: Camera | None) -> list[Camera]:
     for camera, stamp, pose in zip(cameras, stamps, poses):
         camera.__setstate__({**shared, "name": stamp, "world_to_camera": pose})
     return cameras
+
+
+def save_trajectory(
+    cameras: Iterable[Camera],
+    path: str | os.PathLike[str],
+    timestamps: Iterable[float | str] | None = None,
+) -> None:
+    """Writes a TUM trajectory, as .txt.
+
+    By default the timestamps are the cameras' names if all are numbers, and otherwise 0, 1, 2...
+    """
+    from scipy.spatial.transform import Rotation
+
+    cameras, path = camera_list(cameras), output_path(path, (".txt",))
+    if timestamps is None:
+        names = [camera.name or "" for camera in cameras]
+        timestamps = names if all(map(_STAMP.fullmatch, names)) else range(len(cameras))
+    stamps = [*map(str, timestamps)] if isinstance(timestamps, Iterable) else []
+    if len(stamps) != len(cameras) or not all(map(_STAMP.fullmatch, stamps)):
+        raise SplatError(f"timestamps must be {len(cameras):,} numbers, one for each camera.")
+    poses = rigid_pose("cameras", [camera.camera_to_world for camera in cameras], (None,))
+    rows = np.hstack([poses[:, :3, 3], Rotation.from_matrix(poses[:, :3, :3]).as_quat()]).tolist()
+    lines = (" ".join([stamp, *map(repr, row)]) for stamp, row in zip(stamps, rows))
+    with atomic_write(path) as file:
+        file.write("\n".join(["# timestamp tx ty tz qx qy qz qw", *lines, ""]).encode())
 
 
 def _read_rows(source: Source) -> tuple[list[str], Array, bool]:

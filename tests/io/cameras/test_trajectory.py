@@ -122,3 +122,19 @@ def test_a_bad_trajectory(text, message, sensor, tmp_path):
 def test_a_trajectory_needs_a_calibration(tmp_path):
     with pytest.raises(gn.SplatError, match="Give a calibration"):
         gn.load_cameras(written(tmp_path / "path.txt", TUM))
+
+
+def test_a_saved_trajectory_loads_again(tmp_path):
+    far = gn.transform_matrix(rotate=(10, 200, -30), translate=(5e5, 4e6 + 0.001, 12))
+    lens, path = gn.Camera(8, 8, 8, 8), tmp_path / "path.txt"
+    cameras = [lens, lens.with_pose(far)]
+    gn.save_trajectory(cameras, path)
+    assert [camera.name for camera in gn.load_cameras(path, lens)] == ["0", "1"]
+    gn.save_trajectory(cameras, path, ["1403636579.763555584", 1.5])
+    gn.save_trajectory(gn.load_cameras(path, lens), path)
+    loaded = gn.load_cameras(path, lens)
+    assert [camera.name for camera in loaded] == ["1403636579.763555584", "1.5"]
+    assert np.abs(loaded[1].camera_to_world - far).max() < 1e-6
+    for timestamps in [1], [1, "2 3"], [1, np.nan], 5:
+        with pytest.raises(gn.SplatError, match="2 numbers"):
+            gn.save_trajectory(cameras, path, timestamps)
