@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import asdict
-from typing import Any, Iterable, Iterator
+from typing import Any, Iterable, Iterator, Sequence
 
 import numpy as np
 
 from .backends.cuda.records import record_bytes
 from .camera import Camera
+from .errors import SplatError
 from .scene import Scene
+from .views.upright import up_of
 
 _HAZE_OPACITY = 0.1
 _CORE_PERCENTILES = (5, 95)
 _WORKING_BYTES_PER_SPLAT = 75  # on the GPU, to project and sort it
 
 
-def summarise(scene: Scene) -> dict[str, Any]:
+def summarise(scene: Scene, cameras: Sequence[Camera] = ()) -> dict[str, Any]:
+    """The `cameras` that were saved with the scene improve the estimate of up."""
     by_axis = np.ascontiguousarray(scene.means.T) if len(scene) else np.zeros((3, 1))
     low, high = np.percentile(by_axis, _CORE_PERCENTILES, axis=1).tolist()
     return {
@@ -26,6 +30,7 @@ def summarise(scene: Scene) -> dict[str, Any]:
         "antialiased": scene.antialiased,
         "dilation": scene.dilation,
         "up": None if scene.up is None else scene.up.tolist(),
+        "estimated_up": _estimated_up(scene, cameras),
         "camera": scene.camera and _camera(scene.camera),
         "extras": {name: values.dtype.name for name, values in scene.extras.items()},
         "extent": {"min": by_axis.min(axis=1).tolist(), "max": by_axis.max(axis=1).tolist()},
@@ -35,6 +40,14 @@ def summarise(scene: Scene) -> dict[str, Any]:
         "gpu_memory_bytes": len(scene) * (record_bytes(scene) + _WORKING_BYTES_PER_SPLAT),
         "provenance": asdict(scene.provenance),
     }
+
+
+def _estimated_up(scene: Scene, cameras: Sequence[Camera]) -> list[float] | None:
+    """None if the scene has an up of its own, or shows nothing."""
+    if scene.up is None:
+        with suppress(SplatError):
+            return up_of(scene, cameras).tolist()
+    return None
 
 
 def _camera(camera: Camera) -> dict[str, Any]:
@@ -54,7 +67,10 @@ def summary_rows(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "Haze", f"{report['haze']:.0%} of the splats have opacity below {_HAZE_OPACITY}"
     yield "Memory", f"{report['memory_bytes'] / 1e6:,.1f} MB once loaded"
     yield "GPU memory", f"about {report['gpu_memory_bytes'] / 1e6:,.1f} MB, plus CUDA's own"
-    yield "Up", point_text(report["up"]) if report["up"] else "not stored"
+    if estimate := report["estimated_up"]:
+        yield "Up", f"not stored; estimated as {point_text(estimate)}"
+    else:
+        yield "Up", point_text(report["up"]) if report["up"] else "not stored"
     if camera := report["camera"]:
         yield "Camera", f"{camera['width']}x{camera['height']}, at {point_text(camera['position'])}"
     if report["extras"]:

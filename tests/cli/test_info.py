@@ -13,6 +13,7 @@ from tests.io.scenes.samples import (
     written,
     zip_bytes,
 )
+from tests.views.shapes import statue
 
 
 def info(*arguments):
@@ -39,6 +40,17 @@ def test_gpu_memory_is_what_more_splats_cost(tmp_path, cuda):
         with gn.Renderer(scene, cuda) as renderer:
             held.append(renderer.gpu_bytes)
     assert said[1] - said[0] == pytest.approx(held[1] - held[0], rel=0.2)
+
+
+def test_up_is_estimated_unless_it_is_stored(tmp_path):
+    scene, path = statue(), tmp_path / "a.ply"
+    gn.save(scene, path)
+    assert "Up          not stored; estimated as 0 0 1\n" in info(path)
+    assert scene.summary()["estimated_up"] == [0, 0, 1]
+    gn.save_cameras(gn.find_cameras(scene, 8, up=(1, 0, 0)), tmp_path / "a.cameras.json")
+    assert json.loads(info(path, "--json"))["estimated_up"][0] > 0.99
+    gn.save(scene.with_up((0, 1, 0)), path)
+    assert "Up          0 1 0\n" in info(path)
 
 
 def test_comments_are_shown_as_plain_text(tmp_path):

@@ -7,6 +7,7 @@ import click
 
 from .. import options
 from ..messages import one_line
+from ..scene_cameras import cameras_saved_with
 
 
 @click.command()
@@ -24,7 +25,7 @@ def info(source: str, sh_degree: int | None, as_json: bool) -> None:
     """
     from ...io.scenes import load
     from ...io.sources import archive_members, is_archive
-    from ...summary import summary_rows
+    from ...summary import summarise, summary_rows
 
     if is_archive(source):
         if sh_degree is not None:
@@ -33,6 +34,7 @@ def info(source: str, sh_degree: int | None, as_json: bool) -> None:
         report: dict[str, Any] = {"members": members}
         lines = [f"{size:>15,}  {name}" for name, size in members.items()]
     else:
-        report = load(source, sh_degree).summary()
+        scene = load(source, sh_degree)
+        report = summarise(scene, cameras_saved_with(source) if scene.up is None else [])
         lines = [f"{label:<11} {text}" for label, text in summary_rows(report)]
     click.echo(json.dumps(report, indent=2) if as_json else "\n".join(map(one_line, lines)))
