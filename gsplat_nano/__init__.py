@@ -53,6 +53,7 @@ if TYPE_CHECKING:
     from .renderer import Renderer as Renderer
     from .renderer import Views as Views
     from .scene import Scene as Scene
+    from .shrink.cleaning import clean as clean
     from .shrink.pruning import prune as prune
     from .shrink.simplifying import simplify as simplify
     from .training import train as train
@@ -61,6 +62,8 @@ if TYPE_CHECKING:
     from .viewer.launch import view as view
     from .views import find_cameras as find_cameras
     from .views.film import camera_path as camera_path
+    from .views.upright import upright as upright
+    from .views.upright import upright_matrix as upright_matrix
 else:
     _NAMES_IN_MODULE = {
         "backends.reference.probe": ["Probe", "ProbedSplat"],
@@ -88,6 +91,7 @@ else:
         "quality.comparison": ["Comparison", "ViewScore", "compare"],
         "renderer": ["RGBD", "Renderer", "Views"],
         "scene": ["Scene"],
+        "shrink.cleaning": ["clean"],
         "shrink.pruning": ["prune"],
         "shrink.simplifying": ["simplify"],
         "training": ["train"],
@@ -95,6 +99,7 @@ else:
         "viewer.launch": ["Viewer", "view"],
         "views": ["find_cameras"],
         "views.film": ["camera_path"],
+        "views.upright": ["upright", "upright_matrix"],
     }
     _MODULE_OF_NAME = {name: module for module, names in _NAMES_IN_MODULE.items() for name in names}
     __all__ = sorted(_MODULE_OF_NAME)

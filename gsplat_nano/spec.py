@@ -54,3 +54,6 @@ SH_C3 = (
     0.3731763325901154,
     1.445305721320277,
 )
+
+# PLY files have x right, y down and z forward. A writer for other axes turns the scene itself.
+USUAL_UP = (0.0, -1.0, 0.0)

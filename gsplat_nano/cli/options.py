@@ -116,7 +116,7 @@ scene_output = click.option(
     "--output",
     required=True,
     type=SCENE_FILE,
-    help="A .ply, .compressed.ply, .splat or .spz file.",
+    help="A scene file, such as scene.ply. `convert --help` lists the formats.",
 )
 sheet = click.option("--sheet", metavar="PICTURE", help="Write the views side by side.")
 longest_side = click.option(

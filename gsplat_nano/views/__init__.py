@@ -39,7 +39,7 @@ _WIDTH, _ASPECT = 854, 16 / 9
 # A stored camera has its photograph's size, which can be too large to draw quickly.
 _LONGEST_STORED_SIDE = 1920
 # Up to this many cameras are views that someone chose. They do not show how the scene was captured.
-_FEW_CAMERAS = 4
+FEW_CAMERAS = 4
 
 
 class Viewpoints(NamedTuple):
@@ -92,8 +92,8 @@ def find_viewpoints(
     if not (fov is None or low <= finite_number("fov", fov) <= high):
         raise SplatError(f"fov must be from {low} to {high} degrees, not {fov}.")
     lens = _lens(width, height)
-    scene, given_up = scene.at(0), None if up is None else _direction(up)
-    up = _direction(scene.up) if up is None and scene.up is not None else given_up
+    scene, given_up = scene.at(0), None if up is None else unit_up(up)
+    up = unit_up(scene.up) if up is None and scene.up is not None else given_up
 
     photograph = photograph_camera(scene, up)
     if (first := photograph or (None if fov else scene.camera)) is None:
@@ -108,7 +108,7 @@ def find_viewpoints(
     if photograph is None:
         cameras, up, subject = search(scene, int(count) - 1, up, lens, close_ups)
         return Viewpoints([first, *cameras], up, is_around=subject is not None)
-    up = _direction(up_from_cameras([first])) if up is None else up
+    up = unit_up(up_from_cameras([first])) if up is None else up
     first = with_fov(first, fov) if fov else first  # it cannot step back, so it only zooms
     cameras = list(islice(nearby_views(scene, first, up, close_ups), int(count)))
     return Viewpoints(cameras, up, is_around=False, is_photograph=True)
@@ -117,11 +117,11 @@ def find_viewpoints(
 def viewpoints_of(scene: Scene, cameras: list[Camera], up: ArrayLike = None) -> Viewpoints:
     """Finds the up direction and the kind of scene for cameras that the user gave."""
     up = scene.up if up is None else up
-    up = _direction(up_from_cameras(cameras) if up is None else up)
+    up = unit_up(up_from_cameras(cameras) if up is None else up)
     scene = scene.at(0)
     if not scene.opacities.any():
         return Viewpoints(cameras, up, is_around=False)
-    if len(cameras) > _FEW_CAMERAS:
+    if len(cameras) > FEW_CAMERAS:
         is_around = not is_one_sided(cameras, up) and face_one_point(scene, cameras, up)
         return Viewpoints(cameras, up, is_around)
     if photograph_camera(scene, up):
@@ -149,7 +149,7 @@ def _lens(width: int | None, height: int | None) -> Camera:
     return with_fov(Camera(width, height, 1, 1), spec.FOV)
 
 
-def _direction(up: ArrayLike) -> Array:
+def unit_up(up: ArrayLike) -> Array:
     up = finite_array("up", up, (3,), np.float64)
     if not up.any():
         raise SplatError("up must be a direction, not (0, 0, 0).")

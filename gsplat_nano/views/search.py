@@ -24,7 +24,7 @@ from .up import find_up
 from .voxel_grid import VoxelGrid
 
 # Enough splats for stable percentiles of the subject's shape, and few enough to be quick.
-_SAMPLES = 20_000
+SAMPLES = 20_000
 # A subject is orbited if one outside view sees this share of it. A convex object shows about half.
 _MIN_VISIBLE_SHARE = 0.4
 # After this many picks the best candidates are used up, so new ones are proposed.
@@ -44,7 +44,7 @@ def search(
     `fov` replaces that of `lens` once the kind of scene is known, which must not depend on it.
     """
     sampler = Sampler(scene)
-    samples = sampler.samples(_SAMPLES)
+    samples = sampler.samples(SAMPLES)
     up = find_up(samples) if up is None else up
     rotation, free_distance = frame_with_up(up), sampler.free_distance(up)
 
@@ -79,7 +79,7 @@ def search(
 def object_outline(scene: Scene, up: Array, lens: Camera) -> Array | None:
     """World points around the scene's object, or None if it is a place that one stands in."""
     sampler, rotation = Sampler(scene), frame_with_up(up)
-    proposer = _choose_proposer(sampler, sampler.samples(_SAMPLES), rotation, lens)
+    proposer = _choose_proposer(sampler, sampler.samples(SAMPLES), rotation, lens)
     return sampler.in_world(proposer.outline @ rotation) if isinstance(proposer, Orbit) else None
 
 

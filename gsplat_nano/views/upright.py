@@ -9,16 +9,14 @@ import numpy as np
 from ..camera import Camera
 from ..errors import SplatError
 from ..scene import Scene, check_scene
+from ..spec import USUAL_UP
 from ..support.arrays import Array, ArrayLike, unit
-from . import _FEW_CAMERAS, _direction
+from . import FEW_CAMERAS, unit_up
 from .camera_layout import up_from_cameras
 from .photograph import photograph_camera
 from .samples import Sampler
-from .search import _SAMPLES
+from .search import SAMPLES
 from .up import find_up
-
-# PLY files have x right, y down and z forward. A writer for other axes turns the scene itself.
-USUAL_UP = (0.0, -1.0, 0.0)
 
 
 def upright(scene: Scene, up: ArrayLike = None) -> Scene:
@@ -37,7 +35,7 @@ def upright_matrix(up: ArrayLike) -> Array:
     """The 4x4 rotation that `upright` applies for this `up`."""
     from scipy.spatial.transform import Rotation
 
-    up, matrix = _direction(up), np.eye(4)
+    up, matrix = unit_up(up), np.eye(4)
     axis = np.cross(up, USUAL_UP)
     angle = np.arctan2(np.linalg.norm(axis), up @ USUAL_UP)
     # Any level axis turns +y over. The x axis takes OpenGL's axes to those of PLY files.
@@ -55,15 +53,15 @@ def up_of(scene: Scene, cameras: Sequence[Camera] = ()) -> Array:
     """
     check_scene(scene)
     if scene.up is not None:
-        return _direction(scene.up)
-    return _direction(_estimated_up(scene.at(0), list(cameras))) + 0.0  # no negative zeros
+        return unit_up(scene.up)
+    return unit_up(_estimated_up(scene.at(0), list(cameras))) + 0.0  # no negative zeros
 
 
 def _estimated_up(scene: Scene, cameras: list[Camera]) -> Array:
-    if len(cameras) > _FEW_CAMERAS:
+    if len(cameras) > FEW_CAMERAS:
         return up_from_cameras(cameras)
     if not scene.opacities.any():
         raise SplatError("The scene has no visible splats that show which way is up. Give `up`.")
     if photograph := photograph_camera(scene, None):
         return up_from_cameras([photograph])
-    return find_up(Sampler(scene).samples(_SAMPLES))
+    return find_up(Sampler(scene).samples(SAMPLES))

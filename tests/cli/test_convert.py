@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 import gsplat_nano as gn
 from gsplat_nano.cli import main
-from gsplat_nano.io.scenes.writing import _WRITERS
+from gsplat_nano.io.scenes.writing import WRITERS
 from tests.io.scenes.samples import CAMERA, assert_same_scene, picture, random_scene
 from tests.views.shapes import statue
 
@@ -97,7 +97,7 @@ def test_several_scenes_are_joined():
 
 
 def test_help_lists_the_formats_that_are_written():
-    assert ", ".join(_WRITERS) in convert("--help").output
+    assert ", ".join(WRITERS) in convert("--help").output
 
 
 def test_clean_and_upright_come_between_the_crop_and_the_moves():
@@ -127,7 +127,7 @@ def test_the_cameras_of_a_scene_of_the_same_name_are_not_replaced():
     before = Path("in.cameras.json").read_bytes()
     convert("in.ply in.spz --upright --up y")
     assert Path("in.cameras.json").read_bytes() == before
-    (camera,) = gn.load_cameras("in.spz.cameras.json")
+    (camera,) = gn.saved_cameras("in.spz")
     np.testing.assert_allclose(camera.position, CAMERA.position * [1, -1, -1])
 
 

@@ -19,10 +19,10 @@ class _ListsFormats(click.Command):
     """The writers' table is read only for this command's own help, since it imports numpy."""
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        from ...io.scenes.writing import _WRITERS
+        from ...io.scenes.writing import WRITERS
 
         with formatter.section("Output formats"):
-            formatter.write_text(", ".join(_WRITERS))
+            formatter.write_text(", ".join(WRITERS))
 
 
 @click.command(cls=_ListsFormats)

@@ -87,8 +87,9 @@ def cameras_of(scene_source: SourceLike) -> Source | None:
 
 
 def _cameras_beside(scene: Address) -> Source | None:
-    own_name = f"{posixpath.splitext(scene.file_name)[0]}.cameras.json"
-    return neighbour(scene / "..", own_name) or neighbour(_trainer_folder(scene), "cameras.json")
+    names = (scene.file_name, posixpath.splitext(scene.file_name)[0])
+    own = (neighbour(scene / "..", f"{name}.cameras.json") for name in names)
+    return next(filter(None, own), None) or neighbour(_trainer_folder(scene), "cameras.json")
 
 
 def _scene_inside(named: Address) -> Address | None:

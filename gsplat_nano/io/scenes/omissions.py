@@ -37,7 +37,7 @@ def untagged_settings(scene: Scene) -> Iterator[str]:
     """For formats without comments."""
     if scene.dilation != spec.DILATION:
         yield f"the dilation of {scene.dilation}"
-    if scene.up is not None:
+    if scene.up is not None and not np.allclose(scene.up, spec.USUAL_UP):
         yield "the up direction"
     if scene.provenance.representation == "2dgs":
         yield "the 2DGS tag"

@@ -34,7 +34,7 @@ class Writer(NamedTuple):
 
 
 _PLY, _STG_PLY = Writer(ply.limits_for, ply.write), Writer(stg_ply.limits_for, stg_ply.write)
-_WRITERS = {
+WRITERS = {
     ".compressed.ply": Writer(compressed_ply.limits_for, compressed_ply.write),
     ".ply": _PLY,
     ".splat": Writer(splat.limits_for, splat.write),
@@ -100,9 +100,9 @@ def _writer_of(scene: Scene, path: Path) -> Writer:
 
 
 def writer_for(path: Path) -> Writer:
-    for suffix, writer in _WRITERS.items():
+    for suffix, writer in WRITERS.items():
         if path.name.lower().endswith(suffix):
             return writer
     if not path.suffix:
         return _PLY
-    raise SplatError(f"{path} names no format that is written. Use one of {', '.join(_WRITERS)}.")
+    raise SplatError(f"{path} names no format that is written. Use one of {', '.join(WRITERS)}.")
