@@ -37,8 +37,8 @@ _LINK_SPACINGS = 1.75
 _LONGEST_LINK = 0.025
 # Splats are also linked within this many sizes of the smaller one.
 _LINK_SIZES = 4
-# But not a large splat with no other within this many sizes, or a haze of them would be one group.
-# Far scenery is that sparse, though.
+# But not a large splat with only one other within this many sizes, or a haze of them would be one
+# group. Far scenery is that sparse, though.
 _LARGE, _BARE_SIZES, _FAR = 0.012, 2.5, 1.6
 # The lengths at which those links are tried: the first, and the factor from each to the next.
 _SHORTEST_LINK, _GROWTH = 0.016, 2**0.5
@@ -129,10 +129,9 @@ def _grouped(neighbours: Array, is_linked: Array) -> Array:
 
 
 def _is_bare(points: _Points, distances: Array) -> Array:
-    """Whether each point is one large splat that overlaps no other's centre, and is not far."""
-    is_alone = (points.counts == 1) & (distances[:, 1:] > _BARE_SIZES * points.sizes[:, None]).all(
-        1
-    )
+    """Whether each point is one large splat that overlaps one other centre at most, and is near."""
+    overlapped = (distances[:, 1:] <= _BARE_SIZES * points.sizes[:, None]).sum(axis=1)
+    is_alone = (points.counts == 1) & (overlapped <= 1)
     return is_alone & (points.sizes > _LARGE) & (lengths(points.positions) < _FAR)
 
 
