@@ -130,6 +130,7 @@ install_package() {
 
 if [[ ${BASH_SOURCE[0]} == "$0" ]]; then
     install_package "$repository" view,video,locate
+    pip_install --editable "${repository}[poses]" || say "pycolmap has no package for this machine: see docs/poses.md."
     "$venv/bin/gsplat-nano" demo -o demo.png
     say "To use the gsplat-nano command, first run: source $(printf %q "$venv/bin/activate")"
 fi

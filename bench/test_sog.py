@@ -34,6 +34,7 @@ SCENES = {
 }
 SKULL = "formats/skull.sog"
 VIEWS, WIDTH, HEIGHT = 8, 480, 270
+LEADS = {}  # of our PSNR over splat-transform's, by scene
 
 SAVE = f"""{PEAK}
 import json, time
@@ -79,12 +80,21 @@ def test_beside_splat_transform(name, tmp_path, report):
         key: errors[ours][key] / error for key, error in errors[theirs].items() if error > 1e-7
     }
     report("SOG: our error over splat-transform's", name, **ratios)
+    LEADS[name] = scores[ours] - scores[theirs]
     assert kilobytes[ours] <= kilobytes[theirs]
     # Rounding swaps the depths of some splats, by chance. Moving garden-50k by a few thousandths
     # of a unit moves the difference between -0.5 and +1.6 dB.
     assert scores[ours] > scores[theirs] - 1
     assert max(ratios.values()) < 1.001  # rotations and opacities have fixed steps, and so tie
     assert seconds[ours] < 10
+
+
+def test_no_worse_on_average():
+    """Over all the scenes, the chance in each one's PSNR cancels."""
+    if len(LEADS) < len(SCENES):
+        pytest.skip("needs every scene's comparison in the same run")
+    assert np.mean(list(LEADS.values())) >= 0
+    assert np.median(list(LEADS.values())) >= 0
 
 
 def test_skull(tmp_path, report):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.3.1"
+__version__ = "0.4.0"
 
 # Each name is imported at first use, because the board's CPU is slow. Type checkers and editors
 # read the first branch instead. tests/test_public_api.py keeps the two in step.
@@ -58,6 +58,8 @@ if TYPE_CHECKING:
     from .shrink.simplifying import simplify as simplify
     from .training import train as train
     from .training.loop import Interrupted as Interrupted
+    from .training.poses import EstimatedPoses as EstimatedPoses
+    from .training.poses import estimate_poses as estimate_poses
     from .viewer.launch import Viewer as Viewer
     from .viewer.launch import view as view
     from .views import find_cameras as find_cameras
@@ -96,6 +98,7 @@ else:
         "shrink.simplifying": ["simplify"],
         "training": ["train"],
         "training.loop": ["Interrupted"],
+        "training.poses": ["EstimatedPoses", "estimate_poses"],
         "viewer.launch": ["Viewer", "view"],
         "views": ["find_cameras"],
         "views.film": ["camera_path"],

@@ -9,5 +9,5 @@ set -euo pipefail
 source "$(dirname -- "$0")/../install.sh"
 
 [[ $# == 0 || ($# == 1 && -f $1) ]] || fail "usage: $0 [WHEEL]"
-install_package "${1:-$repository}" view,video
+install_package "${1:-$repository}" view,video,locate
 exec "$venv/bin/gsplat-nano" doctor

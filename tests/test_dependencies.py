@@ -45,6 +45,7 @@ def extras_for(path):
     starts = {
         "gsplat_nano/backends/cuda/startup.py": ["cuda12"],
         "gsplat_nano/io/video/": ["video"],
+        "gsplat_nano/training/poses/worker/": ["poses"],
         "gsplat_nano/viewer/": ["view"],
         "tests/": ["cuda12", "test"],
     }

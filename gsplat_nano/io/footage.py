@@ -37,24 +37,24 @@ class Footage:
     """Iterate over it, as often as needed, to decode one shot at a time."""
 
     files: list[Path]  # the video, or the photographs in order
-    video: Video | None = None
+    _video: Video | None = None
 
     @property
     def is_video(self) -> bool:
-        return self.video is not None
+        return self._video is not None
 
     @property
     def count(self) -> int:
         """Of shots. For a video it is an estimate."""
-        return self.video.frames if self.video else len(self.files)
+        return self._video.frames if self._video else len(self.files)
 
     def __iter__(self) -> Iterator[Shot]:
         return self.shots()
 
     def shots(self, longest_side: int | None = None) -> Iterator[Shot]:
         """Larger pictures are shrunk to `longest_side`, which is quicker than shrinking later."""
-        if self.video:
-            for index, (timestamp, image) in enumerate(read_frames(self.video, longest_side)):
+        if self._video:
+            for index, (timestamp, image) in enumerate(read_frames(self._video, longest_side)):
                 yield Shot(f"frame_{index:06}", timestamp, image)
         else:
             for path in self.files:

@@ -7,7 +7,7 @@ from PIL import ExifTags, Image
 from gsplat_nano.errors import SplatError, SplatWarning
 from gsplat_nano.io.footage import open_footage
 from gsplat_nano.io.video import find_ffmpeg, save_video
-from gsplat_nano.io.video_frames import read_frames
+from gsplat_nano.io.video_frames import probe_video, read_frames
 
 COLORS = np.array([[[160, 60, 50], [60, 150, 70]], [[50, 70, 160], [120, 120, 120]]], np.uint8)
 PICTURE = COLORS.repeat(32, axis=0).repeat(48, axis=1)
@@ -48,7 +48,7 @@ def test_a_variable_frame_rate_repeats_and_drops_nothing(video, tmp_path):
 
 def test_hundreds_of_frames_can_be_picked_by_their_times(video):
     times = [0.1, 0.35, *range(5, 900)]
-    assert [time for time, _ in read_frames(open_footage(video).video, times=times)] == times[:2]
+    assert [time for time, _ in read_frames(probe_video(video), times=times)] == times[:2]
 
 
 def test_a_portrait_video_is_upright(video, tmp_path):

@@ -75,7 +75,7 @@ def refuse_other_files(source: Source, wanted: str = "a camera file") -> None:
     if is_video(source.path):
         raise SplatError(
             f"{source.name} is a video, which has no camera poses. Make a dataset of it first, "
-            "with `ns-process-data video` or COLMAP."
+            "with `gsplat-nano poses`."
         )
     start = _start_of(source.path).lstrip()
     for magic, kind in _OTHER_FILES:

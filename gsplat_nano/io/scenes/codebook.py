@@ -52,7 +52,7 @@ def _binned(means: Array, weights: Array) -> tuple[Array, Array]:
 
 
 def _best_levels(means: Array, weights: Array) -> Array:
-    """The levels with the least squared error, by dynamic programming (Bruce 1965)."""
+    """The levels with the least squared error, by dynamic programming."""
     if len(means) <= _LEVELS:
         return means
     # Row i is about the runs of i + 1 bins, and column j about those that end with bin j.

@@ -14,7 +14,7 @@ from PIL import ExifTags, Image
 from ...backends.cuda.constants import MAX_PANEL
 from ...io.footage import Footage, Shot
 from ...io.photographs import decoders, opened, read_upright
-from ...io.video_frames import Video, read_frames
+from ...io.video_frames import Video, probe_video, read_frames
 from ...support.arrays import Array
 from .keyframes import SURVEY_SIDE, Detail, detail_of, keyframes, survey
 
@@ -50,9 +50,9 @@ def write_pictures(
 ) -> list[Picture]:
     """A video's keyframes; or all the photographs, unless there are more than `most`."""
     folder.mkdir()
-    if footage.video:
+    if footage.is_video:
         names = _keyframe_names(footage, most, progress)
-        shots = enumerate(_frames(footage.video, names))
+        shots = enumerate(_frames(probe_video(footage.files[0]), names))
         frames = (_write(folder, index, shot, None) for index, shot in shots)
         return list(_reported(frames, _SAVING, len(names), progress))
 
