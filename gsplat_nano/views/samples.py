@@ -65,9 +65,9 @@ class Sampler:
         self.rng = np.random.RandomState(0)
         self._stride = len(scene) // _MOST_SPLATS + 1
         every = slice(None, None, self._stride)
-        self._backdrop = find_backdrop(scene)
+        self.backdrop = find_backdrop(scene)
         self._opacities = np.minimum(scene.opacities[every], 1)
-        self._opacities[self._backdrop.contains(scene.local_means[every])] = 0
+        self._opacities[self.backdrop.contains(scene.local_means[every])] = 0
         self._scene = scene
         if not self._opacities.any():
             raise SplatError("The scene has no visible splats to point a camera at.")
@@ -88,7 +88,7 @@ class Sampler:
 
     def free_distance(self, up: Array) -> float:
         """In radii: how far from the middle a camera may go before the backdrop is in its way."""
-        return free_distance(self._scene, self._backdrop, self._local_middle, up) / self.radius
+        return free_distance(self._scene, self.backdrop, self._local_middle, up) / self.radius
 
     def samples(self, count: int) -> Samples:
         """`count` splats, sampled in proportion to opacity."""

@@ -37,9 +37,9 @@ _LINK_SPACINGS = 1.75
 _LONGEST_LINK = 0.025
 # Splats are also linked within this many sizes of the smaller one.
 _LINK_SIZES = 4
-# But not a large splat with only one other within this many sizes, or a haze of them would be one
+# But not a large splat with so few others within this many sizes, or a haze of them would be one
 # group. Far scenery is that sparse, though.
-_LARGE, _BARE_SIZES, _FAR = 0.012, 2.5, 1.6
+_LARGE, _BARE_NEIGHBOURS, _BARE_SIZES, _FAR = 0.012, 3, 2.5, 1.6
 # The lengths at which those links are tried: the first, and the factor from each to the next.
 _SHORTEST_LINK, _GROWTH = 0.016, 2**0.5
 # A group is close to one that stays within this many of its own splats' sizes. A lone splat
@@ -74,8 +74,9 @@ def find_floaters(scene: Scene) -> Array:
     cells = Cells(positions, min(_CELL_SPACINGS * spacing, _LARGEST_CELL) or _LARGEST_CELL)
     sizes = maxima_by(cells.of_point, _sizes(scene, sampler.radius, spacing))
     points = _Points(means_by(cells.of_point, positions), sizes, cells.counts)
+    is_sky = find_sky(scene, sampler.backdrop)
     del sampler, positions
-    is_floater = ~(_is_supported(points, spacing)[cells.of_point] | find_sky(scene))
+    is_floater = ~(_is_supported(points, spacing)[cells.of_point] | is_sky)
     return is_floater & (is_floater.mean() < 0.5)  # or the scene is made of small things
 
 
@@ -129,9 +130,9 @@ def _grouped(neighbours: Array, is_linked: Array) -> Array:
 
 
 def _is_bare(points: _Points, distances: Array) -> Array:
-    """Whether each point is one large splat that overlaps one other centre at most, and is near."""
+    """Whether each point is one large splat that overlaps few other centres, and is not far."""
     overlapped = (distances[:, 1:] <= _BARE_SIZES * points.sizes[:, None]).sum(axis=1)
-    is_alone = (points.counts == 1) & (overlapped <= 1)
+    is_alone = (points.counts == 1) & (overlapped <= _BARE_NEIGHBOURS)
     return is_alone & (points.sizes > _LARGE) & (lengths(points.positions) < _FAR)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...scene import Scene
 from ...support.arrays import Array, lengths
-from ...views.backdrop import find_backdrop
+from ...views.backdrop import Backdrop
 from ...views.splats import covered_areas, cross_sections
 
 # A sky covers this share of all directions. Far floaters can form a backdrop too, but cover less.
@@ -15,9 +15,8 @@ _MIN_COVERAGE = 0.02
 _MIN_SECTION = 0.05
 
 
-def find_sky(scene: Scene) -> Array:
+def find_sky(scene: Scene, backdrop: Backdrop) -> Array:
     """A mask of the sky's splats in a static scene."""
-    backdrop = find_backdrop(scene)
     is_sky = backdrop.contains(scene.local_means)
     if is_sky.any():
         sections = cross_sections(scene.scales[is_sky].astype(np.float64))
