@@ -15,7 +15,16 @@ import numpy as np
 import pytest
 
 import gsplat_nano as gn
-from bench.localization import BLURRED, REAL, TUNED_ON, baseline, map_of, mapping_cameras, queries
+from bench.localization import (
+    BLURRED,
+    REAL,
+    TUNED_ON,
+    Query,
+    baseline,
+    map_of,
+    mapping_cameras,
+    queries,
+)
 from gsplat_nano.backends.cuda.device import Device
 
 NAMES = *TUNED_ON, *REAL, *BLURRED
@@ -116,6 +125,21 @@ def test_pictures_that_must_not_be_found(report, name):
     found, best = np.sum(scores, axis=0)[0], np.max(scores, axis=0)[1]
     table = "blank, dark, covered, or another room"
     report(table, name, trials=len(scores), found=found, best_score=best)
+
+
+@pytest.mark.parametrize("name", ["showroom", "showroom-50k", "flowers-50k"])
+def test_close_to_a_surface(report, name):
+    """Plain, blurred views that are drawn from the map itself, at a fifth of the distance."""
+    localizer, rng, trials = localizer_for(name), np.random.default_rng(0), []
+    for _, camera, depth in queries(name):
+        pose = camera.camera_to_world @ gn.transform_matrix(translate=(0, 0, 0.8 * depth))
+        camera = gn.Camera(320, 240, 277, 277).with_pose(pose)
+        image, depths, _ = gn.Renderer(map_of(name)).render_rgbd(camera)
+        if depths.any():
+            query = Query(image, camera, np.median(depths[depths > 0]))
+            trials += [(query, query.start(15, 0.15, rng))]
+    located = ((query, localizer.locate(query.image, start)) for query, start in trials)
+    tally(report, "close to a surface, from 15 degrees and 15%", name, located)
 
 
 @pytest.mark.parametrize("size", [(320, 240), (640, 480), (1920, 1080)], ids=str)

@@ -24,12 +24,13 @@ def draw_index(
     renderer: Renderer,
     scene: Scene,
     cameras: list[Camera] | None,
+    time: float | None,
     progress: Callable[[int, int], object] | None,
 ) -> list[MapView]:
     poses = _found_poses(scene) if cameras is None else _poses_of(cameras)
     views = []
     for pose in poses:
-        views.append(MapView(renderer, _VIEW.with_pose(pose), _SPACING))
+        views.append(MapView(renderer, _VIEW.with_pose(pose), _SPACING, time))
         if progress:
             progress(len(views), len(poses))
     return views

@@ -60,7 +60,7 @@ class Localizer:
         # A camera averages the light over each pixel, which the trainer's filter does not.
         self.renderer = Renderer(scene.with_antialiasing(), backend, stream=stream)
         self._tracker = Tracker(self.renderer, scene, stream)
-        self._index: list[MapView] | None = None
+        self._index: tuple[float | None, list[MapView]] | None = None  # with its time
         self._lock = threading.Lock()  # the tracker holds one photograph
 
     def track(self, image: ArrayLike, camera: Camera) -> Location:
@@ -152,9 +152,11 @@ class Localizer:
         from .index import draw_index
 
         if search.has_features:
-            if self._index is None:
-                self._index = draw_index(self.renderer, self._scene, self._cameras, self._progress)
-            yield from search.among(self._index)
+            time = search.time if self._scene.dynamic else None
+            if self._index is None or self._index[0] != time:
+                views = draw_index(self.renderer, self._scene, self._cameras, time, self._progress)
+                self._index = time, views
+            yield from search.among(self._index[1])
 
 
 def _checked(image: ArrayLike, camera: Camera) -> tuple[Array, Camera]:

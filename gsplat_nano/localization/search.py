@@ -32,7 +32,7 @@ class Search:
     def __init__(
         self, renderer: Renderer, tracker: Tracker, photograph: Array, camera: Camera
     ) -> None:
-        self._renderer, self._tracker, self._time = renderer, tracker, camera.time
+        self._renderer, self._tracker, self.time = renderer, tracker, camera.time
         self._camera, self._faces = camera, faces_of(photograph, camera)
         self._starts: list[Array] = []
         self.has_features = any(len(face.sift.pixels) >= FEWEST_MATCHES for face in self._faces)
@@ -89,4 +89,4 @@ class Search:
             widened(face.camera, margin).with_pose(pose @ face.camera.camera_to_world)
             for face in self._faces
         )
-        return [MapView(self._renderer, camera, _SPACING, self._time) for camera in cameras]
+        return [MapView(self._renderer, camera, _SPACING, self.time) for camera in cameras]

@@ -7,7 +7,7 @@ from typing import Any, Iterable, NamedTuple
 
 import numpy as np
 
-from ..backends.alignment import Aligner, Alignment, pyramid_of
+from ..backends.alignment import CELL, Aligner, Alignment, pyramid_of
 from ..backends.cuda.align import CudaAligner
 from ..backends.reference.align import ReferenceAligner
 from ..backends.settings import trainer_near
@@ -17,7 +17,12 @@ from ..renderer import Renderer
 from ..scene import Scene
 from ..support.arrays import Array
 
-_HOPELESS_SCORE, _FOUND_SCORE, _SURE_SCORE = 0.15, 0.3, 0.45
+_HOPELESS_SCORE = 0.15
+# A plain view correlates by chance, and with wrong poses near its own. So the score that `found`
+# needs rises with the pose's uncertainty over the share of the picture that has texture.
+_LEAST_SCORE, _MOST_SCORE, _SCORE_PER_UNCERTAINTY = 0.3, 0.75, 100
+_MOST_UNCERTAINTY = 0.004  # true errors are about ten times as large, since a map has faults too
+_SURE_MARGIN = 0.15
 _MOST_DRAWINGS = 4
 _FINE_LEVELS = 3  # they give the score, and refine a pose that is already close
 # A pose has settled if the last alignment changed it by less: radians, plus shares of the depth.
@@ -28,16 +33,17 @@ _CHANCE_CELLS = 10  # a few cells can agree by chance, so this many count as dis
 class Fit(NamedTuple):
     world_to_camera: Array
     score: float
-    is_found: bool
+    is_found: bool = False
+    is_sure: bool = False  # short of that, a similar place may fit better
 
 
 def best_of(fits: Iterable[Fit]) -> Fit:
-    """It stops at one that leaves no doubt. Short of that, a similar place may fit better."""
-    best = Fit(np.eye(4), 0, False)
+    """It stops at one that is sure."""
+    best = Fit(np.eye(4), 0)
     for fit in fits:
+        if fit.is_sure:
+            return fit
         best = max(best, fit, key=lambda each: (each.is_found, each.score))
-        if best.is_found and best.score >= _SURE_SCORE:
-            break
     return best
 
 
@@ -59,16 +65,17 @@ class Tracker:
             alignment = self._aligner.align(rgb, depth, levels)
             score, change = _score(alignment), _change(alignment)
             if not (score and math.isfinite(score + change)):
-                return Fit(world_to_camera, 0, False)
+                return Fit(world_to_camera, 0)
             world_to_camera = _motion(alignment) @ world_to_camera
             if change < _SETTLED or score < _HOPELESS_SCORE:
                 break
-            if score >= _FOUND_SCORE:
+            if score >= _LEAST_SCORE:
                 levels = min(levels, _FINE_LEVELS)
         # Inside a wall, the room shows through faintly, but with the wall's depth.
-        is_inside = alignment.inverse_depth * self._nearest > 1
-        is_found = change < _SETTLED and score >= _FOUND_SCORE and not is_inside
-        return Fit(world_to_camera, score, bool(is_found))
+        if change >= _SETTLED or alignment.inverse_depth * self._nearest > 1:
+            return Fit(world_to_camera, score)
+        margin = score - _needed_score(alignment, camera)
+        return Fit(world_to_camera, score, margin >= 0, margin >= _SURE_MARGIN)
 
     def close(self) -> None:
         self._aligner.close()
@@ -77,6 +84,20 @@ class Tracker:
 def _score(alignment: Alignment) -> float:
     agreement, texture = alignment.agreement[:_FINE_LEVELS], alignment.texture[:_FINE_LEVELS]
     return float((agreement / (texture + _CHANCE_CELLS)).mean())
+
+
+def _needed_score(alignment: Alignment, camera: Camera) -> float:
+    """Uncertainty is the sigma of the pose's least constrained direction, in radians and depths."""
+    units = np.repeat([1 / (alignment.inverse_depth or 1), 1], 3)
+    hessian = alignment.hessian * units * units[:, None]
+    if camera.lens == "orthographic":
+        hessian[2, 2] = hessian.trace()  # its place along its axis is not asked for
+    uncertainty = max(float(np.linalg.eigvalsh(hessian)[0]), 1e-12) ** -0.5
+    if uncertainty > _MOST_UNCERTAINTY:
+        return math.inf
+    textured_share = float(alignment.texture[0]) * CELL**2 / (camera.width * camera.height)
+    plainness = uncertainty / max(textured_share, 1e-9)
+    return min(max(0.25 + _SCORE_PER_UNCERTAINTY * plainness, _LEAST_SCORE), _MOST_SCORE)
 
 
 def _change(alignment: Alignment) -> float:

@@ -64,7 +64,7 @@ def test_views_are_found_once(monkeypatch):
 
 
 def test_a_map_too_blurred_for_sift():
-    camera = gn.load_cameras(data_path("scenes/garden.eval.json"))[3].resized(427)
+    camera = gn.load_cameras(data_path("scenes/garden.eval.json"))[2].resized(427)
     image, depth, _ = gn.Renderer(data_scene("scenes/garden.npz")).render_rgbd(camera)
     depth, localizer = np.median(depth), gn.Localizer(data_scene("scenes/garden-50k.npz"))
     location = localizer.locate(image, moved(camera, 20, depth))

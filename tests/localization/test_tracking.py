@@ -10,7 +10,16 @@ from gsplat_nano.backends.cuda import device
 from gsplat_nano.backends.cuda.align import CudaAligner
 from gsplat_nano.backends.reference.align import ReferenceAligner
 from tests.lenses.cameras import cameras
-from tests.localization.room import DEPTH, assert_found, error, moved, photograph, placed, room
+from tests.localization.room import (
+    DEPTH,
+    PINHOLE,
+    assert_found,
+    error,
+    moved,
+    photograph,
+    placed,
+    room,
+)
 
 LENSES = {"pinhole": placed(), **cameras(192)}
 CAMERA = placed()
@@ -121,6 +130,15 @@ def test_a_false_minimum_is_not_found(localizer, degrees):
     assert not location.found
     assert not location
     assert location.camera is start
+
+
+def test_a_plain_wall_with_one_streak_is_not_found():
+    """Many poses fit it well."""
+    scales, quats = [[9, 9, 0.01], [0.08, 3, 0.01]], [[1, 0, 0, 0]] * 2
+    wall = gn.Scene([[0, 0, 3], [0, 0, 2.9]], scales, quats, [1, 1], [[0.7] * 3, [0.1] * 3])
+    location = gn.Localizer(wall).track(gn.Renderer(wall).render(PINHOLE), PINHOLE)
+    assert location.score > 0.5
+    assert not location.found
 
 
 def test_a_view_from_inside_a_veil_is_not_found():
