@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from ..errors import SplatError, SplatWarning
 from ..support.files import check_replaceable
+from .scene_cameras import own_camera_file
 
 if TYPE_CHECKING:
     from ..camera import Camera
@@ -49,5 +50,6 @@ def _save(scene: Scene, path: Path, cameras: list[Camera] | None) -> None:
     from ..io.scenes import save
 
     save(scene, path)
+    own_camera_file(path).unlink(missing_ok=True)  # those of the scene that it held before
     if cameras:
         save_cameras(cameras, camera_file_of(path))

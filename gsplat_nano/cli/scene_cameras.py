@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import glob
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import click
+
 from ..errors import SplatError
 from .messages import warn
-from .results import camera_file_of
 
 if TYPE_CHECKING:
     from ..camera import Camera
@@ -26,11 +26,29 @@ def cameras_saved_with(source: str) -> list[Camera]:
 
 
 def own_camera_file(output: Path) -> Path:
-    """Where cameras can go that fit `output` alone.
+    """It belongs to `output` alone, where scan.cameras.json also serves scan.ply and scan.spz."""
+    return output.with_name(f"{output.name}.cameras.json")
 
-    scan.ply and scan.sog would share scan.cameras.json, so then it is scan.sog.cameras.json.
-    """
-    shared, own = camera_file_of(output), output.with_name(f"{output.name}.cameras.json")
-    namesakes = output.parent.glob(f"{glob.escape(output.stem)}.*")
-    is_shared = any(path.stem == output.stem and path.name != output.name for path in namesakes)
-    return own if is_shared or own.exists() else shared
+
+def would_find_other_cameras(output: Path, source: str) -> bool:
+    """Whether commands would take cameras for `output` that they do not take for `source`."""
+    from ..io.cameras.search import cameras_of
+
+    if (found := cameras_of(output)) is None:
+        return False
+    return not ((own := cameras_of(source)) and own.path.samefile(found.path))
+
+
+def save_own_cameras(output: Path, cameras: list[Camera]) -> None:
+    """With no cameras, it removes those of the scene that `output` held before."""
+    from ..io.cameras import save_cameras
+    from ..io.cameras.search import cameras_of
+
+    path = own_camera_file(output)
+    if cameras:
+        save_cameras(cameras, path)
+        click.echo(f"Wrote {path}: the scene's {len(cameras):,} cameras.")
+        return
+    path.unlink(missing_ok=True)
+    if other := cameras_of(output):
+        warn(f"Commands will take the cameras in {other.name} for {output}, and they may not fit.")

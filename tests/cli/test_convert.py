@@ -131,6 +131,32 @@ def test_the_cameras_of_a_scene_of_the_same_name_are_not_replaced():
     np.testing.assert_allclose(camera.position, CAMERA.position * [1, -1, -1])
 
 
+def test_a_moved_scene_keeps_its_cameras_through_a_second_conversion():
+    gn.save_cameras([CAMERA], "in.cameras.json")
+    convert("in.ply in.spz --upright --up y")
+    convert("in.spz in.glb")
+    np.testing.assert_allclose(
+        gn.saved_cameras("in.glb")[0].position, CAMERA.position * [1, -1, -1]
+    )
+
+
+def test_the_users_own_camera_file_is_not_replaced():
+    gn.save_cameras([CAMERA], "in.cameras.json")
+    gn.save_cameras([CAMERA] * 2, "out.cameras.json")
+    convert("in.ply out.spz")
+    assert len(gn.load_cameras("out.cameras.json")) == 2
+    assert len(gn.saved_cameras("out.spz")) == 1
+
+
+def test_cameras_do_not_outlive_their_scene():
+    gn.save_cameras([CAMERA], "in.cameras.json")
+    convert("in.ply out.spz --scale 2")
+    gn.save(SCENE, "other.ply")
+    convert("other.ply out.spz")
+    assert not gn.saved_cameras("out.spz")
+    assert "may not fit" in convert("in.ply in.spz --axes rub --upright --up y").output
+
+
 def test_damaged_cameras_are_left_out_with_a_warning():
     Path("in.cameras.json").write_text("[{")
     result = convert("in.ply out.ply --upright")

@@ -8,7 +8,12 @@ import click
 from ...errors import SplatError
 from .. import options
 from ..outputs import check_scene_output, refuse_to_overwrite
-from ..scene_cameras import cameras_saved_with, own_camera_file
+from ..scene_cameras import (
+    cameras_saved_with,
+    own_camera_file,
+    save_own_cameras,
+    would_find_other_cameras,
+)
 
 if TYPE_CHECKING:
     from ...camera import Camera
@@ -75,7 +80,6 @@ def convert(
       gsplat-nano convert scene.ply metres.ply --scale 0.01 --rotate 90 0 0
       gsplat-nano convert room.ply cup.spz -o both.ply
     """
-    from ...io.cameras import save_cameras
     from ...io.scenes import load, save
     from ...joining import join
     from ...motion import checked_time
@@ -98,13 +102,11 @@ def convert(
     if up:
         turning.upright_matrix(up)
 
-    # Cameras that an earlier run left beside the output must follow it too.
-    is_moved = upright or matrix is not None
-    camera_file, cameras = own_camera_file(output), []
-    if len(names) == 1 and axes is None and (is_moved or camera_file.exists()):
-        cameras = cameras_saved_with(names[0])
-    if cameras:
-        refuse_to_overwrite(camera_file, *names)
+    needs_cameras = upright or matrix is not None or would_find_other_cameras(output, names[0])
+    can_follow = needs_cameras and len(names) == 1 and axes is None
+    cameras = cameras_saved_with(names[0]) if can_follow else []
+    if needs_cameras:
+        refuse_to_overwrite(own_camera_file(output), *names)
 
     scenes = [load(source, sh_degree, axes) for source in names]
     if time is not None:
@@ -130,9 +132,8 @@ def convert(
         scene, cameras = scene.transformed(matrix), _moved(cameras, matrix)
     save(scene, output)
     click.echo(f"Wrote {output}: {len(scene):,} splats, {output.stat().st_size / 1e6:,.1f} MB.")
-    if cameras and output.is_file():
-        save_cameras(cameras, camera_file)
-        click.echo(f"Wrote {camera_file}: the scene's {len(cameras):,} cameras.")
+    if needs_cameras and output.is_file():
+        save_own_cameras(output, cameras)
 
 
 def _moved(cameras: list[Camera], matrix: Array) -> list[Camera]:
