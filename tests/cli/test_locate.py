@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import numpy as np
@@ -60,6 +61,36 @@ def test_the_lens_of_other_cameras():
     assert (cameras[0].name, cameras[0].fx) == ("one.jpg", PINHOLE.fx)
 
 
+def test_a_trajectory_says_where_to_search():
+    gn.save_trajectory(PATH, "earlier.txt")
+    run("locate room.ply photos --cameras earlier.txt --calibration cam.yaml -o path.txt")
+    assert_at(gn.load_cameras("path.txt", "cam.yaml"), [0, 1, 3])
+
+
+def test_the_poses_of_a_nerfstudio_export_draw_the_photographs_again():
+    rigid = gn.transform_matrix(rotate=(90, 0, 0), translate=(1, 2, 3))
+    Path("run").mkdir()
+    gn.save(room().transformed(gn.transform_matrix(scale=0.2) @ rigid), "run/splat.ply")
+    settings = {"transform": rigid[:3].tolist(), "scale": 0.2}
+    Path("run/dataparser_transforms.json").write_text(json.dumps(settings))
+    gn.save_trajectory(PATH, "earlier.txt")
+    for output in "path.txt", "poses.json":
+        run(f"locate run/splat.ply photos --cameras earlier.txt --calibration cam.yaml -o {output}")
+        run(f"render run/splat.ply --cameras {output} --calibration cam.yaml --width 192 -o a.png")
+        (drawn,) = gn.open_footage("a.png")
+        assert np.corrcoef(drawn.image.ravel(), IMAGES[0].ravel())[0, 1] > 0.95
+    assert_at(gn.load_cameras("path.txt", "cam.yaml"), [0, 1, 3])
+
+
+def test_bad_photographs_do_not_lose_the_others():
+    gn.save_image(np.zeros((192, 144), np.uint8), "photos/1.png")
+    Path("photos/last.jpg").write_bytes(b"cut off")
+    printed = run("locate room.ply photos --calibration cam.yaml -o a.json", succeeds=False)
+    assert "Skipped 1.png" in printed
+    assert "last.jpg" in printed
+    assert_at(gn.load_cameras("a.json"), [0, 1, 3])
+
+
 def test_an_interrupted_run_keeps_its_poses(monkeypatch):
     follow = Localizer.follow
 
@@ -76,6 +107,7 @@ def test_an_interrupted_run_keeps_its_poses(monkeypatch):
     ("line", "message"),
     [
         ("photos -o path.txt", "--calibration"),
+        ("photos --cameras zooms.json -o path.txt", "different lenses"),
         ("photos --calibration cam.yaml -o path.csv", ".txt or .json"),
         ("photos --calibration cam.yaml -o room.cameras.json", "part of this command's input"),
         ("photos --calibration cam.yaml -o missing/path.txt", "not a folder"),
@@ -87,5 +119,6 @@ def test_an_interrupted_run_keeps_its_poses(monkeypatch):
 def test_refusals(line, message):
     gn.save_image(np.zeros((144, 192), np.uint8), "a.png")
     gn.save_image(np.zeros((192, 144), np.uint8), "tall.png")
+    gn.save_cameras([PINHOLE, gn.Camera(192, 144, 180, 180)], "zooms.json")
     assert message in run(f"locate room.ply {line}", succeeds=False)
     assert not Path("path.txt").exists()

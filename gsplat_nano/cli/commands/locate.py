@@ -1,11 +1,11 @@
 from __future__ import annotations
 
 import re
+from collections import deque
 from dataclasses import replace
 from functools import partial
-from itertools import tee
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Iterator
 
 import click
 
@@ -17,11 +17,14 @@ from ..outputs import check_file_output, check_picture_output
 
 if TYPE_CHECKING:
     from ...camera import Camera
-    from ...io.footage import Shot
+    from ...io.footage import Footage, Shot
+    from ...localization.localizer import Localizer, Location
+    from ...support.arrays import Array
 
 _LONGEST_SIDE = 1280  # larger pictures are shrunk as they are decoded
 _VIDEO_SEARCH_INTERVAL = 10
 _NAMES_SHOWN = 5
+_LENS_TOLERANCE = 1.02
 
 
 @click.command()
@@ -51,7 +54,7 @@ def locate(
 ) -> None:
     """Finds where in a scene photographs or a video were taken.
 
-    The lens is that of --calibration, or else that of the first of --cameras. The search starts
+    The lens is that of --calibration, or else the one that --cameras share. The search starts
     from --cameras, or from the cameras saved with the scene, or else from views found for it.
     Pictures that are not found are left out of the output.
 
@@ -62,7 +65,7 @@ def locate(
     """
     from ...backends.cuda.startup import starting_cuda
     from ...io.cameras import save_cameras
-    from ...io.cameras.calibration import load_calibration
+    from ...io.cameras.reading import moved, scene_to_capture
     from ...io.cameras.search import cameras_of
     from ...io.cameras.trajectory import save_trajectory
     from ...io.footage import open_footage
@@ -77,30 +80,25 @@ def locate(
         raise click.UsageError("Give the camera's lens, with --calibration or --cameras.")
     if output.suffix.lower() not in (".txt", ".json"):
         raise click.UsageError(f"{output}: the name must end in .txt or .json.")
-    footage, saved = open_footage(pictures), find_saved(source, camera_source, dataparser, None)
-    beside = cameras_of(source)
+    footage = open_footage(pictures)
+    saved, beside = find_saved(source, camera_source, dataparser, calibration), cameras_of(source)
     inputs = source, camera_source, calibration, dataparser, *map(str, footage.files)
     check_file_output(output, *inputs, beside.address if beside else None)
     check_picture_output(sheet, saved.cameras, *inputs)
-    lens = load_calibration(calibration) if calibration else saved.cameras[0]
+    lens = saved.lens or _shared_lens(saved.cameras)
+    to_capture = scene_to_capture(source, dataparser)  # the frame in which trajectories are read
     with starting_cuda(backend):
-        cameras, (scene,) = saved.in_dataset_units(load(source))
+        scene = load(source)
 
     found: list[Camera] = []
-    stamps, lost, shown, is_interrupted = [], [], [], False
+    stamps, lost, shown, stop = [], [], [], None
     in_sheet = set(evenly_spaced(range(footage.count), MOST_ROWS if sheet else 0))
     with progress(footage.count, "picture") as bar, Localizer(
-        scene,
-        cameras or None,
-        backend=backend,
-        progress=partial(_show_indexing, bar),
+        scene, saved.cameras or None, backend=backend, progress=partial(_show_indexing, bar)
     ) as localizer:
-        shots, to_locate = tee(footage.shots(_LONGEST_SIDE))
-        interval = _VIDEO_SEARCH_INTERVAL if footage.is_video else 1
-        locations = localizer.follow((shot.image for shot in to_locate), lens, False, interval)
         try:
-            for index, (shot, location) in enumerate(zip(shots, locations)):
-                if location.found:
+            for index, shot, location in _located(localizer, footage, lens):
+                if location:
                     found.append(replace(location.camera, name=shot.name, image_path=None))
                     stamps.append(_timestamp(shot, index))
                 else:
@@ -109,10 +107,10 @@ def locate(
                     shown.append((shot.image, location))
                 bar.set_postfix(lost=len(lost), refresh=False)
                 bar.update()
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, SplatError) as error:  # the work so far is kept
             if not found:
                 raise
-            is_interrupted = True
+            stop = error
         if sheet and shown:
             save_image(localizer.sheet(shown), sheet)
 
@@ -121,14 +119,45 @@ def locate(
     if output.suffix.lower() == ".json":
         save_cameras(found, output)
     else:
-        save_trajectory(found, output, stamps)
+        save_trajectory([moved(camera, to_capture) for camera in found], output, stamps)
     if lost:
         more = f" and {len(lost) - _NAMES_SHOWN:,} more" * (len(lost) > _NAMES_SHOWN)
         warn(f"Not found: {', '.join(lost[:_NAMES_SHOWN])}{more}.")
     summary = f"{one_line(str(output))}: {len(found):,} of {len(found) + len(lost):,} pictures."
-    if is_interrupted:
+    if isinstance(stop, SplatError):
+        raise SplatError(f"{stop} The poses before it are kept. {summary}")
+    if stop:
         exit_as_interrupted(summary)
     click.echo(summary)
+
+
+def _shared_lens(cameras: list[Camera]) -> Camera:
+    """A wrong focal length gives a wrong pose that scores well."""
+    fields = [camera.fx / max(camera.width, camera.height) for camera in cameras]
+    if max(fields) > _LENS_TOLERANCE * min(fields) or len({each.lens for each in cameras}) > 1:
+        raise SplatError("The cameras of --cameras have different lenses. Give --calibration.")
+    return cameras[0]
+
+
+def _located(
+    localizer: Localizer, footage: Footage, lens: Camera
+) -> Iterator[tuple[int, Shot, Location]]:
+    """Each shot with its index, but for photographs of another shape than the lens's."""
+    from ...io.photographs import has_shape
+
+    waiting: deque[tuple[int, Shot]] = deque()
+
+    def images() -> Iterator[Array]:
+        for index, shot in enumerate(footage.shots(_LONGEST_SIDE)):
+            if len(footage.files) == 1 or has_shape(shot.image.shape[1::-1], lens):
+                waiting.append((index, shot))
+                yield shot.image
+            else:
+                warn(f"Skipped {shot.name}. Was it cropped or turned after calibration?")
+
+    interval = _VIDEO_SEARCH_INTERVAL if footage.is_video else 1
+    for location in localizer.follow(images(), lens, False, interval):
+        yield *waiting.popleft(), location
 
 
 def _show_indexing(bar: Any, done: int, count: int) -> None:

@@ -76,6 +76,14 @@ def read_cameras(
         return CameraFile(file, cameras, [moved(each, move) for each in cameras], move, found)
 
 
+def scene_to_capture(scene: SourceLike, dataparser: SourceLike | None) -> Array:
+    """From a nerfstudio export's frame to its capture's. For any other scene, the identity."""
+    found = dataparser_of(scene) if dataparser is None else resolve(dataparser)
+    if found is None:
+        return np.eye(4)
+    return np.linalg.inv(nerfstudio.colmap_to_trained(found, read_json(found)))
+
+
 def is_dataparser_file(source: SourceLike) -> bool:
     """By its name, or else by its content."""
     address = Address.parse(source)
