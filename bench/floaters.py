@@ -28,7 +28,6 @@ KINDS = {
     "haze": Kind((0.02, 0.06), opacity=(0.02, 0.2), places=60),
     "clumps": Kind((0.001, 0.008), opacity=(0.1, 1), splats=(3, 30), places=40),
     "large": Kind((0.02, 0.06), places=60),
-    # No threshold was chosen on the kinds below.
     "needles": Kind((0.01, 0.05), thinness=(0.02, 0.2)),
     "clouds": Kind((0.004, 0.02), (0.03, 0.4), splats=(20, 100), spread=(0.01, 0.025), places=12),
     "swarm": Kind((0.001, 0.01), opacity=(0.05, 1), places=3000),

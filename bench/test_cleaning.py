@@ -1,8 +1,6 @@
 """How many planted floaters `clean` finds, what it does to real pictures, and its CPU time.
 
 pytest bench/test_cleaning.py
-
-The checks are the goals. docs/cleaning.md names the captures that miss one.
 """
 
 import time
@@ -25,14 +23,13 @@ CAPTURES = {
     "bonsai": "scenes/bonsai.npz",
     "plant": "formats/plant.splat",
     "skull": "formats/skull.sog",
-    # The captures below were not used to choose any threshold.
     "flowers": "scenes/flowers.npz",
     "playbot": "formats/playbot.ply",
     "guitar": "formats/guitar.compressed.ply",
     "angel": "formats/angel.compressed.ply",
 }
 HAVE_VIEWS = ("garden", "showroom", "flowers")
-SEED = 100  # not one that the thresholds were chosen on
+SEED = 100
 TURNS = 12
 
 

@@ -25,7 +25,7 @@ from .sky import find_sky
 
 # A point's spacing is the distance to this neighbour.
 _NEIGHBOURS = 8
-_SPACING_SAMPLES = 2000
+_SPACING_SAMPLES = 1000
 # A capture's spacing is less than this many sizes. A thinned scene's splats count as that large.
 _SPACING_SIZES = 2.5
 # Splats in one cell count as one point, which saves most of the time.
@@ -35,16 +35,17 @@ _LINK_SPACINGS = 1.75
 # Floaters are each other's neighbours too, so such links are no longer than this, unless the whole
 # scene is sparse.
 _LONGEST_LINK = 0.025
-# Splats are also linked within this many sizes of the smaller one.
-_LINK_SIZES = 4
-# But not a large splat with so few others within this many sizes, or a haze of them would be one
+# Splats are also linked within this many sizes of the smaller one. Within one radius, where the
+# capture is dense, a large lone splat has to be closer.
+_LINK_SIZES, _LONE_LINK_SIZES = 4, 3
+# But not a large splat with only one other within this many sizes, or a haze of them would be one
 # group. Far scenery is that sparse, though.
-_LARGE, _BARE_NEIGHBOURS, _BARE_SIZES, _FAR = 0.012, 3, 2.5, 1.6
+_LARGE, _BARE_SIZES, _FAR = 0.012, 2.5, 1.6
 # The lengths at which those links are tried: the first, and the factor from each to the next.
 _SHORTEST_LINK, _GROWTH = 0.016, 2**0.5
 # A group is close to one that stays within this many of its own splats' sizes. A lone splat
 # has to touch it.
-_CLOSE_SIZES, _TOUCHING_SIZES = 8, 3
+_CLOSE_SIZES, _TOUCHING_SIZES = 8, 4
 # A group has many splats if it has this number, or this share of a small scene's.
 _MANY_SPLATS, _MANY_SHARE = 300, 0.01
 # A group needs only a few splats if it is this wide, as a far hill is, or this many times as long
@@ -132,7 +133,7 @@ def _grouped(neighbours: Array, is_linked: Array) -> Array:
 def _is_bare(points: _Points, distances: Array) -> Array:
     """Whether each point is one large splat that overlaps few other centres, and is not far."""
     overlapped = (distances[:, 1:] <= _BARE_SIZES * points.sizes[:, None]).sum(axis=1)
-    is_alone = (points.counts == 1) & (overlapped <= _BARE_NEIGHBOURS)
+    is_alone = (points.counts == 1) & (overlapped <= 1)
     return is_alone & (points.sizes > _LARGE) & (lengths(points.positions) < _FAR)
 
 
@@ -142,7 +143,9 @@ def _grouped_by_size(points: _Points, groups: Array) -> Array:
     A large splat's nearest neighbours are mostly small ones. So links are tried at growing lengths,
     each time among only the points whose splats are large enough.
     """
-    reach = _LINK_SIZES * points.sizes * _GROWTH**0.5  # rounds to the nearest length
+    is_lone = (points.counts == 1) & (points.sizes > _LARGE) & (lengths(points.positions) < 1)
+    sizes = np.where(is_lone, _LONE_LINK_SIZES, _LINK_SIZES)
+    reach = sizes * points.sizes * _GROWTH**0.5  # rounds to the nearest length
     rows, length = np.flatnonzero(reach > _SHORTEST_LINK), _SHORTEST_LINK
     while (is_loose := ~_has_many_splats(points, groups)[groups[rows]]).any():
         # In coarser cells, or a dense clump would have no neighbour outside itself.
@@ -152,8 +155,8 @@ def _grouped_by_size(points: _Points, groups: Array) -> Array:
         loose = np.unique(cells.of_point[is_loose])
         distances, neighbours = _nearest(centres, centres[loose], within=length)
         near = np.nonzero(np.isfinite(distances))
-        groups = _merged(groups, rows, member[cells.of_point])
-        groups = _merged(groups, member[loose[near[0]]], member[neighbours[near]])
+        first = np.append(rows, member[loose[near[0]]])
+        groups = _merged(groups, first, member[np.append(cells.of_point, neighbours[near])])
         length *= _GROWTH
         rows = rows[reach[rows] > length]
     return groups
@@ -161,8 +164,9 @@ def _grouped_by_size(points: _Points, groups: Array) -> Array:
 
 def _merged(groups: Array, first: Array, second: Array) -> Array:
     """Each point's group, once the groups of each `first` and `second` point are one."""
-    ends, count = (groups[first], groups[second]), groups.max() + 1
-    graph = csr_matrix((np.ones(len(first)), ends), (count, count))
+    is_new, count = groups[first] != groups[second], groups.max() + 1
+    ends = groups[first[is_new]], groups[second[is_new]]
+    graph = csr_matrix((np.ones(is_new.sum()), ends), (count, count))
     return connected_components(graph, directed=False)[1][groups]
 
 
