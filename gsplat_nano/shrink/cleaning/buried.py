@@ -7,14 +7,12 @@ space counts, also a closed one, because that is what a room is.
 
 from __future__ import annotations
 
-from itertools import product
-
 import numpy as np
 
 from ...scene import Scene
 from ...support.arrays import Array
 from ...views.splats import covered_areas, cross_sections
-from .cells import KEY_STEPS, Cells
+from .cells import NEIGHBOUR_STEPS, Cells
 
 # A voxel's side, in median splat sizes.
 _VOXEL_SIZES = 2
@@ -25,8 +23,6 @@ _CLEAR, _OPEN_VOXELS = 0.3, 5
 # A splat reaches into the next voxel, so that one does not hide it.
 _FIRST_STEP = 2
 _LAST_STEP = 48
-
-_STEPS = [int(KEY_STEPS @ step) for step in product((0, 1, -1), repeat=3) if any(step)]
 
 
 def find_buried(scene: Scene) -> Array:
@@ -42,7 +38,7 @@ def find_buried(scene: Scene) -> Array:
     depths = np.append(depths, 0)  # for index -1: an empty voxel
 
     buried = np.arange(len(voxels))
-    for step in _STEPS:
+    for step in NEIGHBOUR_STEPS:
         buried = buried[_is_blocked(voxels, depths, voxels.keys[buried], step)]
     is_buried = np.zeros(len(voxels), bool)
     is_buried[buried] = True

@@ -20,7 +20,7 @@ from ... import spec
 from ...scene import Scene
 from ...support.arrays import Array, lengths, row_slices
 from ...views.samples import Sampler
-from .cells import Cells, maxima_by, means_by
+from .cells import Cells, maxima_by, may_be_near, means_by
 from .sky import find_sky
 
 # A point's spacing is the distance to this neighbour.
@@ -148,18 +148,28 @@ def _grouped_by_size(points: _Points, groups: Array) -> Array:
     reach = sizes * points.sizes * _GROWTH**0.5  # rounds to the nearest length
     rows, length = np.flatnonzero(reach > _SHORTEST_LINK), _SHORTEST_LINK
     while (is_loose := ~_has_many_splats(points, groups)[groups[rows]]).any():
-        # In coarser cells, or a dense clump would have no neighbour outside itself.
-        cells = Cells(points.positions[rows], length / 3)
-        centres = means_by(cells.of_point, points.positions[rows])
-        member = maxima_by(cells.of_point, rows)  # any one stands for its cell
-        loose = np.unique(cells.of_point[is_loose])
-        distances, neighbours = _nearest(centres, centres[loose], within=length)
-        near = np.nonzero(np.isfinite(distances))
-        first = np.append(rows, member[loose[near[0]]])
-        groups = _merged(groups, first, member[np.append(cells.of_point, neighbours[near])])
+        positions = points.positions[rows]
+        # Only the points round the loose ones matter. Cells add up to their diagonal at each end.
+        is_near = may_be_near(positions, positions[is_loose], 2.2 * length)
+        groups = _linked_within(length, points, groups, rows[is_near], is_loose[is_near])
         length *= _GROWTH
         rows = rows[reach[rows] > length]
     return groups
+
+
+def _linked_within(
+    length: float, points: _Points, groups: Array, rows: Array, is_loose: Array
+) -> Array:
+    """The groups, once the loose ones of these rows are linked to others of them."""
+    # In coarser cells, or a dense clump would have no neighbour outside itself.
+    cells = Cells(points.positions[rows], length / 3)
+    centres = means_by(cells.of_point, points.positions[rows])
+    member = maxima_by(cells.of_point, rows)  # any one stands for its cell
+    loose = np.unique(cells.of_point[is_loose])
+    distances, neighbours = _nearest(centres, centres[loose], within=length)
+    near = np.nonzero(np.isfinite(distances))
+    first = np.append(rows, member[loose[near[0]]])
+    return _merged(groups, first, member[np.append(cells.of_point, neighbours[near])])
 
 
 def _merged(groups: Array, first: Array, second: Array) -> Array:
