@@ -82,11 +82,11 @@ def test_beside_splat_transform(name, tmp_path, report):
     report("SOG: our error over splat-transform's", name, **ratios)
     LEADS[name] = scores[ours] - scores[theirs]
     assert kilobytes[ours] <= kilobytes[theirs]
-    # Rounding swaps the depths of some splats, by chance. Moving garden-50k by a few thousandths
-    # of a unit moves the difference between -0.5 and +1.6 dB.
-    assert scores[ours] > scores[theirs] - 1
     assert max(ratios.values()) < 1.001  # rotations and opacities have fixed steps, and so tie
     assert seconds[ours] < 10
+    # Rounding swaps the depths of some splats, by chance. Moving garden-50k by a few thousandths
+    # of a unit moves the difference between -0.5 and +1.6 dB. docs/formats.md has the misses.
+    assert scores[ours] >= scores[theirs]
 
 
 def test_no_worse_on_average():
