@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...geometry.rotations import rotation_matrices
+from ...lenses import Lens
 from ...support.arrays import Array
 from .. import alignment
 from ..alignment import CELL, Alignment, Level, Pyramid
@@ -25,8 +26,12 @@ class _Sums(NamedTuple):
 
 
 class ReferenceAligner:
+    def __init__(self) -> None:
+        self._levels: tuple[Level, ...] = ()
+
     def load(self, photograph: Array, pyramid: Pyramid) -> None:
-        self._levels = pyramid.levels
+        if pyramid.levels != self._levels:  # a curved lens's rays are slow to work out
+            self._levels, self._rays = pyramid.levels, [level.rays() for level in pyramid.levels]
         self._photographs = [_binned(_grey(photograph), pyramid.factor)]
         while len(self._photographs) < len(self._levels):
             self._photographs.append(_binned(self._photographs[-1], 2))
@@ -39,7 +44,7 @@ class ReferenceAligner:
         texture, agreement = np.zeros((2, levels))
         for index in reversed(range(levels)):
             level = self._levels[index]
-            cells = _DrawnCells(level, *drawings[index])
+            cells = _DrawnCells(level.lens, self._rays[index], *drawings[index])
             for _ in range(level.iterations):
                 sums = cells.compare(self._photographs[index], rotation, translation)
                 rotation, translation = _stepped(rotation, translation, sums, level.damping)
@@ -54,12 +59,12 @@ class ReferenceAligner:
 class _DrawnCells:
     """A level of the drawing, as arrays of (cells, pixels in a cell)."""
 
-    def __init__(self, level: Level, grey: Array, inverse_depth: Array) -> None:
-        self._lens, rays = level.lens, level.rays()
+    def __init__(self, lens: Lens, rays: Array, grey: Array, inverse_depth: Array) -> None:
+        self._lens = lens
         is_used = (inverse_depth > 0) & ~np.isnan(rays[..., 2])
         depth = 1 / np.where(is_used, inverse_depth, 1)
         points = np.where(is_used[..., None], rays, np.eye(3, dtype=np.float32)[2])
-        points[..., 2 if level.lens.is_parallel else 0 :] *= depth[..., None]
+        points[..., 2 if lens.is_parallel else 0 :] *= depth[..., None]
         padded = np.pad(grey, 1)
         across, down = padded[1:-1, 2:] - padded[1:-1, :-2], padded[2:, 1:-1] - padded[:-2, 1:-1]
         is_kept = _in_cells(is_used).sum(axis=1) >= alignment.FEWEST_CELL_PIXELS
