@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import posixpath
 import shlex
 import subprocess
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import IO, Iterator
 
 from gsplat_nano.errors import SplatError
+from gsplat_nano.support.files import sha256_of
 
 _SSH_FAILED = 255
 _SSH_OPTIONS = (
@@ -48,7 +48,7 @@ class Remote:
 
     def send(self, file: Path, subfolder: str) -> str:
         """Copies a file, unless it is there already, and returns its path there."""
-        path, digest = posixpath.join(subfolder, file.name), _sha256(file)
+        path, digest = posixpath.join(subfolder, file.name), sha256_of(file)
         step = f"Sending {posixpath.normpath(path)}"
         if not self._run(step, ["sh", "-c", _HAS_FILE, "sh", path, digest]):
             _announce(step)
@@ -103,11 +103,3 @@ def connect(destination: str, folder: str, config: Path | None) -> Iterator[Remo
 
 def _announce(step: str) -> None:
     print(f"{step}...", file=sys.stderr)
-
-
-def _sha256(path: Path) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()

@@ -80,10 +80,7 @@ def _as_calibrated(picture: Image.Image, camera: Camera) -> Image.Image:
         return picture
     turned = ImageOps.exif_transpose(picture)
     if turned is None or not has_shape(turned.size, camera):
-        raise SplatError(
-            f"{camera.image_path} is {picture.width}x{picture.height}, but its camera is "
-            f"{camera.width}x{camera.height}. Was it cropped or turned after calibration?"
-        )
+        raise shape_error(str(camera.image_path), picture.size, camera)
     return turned
 
 
@@ -92,6 +89,13 @@ def has_shape(size: tuple[int, int], camera: Camera) -> bool:
     width, height = size
     slack = max(width + height, camera.width + camera.height)
     return abs(width * camera.height - height * camera.width) <= slack
+
+
+def shape_error(name: str, size: tuple[int, int], camera: Camera) -> SplatError:
+    return SplatError(
+        f"{name} is {size[0]}x{size[1]}, but its camera is {camera.width}x{camera.height}. "
+        "Was it cropped or turned after calibration?"
+    )
 
 
 def _decoded(picture: Image.Image, size: tuple[int, int]) -> Image.Image:

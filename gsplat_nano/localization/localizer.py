@@ -13,7 +13,7 @@ from ..camera import Camera, camera_list, with_stored_pose
 from ..errors import SplatError
 from ..geometry.poses import inverse_pose
 from ..io.images import checked_picture
-from ..io.photographs import has_shape
+from ..io.photographs import has_shape, shape_error
 from ..quality.sheets import MOST_ROWS, sheet_of, sheet_row
 from ..renderer import Renderer
 from ..scene import Scene, check_scene
@@ -167,10 +167,7 @@ def _checked(image: ArrayLike, camera: Camera) -> tuple[Array, Camera]:
     height, width = pixels.shape[:2]
     if (width, height) != (camera.width, camera.height):
         if not has_shape((width, height), camera):
-            raise SplatError(
-                f"The image is {width}x{height}, but its camera is {camera.width}x"
-                f"{camera.height}. Was it cropped or turned after calibration?"
-            )
+            raise shape_error("The image", (width, height), camera)
         camera = camera.resized(width, height)
     if min(width, height) < _SHORTEST_SIDE:
         raise SplatError(f"image must be {_SHORTEST_SIDE} pixels a side or more.")

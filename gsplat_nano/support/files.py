@@ -7,6 +7,7 @@ is terminated.
 from __future__ import annotations
 
 import errno
+import hashlib
 import os
 import signal
 import stat
@@ -71,6 +72,14 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
         if is_unnamed or any(name.endswith(".partial") for name in names):
             raise OSError(error.errno, error.strerror, str(path)) from None
         raise
+
+
+def sha256_of(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
 
 
 def descriptor_path(file: BinaryIO) -> str:

@@ -12,9 +12,10 @@ from ..scene import Scene
 from ..support.arrays import Array, unit
 from .geometry import camera_axes, frame_with_up, pixel_rays
 from .samples import Sampler
+from .search import SAMPLES
 from .voxel_grid import VoxelGrid
 
-_SAMPLES, _CANDIDATES = 20_000, 2400
+_CANDIDATES = 2400
 # A photograph's usual distance, in median sizes of the splats that were trained on it.
 _DISTANCE = 90
 _TAN_HALF_FOV = np.array([0.7, 0.5])
@@ -23,7 +24,7 @@ _TAN_HALF_FOV = np.array([0.7, 0.5])
 def poses_facing_fine_splats(scene: Scene, count: int, up: Array) -> Array:
     """(count, 4, 4) level camera-to-world poses."""
     sampler, rotation = Sampler(scene), frame_with_up(up)
-    samples, rng = sampler.samples(_SAMPLES).rotated(rotation), sampler.rng
+    samples, rng = sampler.samples(SAMPLES).rotated(rotation), sampler.rng
     grid, size = VoxelGrid(sampler, rotation, samples), np.median(samples.sizes)
     targets = samples.positions[samples.sizes <= size][:_CANDIDATES]
     away = unit(rng.standard_normal(targets.shape))

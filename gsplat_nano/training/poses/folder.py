@@ -20,7 +20,7 @@ from ...io.cameras.entries import absolute
 from ...io.cameras.search import holds_dataset
 from ...io.footage import Footage
 from ...io.sources import Address
-from ...support.files import atomic_write
+from ...support.files import atomic_write, sha256_of
 
 RECORD = "gsplat-nano.json"
 PARTS = ("images", "sparse")  # in the order that they are put in place
@@ -36,7 +36,9 @@ def default_folder(source: Path) -> Path:
 
 def fingerprint(footage: Footage) -> str:
     """Of the content, so that it survives a copy to another machine."""
-    lines = ((b"" if footage.is_video else os.fsencode(f.name), _digest(f)) for f in footage.files)
+    lines = (
+        (b"" if footage.is_video else os.fsencode(f.name), sha256_of(f)) for f in footage.files
+    )
     return hashlib.sha256(repr(list(lines)).encode()).hexdigest()
 
 
@@ -84,7 +86,7 @@ def workspace(folder: Path) -> Iterator[Path]:
 def put_in_place(work: Path, folder: Path, record: dict[str, Any]) -> None:
     """Replaces the folder's dataset, which `check_folder` has passed, with the one in `work`."""
     new = [file for part in PARTS for file in _files_in(work / part)]
-    digests = [_digest(file) for file in new]
+    digests = [sha256_of(file) for file in new]
     _write_record(folder, {"files": [*_read_record(folder).get("files", []), *digests]})
     for part in reversed(PARTS):
         for file in _files_in(folder / part):
@@ -117,15 +119,7 @@ def _files_in(part: Path) -> list[Path]:
 
 
 def _is_among(file: Path, digests: list[str]) -> bool:
-    return file.is_file() and _digest(file) in digests
-
-
-def _digest(file: Path) -> str:
-    digest = hashlib.sha256()
-    with file.open("rb") as content:
-        while block := content.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()
+    return file.is_file() and sha256_of(file) in digests
 
 
 def _read_record(folder: Path) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Callable
 
 import numpy as np
 
-from ....support.arrays import Array
+from ....support.arrays import Array, unit
 
 _NEXT_IN_ORDER = 5
 _MOST_ALIKE = 12  # these close a loop, and join photographs that are in no order
@@ -47,8 +47,4 @@ def _vlad(descriptors: Array, words: Array) -> Array:
     features = descriptors.astype(np.float32)
     nearest = np.argmax(features @ words.T - (words**2).sum(axis=1) / 2, axis=1)
     residuals = np.eye(len(words), dtype=np.float32)[nearest].T @ (features - words[nearest])
-    return _unit(_unit(residuals).ravel())
-
-
-def _unit(vectors: Array) -> Array:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
+    return unit(unit(residuals).ravel())
