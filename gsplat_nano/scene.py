@@ -16,6 +16,7 @@ from .extras import Extras, checked_extras, with_turned_normals
 from .geometry.rotations import normalised
 from .geometry.sh import coefficient_count, color_of_dc, dc_of_color, turned
 from .geometry.similarity import Similarity
+from .hierarchy import Hierarchy
 from .motion import Motion, checked_time
 from .provenance import Provenance
 from .support.arrays import (
@@ -61,6 +62,7 @@ class Scene:
     up: Array | None
     camera: Camera | None
     extras: Extras
+    hierarchy: Hierarchy | None  # the levels of detail that `prepare` adds
     provenance: Provenance
 
     def __init__(
@@ -124,6 +126,8 @@ class Scene:
     def _derive(self, step: str, **changes: Any) -> Scene:
         """This scene with some fields replaced, and `step` added to its provenance."""
         fields = {**self.__getstate__(), **changes}
+        if "hierarchy" not in changes and changes.keys() & set(_PER_SPLAT):
+            fields["hierarchy"] = None  # it stood for other splats
         fields["provenance"] = fields["provenance"].after(step)
         return self._adopt(**fields)
 
@@ -131,7 +135,7 @@ class Scene:
         return {name: getattr(self, name) for name in Scene.__annotations__}
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
-        fields = {"camera": None, "extras": {}, **fields}  # older pickles have neither
+        fields = {"camera": None, "extras": {}, "hierarchy": None, **fields}  # new since 0.2.1
         for name, value in fields.items():
             vars(self)[name] = read_only(value) if isinstance(value, np.ndarray) else value
         for values in (*(self.motion or ()), *self.extras.values()):
