@@ -22,7 +22,7 @@ CAPTURES = ["flowers", "garden", "showroom"]
 # The host's part of `simplify`: all of it on the CPU, and in a GPU run the views and the merge.
 PEAK_OF_SHRINKING = """
 import sys, gsplat_nano as gn
-from gsplat_nano.shrink.merging import merge
+from gsplat_nano.merging.flat import merge
 scene = gn.load(sys.argv[1])
 if sys.argv[2] == "cpu":
     small = gn.simplify(scene, 50_000, seconds=0)

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from .errors import SplatError as SplatError
     from .errors import SplatWarning as SplatWarning
     from .geometry.transforms import transform_matrix as transform_matrix
+    from .hierarchy import Hierarchy as Hierarchy
     from .io.cameras import load_cameras as load_cameras
     from .io.cameras import save_cameras as save_cameras
     from .io.cameras import to_dataset_frame as to_dataset_frame
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     from .joining import join as join
     from .localization.localizer import Localizer as Localizer
     from .localization.localizer import Location as Location
+    from .merging.tree import prepare as prepare
     from .motion import Motion as Motion
     from .provenance import Provenance as Provenance
     from .quality.comparison import Comparison as Comparison
@@ -75,6 +77,7 @@ else:
         "demo": ["demo_camera", "demo_scene"],
         "errors": ["CudaUnavailableError", "SplatError", "SplatWarning"],
         "geometry.transforms": ["transform_matrix"],
+        "hierarchy": ["Hierarchy"],
         "io.cameras": ["load_cameras", "save_cameras", "to_dataset_frame"],
         "io.cameras.calibration": ["load_calibration"],
         "io.cameras.saved": ["saved_cameras"],
@@ -88,6 +91,7 @@ else:
         "io.video": ["save_video"],
         "joining": ["join"],
         "localization.localizer": ["Localizer", "Location"],
+        "merging.tree": ["prepare"],
         "motion": ["Motion"],
         "provenance": ["Provenance"],
         "quality.comparison": ["Comparison", "ViewScore", "compare"],

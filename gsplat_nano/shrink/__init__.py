@@ -1,6 +1,6 @@
 """Reduces the number of splats in a scene.
 
-`pruning` selects splats, and is instant. `merging` clusters them, in seconds. `simplifying` merges
-and then distils the full scene into the result on a GPU, which looks best. `cleaning` removes
-only the splats that do not belong.
+`pruning` selects splats, and is instant. `simplifying` merges them, in seconds, and then distils
+the full scene into the result on a GPU, which looks best. `cleaning` removes only the splats that
+do not belong.
 """

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from ..merging.flat import merge
 from ..scene import Scene
 from ..support.arrays import Array
-from .merging import merge
 from .pruning import highest, importance
 
 

@@ -14,6 +14,7 @@ import numpy as np
 from ..backends.cuda.backward import blend_weights
 from ..camera import Camera
 from ..errors import CudaUnavailableError, SplatError, SplatWarning
+from ..merging.flat import merge
 from ..quality.comparison import MAX_PSNR
 from ..quality.metrics import psnr
 from ..renderer import Renderer
@@ -21,7 +22,6 @@ from ..scene import Scene
 from ..support.arrays import Array, evenly_spaced, finite_number
 from ..training.loop import Interrupted, Progress, fit
 from ..training.schedules import REFINING
-from .merging import merge
 from .pruning import checked_count
 from .reducing import reduced
 from .views import ChosenViews, as_pinholes, choose_views

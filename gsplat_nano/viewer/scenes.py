@@ -21,9 +21,9 @@ from ..io.cameras import inria
 from ..io.cameras.reading import moved
 from ..io.colormaps import STOPS, count_colors, depth_colors
 from ..io.photographs import read_photograph
+from ..merging.flat import merge
 from ..renderer import Renderer
 from ..scene import Scene
-from ..shrink.merging import merge
 from ..support.arrays import Array, ArrayLike
 from ..views import Viewpoints
 from ..views.backdrop import find_backdrop

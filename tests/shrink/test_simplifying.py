@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import gsplat_nano as gn
+from gsplat_nano.merging.flat import merge
 from gsplat_nano.shrink import simplifying
-from gsplat_nano.shrink.merging import merge
 from gsplat_nano.shrink.views import choose_views
 from gsplat_nano.training.loop import Interrupted
 from tests.backends.scenes import splats

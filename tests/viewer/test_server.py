@@ -9,7 +9,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 import gsplat_nano as gn
-from gsplat_nano.shrink.merging import merge
+from gsplat_nano.merging.flat import merge
 from gsplat_nano.viewer.resolution import DynamicResolution
 from gsplat_nano.viewer.scenes import ServedScenes
 from gsplat_nano.viewer.session import Session

@@ -7,7 +7,7 @@ import plyfile
 import pytest
 
 import gsplat_nano as gn
-from gsplat_nano.shrink.merging import merge
+from gsplat_nano.merging.flat import merge
 from gsplat_nano.support import memory
 from tests.io.scenes.samples import (
     assert_refused,

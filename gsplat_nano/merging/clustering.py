@@ -22,25 +22,33 @@ _CANDIDATE_SHARE = (0.12, 0.4)
 _MATCHING_PASSES = 3
 
 
-def cluster(clusters: Array, count: int) -> tuple[Array, Array]:
+def cluster(clusters: Array, count: int, most_members: int | None = None) -> tuple[Array, Array]:
     """Returns `count` clusters, and the index of the one that each input joined.
 
-    It overwrites `clusters`.
+    It overwrites `clusters`. `most_members` must be at least twice the clusters' mean size.
     """
     rng = np.random.RandomState(0)
     cluster_of = np.arange(clusters.shape[1], dtype=np.int32)
     while clusters.shape[1] > count:
-        clusters, moved_to = _one_round(clusters, count, rng)
+        fullness = np.bincount(cluster_of) / most_members if most_members else None
+        clusters, moved_to = _one_round(clusters, count, fullness, rng)
         cluster_of = moved_to[cluster_of]
     return clusters.copy(), cluster_of
 
 
-def _one_round(clusters: Array, count: int, rng: np.random.RandomState) -> tuple[Array, Array]:
+def _one_round(
+    clusters: Array, count: int, fullness: Array | None, rng: np.random.RandomState
+) -> tuple[Array, Array]:
     total = clusters.shape[1]
     order = _random_morton_order(clusters[CENTRE], rng)
     clusters = _take_in_place(clusters, order)
     candidate_share = np.clip(_CANDIDATE_SHARE[1] * (total - count) / count, *_CANDIDATE_SHARE)
-    pairs = _matching(_cheap_pairs(clusters, candidate_share, rng), total)
+    costs = _costs(clusters, rng)
+    if fullness is not None:
+        _forbid_overfilling(costs, fullness[order])
+    pairs = _cheap_pairs(costs, candidate_share)
+    del costs
+    pairs = _matching(pairs, total)
     first, second = pairs[: total - count].T
     for part in row_slices(len(first), BATCH_SIZE):
         ends = (clusters.take(end[part], axis=1) for end in (first, second))
@@ -74,9 +82,9 @@ def _random_morton_order(centres: Array, rng: np.random.RandomState) -> Array:
     return morton_order(np.einsum("ij,jn->in", rotation, contracted).T)
 
 
-def _cheap_pairs(clusters: Array, candidate_share: float, rng: np.random.RandomState) -> Array:
+def _cheap_pairs(costs: Array, candidate_share: float) -> Array:
     """Pairs of indices, the cheapest first, for the share of clusters with the lowest costs."""
-    first, gaps, costs = _cheapest(_costs(clusters, rng), candidate_share)
+    first, gaps, costs = _cheapest(costs, candidate_share)
     return np.column_stack([first, first + gaps]).take(np.argsort(costs), axis=0)
 
 
@@ -94,10 +102,15 @@ def _costs(clusters: Array, rng: np.random.RandomState) -> Array:
     return costs
 
 
+def _forbid_overfilling(costs: Array, fullness: Array) -> None:
+    for gap, row in enumerate(costs[: len(fullness) - 1], 1):
+        row[: len(fullness) - gap][fullness[:-gap] + fullness[gap:] > 1] = np.inf
+
+
 def _cheapest(costs: Array, candidate_share: float) -> tuple[Array, Array, Array]:
     """Each cheap pair's first cluster, the offset to its second, and its cost."""
     rank = int(candidate_share * costs.shape[1])
-    is_cheap = costs <= np.partition(costs.min(axis=0), rank)[rank]
+    is_cheap = costs <= min(np.partition(costs.min(axis=0), rank)[rank], np.finfo(np.float32).max)
     first = np.concatenate([np.flatnonzero(row).astype(np.int32) for row in is_cheap])
     gaps = np.arange(1, _NEIGHBOURS + 1, dtype=np.int8).repeat(is_cheap.sum(axis=1))
     return first, gaps, costs[is_cheap]

@@ -6,7 +6,7 @@ from hypothesis.extra.numpy import arrays
 
 import gsplat_nano as gn
 from gsplat_nano.geometry.rotations import rotation_matrices
-from gsplat_nano.shrink.merging import merge
+from gsplat_nano.merging.flat import merge
 from gsplat_nano.shrink.visibility import coverages, estimated_weights
 from tests.backends.scenes import splats
 from tests.data import data_path, data_scene
