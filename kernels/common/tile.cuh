@@ -46,15 +46,6 @@ __device__ inline uint own_warp() { return WARPS == 1 ? 0 : __shfl_sync(ALL_LANE
 __device__ inline uint first_tile() { return blockIdx.x * WARPS + own_warp(); }
 __device__ inline uint next_tile(uint* taken) { return gridDim.x * WARPS + warp_ticket(taken); }
 
-__device__ inline Pixels blank_pixels() {
-  Pixels pixels = {twice(FULL_TRANSMITTANCE)};
-#if DEPTH == MEDIAN_DEPTH
-  pixels.median = {NO_MEDIAN, NO_MEDIAN},
-  pixels.median_transmittance = twice(FULL_TRANSMITTANCE / 2);
-#endif
-  return pixels;
-}
-
 // The position of the set bit that has `rank` set bits below it.
 __device__ inline uint nth_set_bit(uint word, int rank) {
   int from_top = __popc(word) - rank;

@@ -23,7 +23,8 @@ _KERNELS = _PACKAGE / "kernels" if (_PACKAGE / "kernels").is_dir() else _PACKAGE
 _COMMON = "common/warp.cuh common/vector.cuh common/slots.cuh common/bins.cuh common/precision.cuh"
 _SPLATS = """common/sh.cuh common/motion.cuh common/draw.cuh {lens}
     common/ewa.cuh"""
-_TILES = "common/ray_depth.cuh common/blend.cuh common/tile.cuh"
+_TILES = """common/ray_depth.cuh common/pixels.cuh common/batches.cuh common/blend.cuh
+    common/tile.cuh"""
 _FILES_OF_MODULE = {
     "preprocess": f"""{_SPLATS} forward/pack.cu forward/start_frame.cu
         forward/depth_shape.cuh forward/counting.cuh forward/slab_culling.cuh
