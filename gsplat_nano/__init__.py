@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from .io.images import to_rgba as to_rgba
     from .io.scenes import load as load
     from .io.scenes import save as save
+    from .io.scenes.preparing import prepare_file as prepare_file
     from .io.sources import archive_members as archive_members
     from .io.video import save_video as save_video
     from .joining import join as join
@@ -87,6 +88,7 @@ else:
         "io.footage": ["Footage", "Shot", "open_footage"],
         "io.images": ["save_depth", "save_image", "to_rgba"],
         "io.scenes": ["load", "save"],
+        "io.scenes.preparing": ["prepare_file"],
         "io.sources": ["archive_members"],
         "io.video": ["save_video"],
         "joining": ["join"],

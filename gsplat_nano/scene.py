@@ -28,10 +28,14 @@ from .support.arrays import (
     read_only,
     row_slices,
 )
+from .support.paging import paged_slices
 
 # A scene gets an origin of its own when it is this far from zero, in units and in radii.
 _FAR_DISTANCE = 1024
 _FAR_RADII = 16
+# The centre and the radius of a scene with more splats than this come from a sample.
+_MOST_MEASURED = 2_000_000
+_SAMPLE_SIZE = 250_000
 
 _PER_SPLAT = ("local_means", "scales", "quats", "opacities", "appearance")
 
@@ -138,8 +142,14 @@ class Scene:
         fields = {"camera": None, "extras": {}, "hierarchy": None, **fields}  # new since 0.2.1
         for name, value in fields.items():
             vars(self)[name] = read_only(value) if isinstance(value, np.ndarray) else value
-        for values in (*(self.motion or ()), *self.extras.values()):
+        for values in self._arrays():
             read_only(values)
+
+    def _arrays(self) -> list[Array]:
+        """All that grow with the number of splats."""
+        groups = (self.motion or (), self.extras.values(), self.hierarchy or ())
+        others = [each for group in groups for each in group if isinstance(each, np.ndarray)]
+        return [*splat_arrays(self).values(), *others]
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("A Scene is immutable. Build a new one.")
@@ -150,7 +160,9 @@ class Scene:
     def __getitem__(self, indices: ArrayLike) -> Scene:
         """The splats that a slice, a list of indices or a boolean mask picks, in that order."""
         rows = _picked_rows(indices, len(self))
-        picked = {name: getattr(self, name).take(rows, axis=0) for name in _PER_SPLAT}
+        picked: dict[str, Any] = {
+            name: values.take(rows, axis=0) for name, values in splat_arrays(self).items()
+        }
         picked["extras"] = {name: values.take(rows) for name, values in self.extras.items()}
         motion = self.motion and Motion(*(values.take(rows, axis=0) for values in self.motion))
         return self._derive(f"kept {len(rows):,} of {len(self):,} splats", motion=motion, **picked)
@@ -158,6 +170,7 @@ class Scene:
     def __repr__(self) -> str:
         color = f"SH degree {self.sh_degree}" if self.has_sh else "RGB"
         traits = ", dynamic" * self.dynamic + ", antialiased" * self.antialiased
+        traits += ", with levels of detail" * (self.hierarchy is not None)
         return f"<Scene: {len(self):,} splats, {color}{traits}>"
 
     def _repr_html_(self) -> str:
@@ -193,14 +206,13 @@ class Scene:
 
     @property
     def nbytes(self) -> int:
-        """The memory that its arrays take."""
-        arrays = [*(getattr(self, name) for name in _PER_SPLAT), *(self.motion or ())]
-        return sum(values.nbytes for values in (*arrays, *self.extras.values()))
+        """The memory that its arrays take, or would take if none were mapped from a file."""
+        return sum(values.nbytes for values in self._arrays())
 
     @cached_property
     def radius(self) -> float:
         """The distance from the median centre within which 90% of the splats lie, to 3 sigma."""
-        return _radius(self.local_means, self.scales) if len(self) else 0.0
+        return _radius(*_sample(self.local_means, self.scales)) if len(self) else 0.0
 
     def at(self, time: float) -> Scene:
         """One instant as a static scene, row for row. A clip runs from time 0 to 1."""
@@ -223,15 +235,14 @@ class Scene:
         )
 
     def transformed(self, matrix: ArrayLike) -> Scene:
-        """The scene moved by a 4x4 similarity. SH, motion, `up` and `camera` go with it."""
+        """The scene moved by a 4x4 similarity. All else that it holds goes with it."""
         move = Similarity(matrix)
         with np.errstate(over="ignore", invalid="ignore"):
             means = self.local_means @ move.linear.T
             means += move.linear @ self.origin + move.translation
             scales = self.scales * np.float32(move.scale)
             motion = self.motion and self.motion.transformed(move)
-        if not all(np.isfinite(values).all() for values in (means, scales, *(motion or ()))):
-            raise SplatError("matrix makes the scene too large for float32. Use a smaller scale.")
+        _check_moved(means, scales, *(motion or ()))
         origin, local_means = split_origin(means, scales)
         rows = np.column_stack([move.linear, move.translation]) + 0.0  # no negative zeros
         return self._derive(
@@ -247,7 +258,18 @@ class Scene:
             up=None if self.up is None else move.turn @ self.up,
             camera=self.camera and _moved_camera(self.camera, move),
             extras=with_turned_normals(self.extras, move.turn),
+            hierarchy=self._moved_hierarchy(matrix, origin),
         )
+
+    def _moved_hierarchy(self, matrix: ArrayLike, origin: Array) -> Hierarchy | None:
+        if (hierarchy := self.hierarchy) is None:
+            return None
+        scale = np.float32(Similarity(matrix).scale)
+        with np.errstate(over="ignore"):
+            errors, radii = hierarchy.errors * scale * scale, hierarchy.radii * scale
+        _check_moved(errors, radii)
+        nodes = inner_nodes(self, hierarchy).transformed(matrix)
+        return hierarchy._replace(**splat_arrays(nodes, origin), errors=errors, radii=radii)
 
     def cropped(self, low: ArrayLike, high: ArrayLike) -> Scene:
         """The splats whose centres are in the box with these corners. Infinity opens a side."""
@@ -286,6 +308,25 @@ class Scene:
 def check_scene(scene: object) -> None:
     if not isinstance(scene, Scene):
         raise SplatError(f"scene must be a Scene, not a {type(scene).__name__}. See `load`.")
+
+
+def splat_arrays(scene: Scene, origin: Array | None = None) -> dict[str, Any]:
+    """The arrays that every splat has a row in, with the centres relative to `origin` if given."""
+    arrays = {name: getattr(scene, name) for name in _PER_SPLAT}
+    if origin is not None and (shift := scene.origin - origin).any():
+        arrays["local_means"] = (scene.local_means + shift).astype(np.float32)
+    return arrays
+
+
+def inner_nodes(scene: Scene, hierarchy: Hierarchy) -> Scene:
+    """The inner nodes of the scene's hierarchy as a scene of their own, without a copy."""
+    arrays = {name: getattr(hierarchy, name) for name in _PER_SPLAT}
+    return scene._derive("took the inner nodes", **arrays, extras={}, provenance=Provenance())
+
+
+def _check_moved(*arrays: Array) -> None:
+    if not all(np.isfinite(values).all() for values in arrays):
+        raise SplatError("matrix makes the scene too large for float32. Use a smaller scale.")
 
 
 def _moved_camera(camera: Camera, move: Similarity) -> Camera:
@@ -331,16 +372,25 @@ def _picked_rows(indices: ArrayLike, count: int) -> Array:
 
 def split_origin(means: Array, scales: Array) -> tuple[Array, Array]:
     """A float64 origin and float32 centres around it, so that surveyed coordinates keep detail."""
-    origin = np.zeros(3)
+    origin, (centres, sizes) = np.zeros(3), _sample(means, scales)
     # The median is slow to find, and cannot be far unless half the splats are.
-    far = np.count_nonzero(means > _FAR_DISTANCE) + np.count_nonzero(means < -_FAR_DISTANCE)
-    if 0 < len(means) <= 2 * far:
-        median = _median(means).astype(np.float64)
-        if np.abs(median).max() > max(_FAR_DISTANCE, _FAR_RADII * _radius(means, scales)):
+    far = np.count_nonzero(centres > _FAR_DISTANCE) + np.count_nonzero(centres < -_FAR_DISTANCE)
+    if 0 < len(centres) <= 2 * far:
+        median = _median(centres).astype(np.float64)
+        if np.abs(median).max() > max(_FAR_DISTANCE, _FAR_RADII * _radius(centres, sizes)):
             origin, means = median, means - median
-    if len(means) and max(means.max(), -means.min()) > np.finfo(np.float32).max:
+    if any(np.abs(means[rows]).max() > np.finfo(np.float32).max for rows in paged_slices(means)):
         raise SplatError("means holds values too large for float32. Remove those splats.")
     return origin, means.astype(np.float32, copy=False)
+
+
+def _sample(*arrays: Array) -> list[Array]:
+    """Evenly spaced rows of each array, or all of them unless there are millions."""
+    if len(arrays[0]) <= _MOST_MEASURED:
+        return list(arrays)
+    spaced = (array[:: len(array) // _SAMPLE_SIZE] for array in arrays)
+    parts = ([each[rows].copy() for rows in paged_slices(each, size=8192)] for each in spaced)
+    return [np.concatenate(each) for each in parts]
 
 
 def _median(means: Array) -> Array:

@@ -11,6 +11,7 @@ import numpy as np
 from .backends.cuda.records import record_bytes
 from .camera import Camera
 from .errors import SplatError
+from .io.scenes.prepared import node_gpu_bytes
 from .scene import Scene
 from .views.upright import up_of
 
@@ -38,6 +39,7 @@ def summarise(scene: Scene, cameras: Sequence[Camera] = ()) -> dict[str, Any]:
         "haze": int(np.count_nonzero(scene.opacities < _HAZE_OPACITY)) / max(len(scene), 1),
         "memory_bytes": scene.nbytes,
         "gpu_memory_bytes": len(scene) * (record_bytes(scene) + _WORKING_BYTES_PER_SPLAT),
+        "hierarchy": _hierarchy(scene),
         "provenance": asdict(scene.provenance),
     }
 
@@ -48,6 +50,16 @@ def _estimated_up(scene: Scene, cameras: Sequence[Camera]) -> list[float] | None
         with suppress(SplatError):
             return up_of(scene, cameras).tolist()
     return None
+
+
+def _hierarchy(scene: Scene) -> dict[str, int] | None:
+    if (hierarchy := scene.hierarchy) is None:
+        return None
+    return {
+        "inner_nodes": len(hierarchy.errors),
+        "height": hierarchy.height,
+        "gpu_memory_bytes": len(hierarchy.children) * node_gpu_bytes(scene.sh_degree),
+    }
 
 
 def _camera(camera: Camera) -> dict[str, Any]:
@@ -67,6 +79,12 @@ def summary_rows(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "Haze", f"{report['haze']:.0%} of the splats have opacity below {_HAZE_OPACITY}"
     yield "Memory", f"{report['memory_bytes'] / 1e6:,.1f} MB once loaded"
     yield "GPU memory", f"about {report['gpu_memory_bytes'] / 1e6:,.1f} MB, plus CUDA's own"
+    if levels := report["hierarchy"]:
+        yield (
+            "Detail",
+            f"{levels['height']} levels, with {levels['inner_nodes']:,} merged splats; "
+            f"{levels['gpu_memory_bytes'] / 1e6:,.1f} MB on the GPU at a fixed frame rate",
+        )
     if estimate := report["estimated_up"]:
         yield "Up", f"not stored; estimated as {point_text(estimate)}"
     else:

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 import gsplat_nano as gn
+from gsplat_nano import scene as scene_module
 from gsplat_nano.geometry.sh import colors_seen_along
 from tests.agreement import assert_same_picture
 from tests.io.scenes.samples import CAMERA, assert_same_scene, covariances, picture, random_scene
@@ -180,3 +181,15 @@ def test_summary_needs_no_file_and_no_splat():
     scene = gn.demo_scene()
     assert scene.summary()["extent"]["max"] == scene.means.max(axis=0).tolist()
     assert scene[:0].summary()["count"] == 0
+
+
+def test_a_sample_gives_the_radius_and_origin_of_a_large_scene(monkeypatch):
+    means = np.random.default_rng(0).normal(size=(60_000, 3)) + np.array([4e5, 6e6, 0])
+    ones = np.ones_like(means)
+    arguments = means, 0.01 * ones, np.ones((len(means), 4)), ones[:, 0], ones
+    radius = gn.Scene(*arguments).radius
+    monkeypatch.setattr(scene_module, "_MOST_MEASURED", 50_000)
+    monkeypatch.setattr(scene_module, "_SAMPLE_SIZE", 20_000)
+    sampled = gn.Scene(*arguments)
+    assert 0 < abs(sampled.radius - radius) < 0.01 * radius
+    np.testing.assert_allclose(sampled.means, means, atol=1e-6, rtol=0)

@@ -18,6 +18,12 @@ def normalised(quats: Array) -> Array:
     return np.stack(list(components), axis=1, dtype=np.float32)
 
 
+def are_unit(quats: Array) -> bool:
+    """Whether all are unit quaternions, to float32's precision."""
+    squared_lengths = np.square(quats) @ np.ones(4, np.float32)
+    return bool(np.abs(squared_lengths - 1).max(initial=0) < 1e-5)
+
+
 def rotation_matrices(quats: Array) -> Array:
     """(N, 3, 3) matrices of (N, 4) unit quaternions."""
     w, x, y, z = quats.T

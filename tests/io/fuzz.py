@@ -5,6 +5,7 @@ python -m tests.io.fuzz scenes|cameras FIRST_SEED COUNT
 
 import faulthandler
 import gzip
+import io
 import json
 import random
 import re
@@ -21,8 +22,10 @@ import numpy as np
 from PIL import Image
 
 import gsplat_nano as gn
+from gsplat_nano.io.scenes.npz_container import write_arrays
 from tests.io.cameras import files, robots
 from tests.io.scenes import samples
+from tests.io.scenes.trees import assert_is_a_tree
 
 MEMORY_CAP = 1 << 30  # of address space, beyond what the imports take
 SECONDS_A_FILE = 20
@@ -91,6 +94,30 @@ def scene_makers(folder):
         gn.save(samples.random_scene(9, **options), folder / name)
         return (folder / name).read_bytes()
 
+    def prepared(name):
+        options = {"camera": samples.CAMERA, "up": (0, 0, 1), "extras": {"label": np.arange(40)}}
+        gn.save(gn.prepare(samples.random_scene(40, 1, **options)), folder / name)
+        return (folder / name).read_bytes()
+
+    def in_the_tail(rng, data):
+        """Where a prepared PLY has its tree."""
+        return data[:-600] + damage_bytes(rng, data[-600:])
+
+    def in_an_array(rng, data):
+        arrays, file = dict(np.load(io.BytesIO(data))), io.BytesIO()
+        name = rng.choice([*arrays, *[n for n in arrays if "child" in n or n == "settings"] * 4])
+        array = arrays[name]
+        if name == "settings":
+            arrays[name] = np.array(damage_json(rng, array.item()))
+        elif rng.random() < 0.2:
+            other_type = rng.choice(["f8", array.dtype.newbyteorder()])
+            arrays[name] = rng.choice([array.astype(other_type), array.ravel()[1:]])
+        else:
+            odd = [np.nan, np.inf, -1, 1e30] if array.dtype.kind == "f" else [2**32 - 1]
+            array.flat[rng.randrange(array.size)] = rng.choice([*odd, 0, *array.flat[:9]])
+        write_arrays(file, arrays)
+        return file.getvalue()
+
     def whole(name, data, *damages):
         return [lambda rng, damage=damage: {name: damage(rng, data)} for damage in damages]
 
@@ -108,6 +135,7 @@ def scene_makers(folder):
         samples.ply_bytes(samples.random_columns(3), "ascii"),
         saved("a.compressed.ply", degree=1),
         saved("a.ply", degree=None, dynamic=True),
+        prepared("a.ply"),
     ]
     axes = bytes.fromhex("0300bead 04000000 04000000")
     npz = samples.npy_parts(**samples.arguments_of(samples.random_scene(3, 1)))
@@ -121,6 +149,9 @@ def scene_makers(folder):
         *whole("a.spz", samples.spz_bytes(2), damage_bytes, inside_gzip),
         *whole("a.spz", samples.spz_bytes(3, extensions=axes), inside_gzip),
         *whole("a.spz", samples.spz_bytes(4, extensions=axes), damage_bytes),
+        *whole("a.ply", prepared("a.ply"), in_the_tail),
+        *whole("a.npz", prepared("a.npz"), damage_bytes, in_an_array, in_an_array),
+        *whole("a.npz", saved("a.npz", dynamic=True), damage_bytes, in_an_array),
         *whole("a.npz", npz, inside_zip),
         *whole("a.npz", samples.zip_bytes(npz, zipfile.ZIP_LZMA), damage_bytes),
         *whole("a.sog", sogs[0], inside_zip),
@@ -181,6 +212,8 @@ def load_scene(rng, path):
     scene = gn.load(path, rng.choice([None, None, 0]))
     arrays = (scene.means, scene.scales, scene.quats, scene.opacities, scene.sh)
     assert len(scene) and all(np.isfinite(x).all() for x in (*arrays, *(scene.motion or ())))
+    if scene.hierarchy is not None:
+        assert_is_a_tree(scene)
 
 
 def load_cameras(rng, path):

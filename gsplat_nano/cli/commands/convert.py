@@ -7,6 +7,7 @@ import click
 
 from ...errors import SplatError
 from .. import options
+from ..messages import warn
 from ..outputs import check_scene_output, refuse_to_overwrite
 from ..scene_cameras import (
     cameras_saved_with,
@@ -113,7 +114,7 @@ def convert(
         if not any(scene.dynamic for scene in scenes):
             raise SplatError("--time picks an instant of a dynamic scene, and this one is static.")
         scenes = [scene.at(time) for scene in scenes]
-    scene = join(scenes)
+    scene, had_levels = join(scenes), any(each.hierarchy for each in scenes)
     del scenes  # so that each step frees the scene before it
     # Before anything is removed: a crop may take the floor, and `info` shows this estimate.
     up_now = (up or turning.up_of(scene, cameras)) if upright else None
@@ -132,6 +133,8 @@ def convert(
         scene, cameras = scene.transformed(matrix), _moved(cameras, matrix)
     save(scene, output)
     click.echo(f"Wrote {output}: {len(scene):,} splats, {output.stat().st_size / 1e6:,.1f} MB.")
+    if had_levels and scene.hierarchy is None:
+        warn(f"The splats have changed, so {output} has no levels of detail. `prepare` adds them.")
     if needs_cameras and output.is_file():
         save_own_cameras(output, cameras)
 

@@ -49,5 +49,6 @@ def in_ply_axes(scene: Scene, axes: str) -> Scene:
         scales=scene.scales @ np.abs(permutation.T),
         quats=scene.quats @ quat_matrix,
         motion=motion,
+        hierarchy=rotated.hierarchy,
         provenance=scene.provenance,
     )

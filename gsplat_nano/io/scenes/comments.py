@@ -107,13 +107,19 @@ def compose(scene: Scene) -> list[str]:
         comments.append("Vertical axis: {} {} {}".format(*scene.up.tolist()))
     if scene.dilation != parse(comments).dilation:
         comments.append(f"gsplat-nano dilation: {scene.dilation}")
-    if provenance.original or provenance.source:
-        base_name = re.split(r"[/\\]|::", provenance.source or "")[-1]
-        original = provenance.original or f"{base_name} ({provenance.format})"
+    if original := original_of(provenance):
         comments.append(f"gsplat-nano original: {original}")
     comments += [f"gsplat-nano dropped: {n} with {why}" for why, n in provenance.dropped.items()]
     comments += [f"gsplat-nano step: {step}" for step in provenance.steps[-_MAX_SAVED_STEPS:]]
     return [_escaped(comment)[:_MAX_SAVED_LENGTH] for comment in comments[-_MAX_SAVED_COMMENTS:]]
+
+
+def original_of(provenance: Provenance) -> str | None:
+    """The first file in the chain, by its base name: a folder's name may be private."""
+    if provenance.original or not provenance.source:
+        return provenance.original
+    base_name = re.split(r"[/\\]|::", provenance.source)[-1]
+    return f"{base_name} ({provenance.format})"
 
 
 def _escaped(text: str) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import re
+from dataclasses import replace
 from typing import BinaryIO
 
 from ..sources import Source
@@ -14,6 +15,7 @@ from . import (
     non_scenes,
     ply,
     ply_container,
+    ply_levels,
     splat,
     spz,
     stg_ply,
@@ -22,16 +24,16 @@ from . import (
 from .stored import Stored, Unreadable, check_count
 
 
-def open_scene(file: BinaryIO, source: Source, max_degree: int) -> Stored:
-    """`max_degree` is the SH that will be decoded, which decides how much detail fits."""
+def open_scene(file: BinaryIO, source: Source, max_degree: int, room: float) -> Stored:
+    """A streamed SOG opens at the detail that can be drawn in `room` bytes, at `max_degree`."""
     size = file.seek(0, io.SEEK_END)
-    stored = _read_header(file, size, source, max_degree)
+    stored = _read_header(file, size, source, max_degree, room)
     if not stored.format.startswith(("SOG", "glTF")):  # whose readers count other files too
         check_count(stored.count, size)
     return stored
 
 
-def _read_header(file: BinaryIO, size: int, source: Source, max_degree: int) -> Stored:
+def _read_header(file: BinaryIO, size: int, source: Source, max_degree: int, room: float) -> Stored:
     file.seek(0)
     start = file.read(512)
     file.seek(0)
@@ -55,7 +57,7 @@ def _read_header(file: BinaryIO, size: int, source: Source, max_degree: int) -> 
     if start.startswith(zip_container.MAGIC):
         raise Unreadable("is a zip archive inside another. Unpack the outer one first.")
     if re.match(non_scenes.TEXT_START + rb'(?:\[\s*)?\{\s*"[ -~]{2}', start):
-        return _read_json(file, source, max_degree)
+        return _read_json(file, source, max_degree, room)
     # The one format without a signature. Its rows are never plain text.
     if name.lower().endswith(".splat") and not non_scenes.is_text(start):
         return splat.read(file, size)
@@ -65,10 +67,12 @@ def _read_header(file: BinaryIO, size: int, source: Source, max_degree: int) -> 
 def _read_ply(file: ply_container.PlyFile) -> Stored:
     if compressed_ply.is_compressed(file):
         return compressed_ply.read(file)
-    return stg_ply.read(file) if stg_ply.is_dynamic(file) else ply.read(file)
+    if stg_ply.is_dynamic(file):
+        return stg_ply.read(file)
+    return replace(ply.read(file), levels=ply_levels.read(file))
 
 
-def _read_json(file: BinaryIO, source: Source, max_degree: int) -> Stored:
+def _read_json(file: BinaryIO, source: Source, max_degree: int, room: float) -> Stored:
     from . import sog, streamed_sog
 
     # A .gltf that holds its buffers may be past the limit of other JSON files.
@@ -78,14 +82,16 @@ def _read_json(file: BinaryIO, source: Source, max_degree: int) -> Stored:
     if gltf.is_gltf(meta):
         return gltf.read(file, source)
     if streamed_sog.is_streamed(meta):
-        return streamed_sog.read(meta, source, max_degree)
+        return streamed_sog.read(meta, source, max_degree, room)
     return sog.read_loose(meta, source)
 
 
 def _read_zip(file: BinaryIO, source: Source) -> Stored | None:
-    from . import npz, sog
+    from . import npz, npz_scene, sog
 
     archive = zip_container.open_zip(file)
     if zip_container.is_sog(archive):
         return sog.read_file(file, source)
-    return npz.read(archive) if zip_container.is_npz(archive) else None
+    if not zip_container.is_npz(archive):
+        return None
+    return npz_scene.read(archive, file) if npz_scene.has_version(archive) else npz.read(archive)

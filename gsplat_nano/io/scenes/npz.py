@@ -9,72 +9,54 @@ from zipfile import ZipFile
 import numpy as np
 
 from ...geometry.sh import coefficient_count
-from ...support.arrays import Array, row_slices
 from . import ply
-from .stored import Batch, Stored, Unreadable, damaged_if, read_records
-from .zip_container import open_member
-
-
-class _Table:
-    """One array, read in order a few rows at a time. Nothing is ever unpickled."""
-
-    def __init__(self, archive: ZipFile, name: str) -> None:
-        self._stream = open_member(archive, f"{name}.npy")
-        with damaged_if(Exception):
-            is_version_1 = np.lib.format.read_magic(self._stream) == (1, 0)
-            formats = np.lib.format
-            read = formats.read_array_header_1_0 if is_version_1 else formats.read_array_header_2_0
-            self.shape, self._is_fortran_order, self.dtype = read(self._stream)
-        if self.dtype.kind not in "fiub":
-            raise Unreadable(f"holds {name} as {self.dtype}. Save it as an array of numbers.")
-
-    def batches(self) -> Iterator[Array]:
-        count, *row = self.shape
-        if self._is_fortran_order:
-            whole = self._read(math.prod(self.shape)).reshape(self.shape, order="F")
-            yield from (whole[rows] for rows in row_slices(count))
-        else:
-            for rows in row_slices(count):
-                yield self._read((rows.stop - rows.start) * math.prod(row)).reshape(-1, *row)
-
-    def _read(self, count: int) -> Array:
-        with damaged_if(Exception):
-            return read_records(self._stream, self.dtype, count)
+from .npz_container import Table, names_in
+from .stored import Batch, Stored, Unreadable
 
 
 def read(archive: ZipFile) -> Stored:
-    names = {name[: -len(".npy")] for name in archive.namelist()}
-    appearance = "sh" if "sh" in names else "colors"
-    row_shapes: dict[str, list[tuple[int, ...]]] = {
-        "means": [(3,)],
-        "scales": [(3,)],
-        "quats": [(4,)],
-        "opacities": [()],
-        "sh": [(coefficient_count(degree), 3) for degree in range(ply.MAX_STORED_DEGREE + 1)],
-        "colors": [(3,)],
-    }
-    wanted = ["means", "scales", "quats", "opacities", appearance]
-    if names != set(wanted):
+    names = names_in(archive)
+    if names != set(splat_names("sh" in names)):
         raise Unreadable(
             f"holds the arrays {sorted(names)[:12]}. A scene's .npz holds exactly means, scales, "
             "quats, opacities, and either colors or sh."
         )
-    tables = {name: _Table(archive, name) for name in wanted}
-    count = sum(tables["means"].shape[:1])
-    for name, table in tables.items():
-        shapes = [(count, *row) for row in row_shapes[name]]
-        if table.shape not in shapes:
-            allowed = " or ".join(map(str, shapes))
-            raise Unreadable(f"holds {name} of shape {table.shape}, where it must be {allowed}.")
-    position_type = np.float64 if tables["means"].dtype.itemsize > 4 else np.float32
+    splats = Splats(archive)
+    position_type = np.float64 if splats.tables[0].dtype.itemsize > 4 else np.float32
 
     def batches(degree: int) -> Iterator[Batch]:
-        for means, *others, color in zip(*(table.batches() for table in tables.values())):
-            color = color[:, : coefficient_count(degree)] if appearance == "sh" else color
-            scales, quats, opacities, color = (x.astype(np.float32) for x in (*others, color))
-            if (scales < 0).any() or (opacities < 0).any():
+        for batch in splats.batches(degree, position_type):
+            if (batch.scales < 0).any() or (batch.opacities < 0).any():
                 raise Unreadable("holds negative scales or opacities. Save linear ones, not logs.")
-            yield Batch(means.astype(position_type), scales, quats, opacities, color)
+            yield batch
 
-    degree = math.isqrt(tables["sh"].shape[1]) - 1 if appearance == "sh" else None
-    return Stored("npz", count, degree, batches, position_type=position_type)
+    return Stored("npz", splats.count, splats.sh_degree, batches, position_type=position_type)
+
+
+def splat_names(has_sh: bool) -> list[str]:
+    return ["means", "scales", "quats", "opacities", "sh" if has_sh else "colors"]
+
+
+class Splats:
+    """The five arrays that have a row for each splat, with `prefix` before their names."""
+
+    def __init__(self, archive: ZipFile, prefix: str = "") -> None:
+        names = splat_names("sh" in names_in(archive))
+        self.tables = means, scales, quats, opacities, color = [
+            Table(archive, prefix + name) for name in names
+        ]
+        self.count = count = sum(means.shape[:1])
+        for table, row in ((means, (3,)), (scales, (3,)), (quats, (4,)), (opacities, ())):
+            table.require((count, *row))
+        self.sh_degree: int | None = None
+        if "sh" in names:
+            shapes = [(count, coefficient_count(d), 3) for d in range(ply.MAX_STORED_DEGREE + 1)]
+            self.sh_degree = math.isqrt(color.require(*shapes).shape[1]) - 1
+        else:
+            color.require((count, 3))
+
+    def batches(self, degree: int, position_type: type = np.float32) -> Iterator[Batch]:
+        for means, *others, color in zip(*(table.batches() for table in self.tables)):
+            color = color if self.sh_degree is None else color[:, : coefficient_count(degree)]
+            scales, quats, opacities, color = (x.astype(np.float32) for x in (*others, color))
+            yield Batch(means.astype(position_type), scales, quats, opacities, color)

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from typing import BinaryIO, Iterator, Sequence
+from dataclasses import replace
+from typing import Iterator, Sequence
 
 import numpy as np
 
 from ...extras import NORMAL, Extras
 from ...geometry.sh import coefficient_count, dc_of_color
-from ...scene import Scene
-from ...support.arrays import Array, row_slices
-from . import comments, discs, omissions, ply_camera, ply_encoding
+from ...scene import Scene, splat_arrays
+from ...support.arrays import Array
+from ...support.paging import paged_slices
+from . import discs, omissions, ply_camera, ply_encoding
 from .activations import log, logit, sigmoid
 from .color_space import LINEAR_RGB
 from .limits import Limits, Unwritable
-from .ply_container import PlyFile, take, write_header
+from .ply_container import Element, PlyFile, take
 from .stored import Batch, Stored, Unreadable, blank_rows
 
 
@@ -35,19 +37,30 @@ MAX_STORED_DEGREE = 4
 
 
 def read(ply: PlyFile) -> Stored:
-    columns = ply.columns("vertex")
+    stored = read_element(ply, "vertex")
+    ply_encoding.check(ply, SCALE[:2] if stored.representation == "2dgs" else SCALE)
+    return replace(
+        stored,
+        comments=ply.comments,
+        camera=ply_camera.read(ply),
+        color_space=LINEAR_RGB if ply_camera.has_linear_colors(ply) else None,
+    )
+
+
+def read_element(ply: PlyFile, element: str) -> Stored:
+    """The splats of one element, without what the rest of the file says of them."""
+    columns = ply.columns(element)
     _check_columns(columns, is_mesh=ply.counts.get("face", 0) > 0)
     has_dc, is_flat = DC[0] in columns, SCALE[2] not in columns
     stored_degree = stored_sh_degree(columns) if has_dc else 0
-    is_double = any(ply.dtype("vertex")[name].itemsize > 4 for name in POSITION)
+    is_double = any(ply.dtype(element)[name].itemsize > 4 for name in POSITION)
     position_type = np.float64 if is_double else np.float32
     scale_names = SCALE[:2] if is_flat else SCALE
     extra_names = [name for name in columns if is_extra(name) and (has_dc or name not in _RGB)]
-    ply_encoding.check(ply, scale_names)
 
     def batches(degree: int) -> Iterator[Batch]:
         sh_names = DC + rest_names(stored_degree, degree)
-        for records in ply.batches("vertex"):
+        for records in ply.batches(element):
             sh = take(records, sh_names) if has_dc else dc_of_color(_rgb(records))
             scales = np.exp(take(records, scale_names))
             if "opacity_linear" in columns:
@@ -68,14 +81,11 @@ def read(ply: PlyFile) -> Stored:
 
     return Stored(
         "PLY",
-        ply.counts["vertex"],
+        ply.counts[element],
         stored_degree,
         batches,
         representation="2dgs" if is_flat else "3dgs",
-        comments=ply.comments,
-        camera=ply_camera.read(ply),
-        color_space=LINEAR_RGB if ply_camera.has_linear_colors(ply) else None,
-        extra_bytes=extra_bytes(ply, extra_names),
+        extra_bytes=extra_bytes(ply, extra_names, element),
         position_type=position_type,
     )
 
@@ -94,8 +104,8 @@ def extras_of(records: Array, names: Sequence[str]) -> Extras:
     return {name: records[name] for name in names if has_normals or name not in NORMAL}
 
 
-def extra_bytes(ply: PlyFile, names: Sequence[str]) -> int:
-    record = ply.dtype("vertex")
+def extra_bytes(ply: PlyFile, names: Sequence[str], element: str = "vertex") -> int:
+    record = ply.dtype(element)
     return sum(record[name].itemsize for name in names if name not in NORMAL)
 
 
@@ -152,24 +162,28 @@ def limits_for(scene: Scene) -> Limits | None:
     return None
 
 
-def write(scene: Scene, file: BinaryIO) -> list[str]:
-    """Writes Inria's columns in Inria's order, which strict importers need, and then the extras."""
+def elements(scene: Scene) -> dict[str, Element]:
+    is_rounded = scene.origin.any() and (scene.means.astype("f4") != scene.means).any()
+    position_type = "<f8" if is_rounded else "<f4"
+    camera = ply_camera.elements(scene.camera, position_type)
+    return {
+        "vertex": splat_element(scene, position_type),
+        **{name: Element(rows.dtype, len(rows), [rows]) for name, rows in camera.items()},
+    }
+
+
+def splat_element(scene: Scene, position_type: str, normals: list[str] = NORMAL) -> Element:
+    """Inria's columns in Inria's order, which strict importers need, and then the extras."""
     rest = numbered("f_rest", 3 * coefficient_count(scene.sh_degree) - 3)
     scale_names = SCALE[:2] if discs.needs_no_third_scale(scene) else SCALE
     # A logit cannot express opacity above 1, so splat-transform's opacity_linear column is added.
-    above_one = list(omissions.opacity_above(1, scene))
-    names = [*DC, *rest, "opacity", *scale_names, *ROTATION, *["opacity_linear"] * len(above_one)]
-    needs_doubles = scene.origin.any() and (scene.means.astype("f4") != scene.means).any()
-    position_type = "<f8" if needs_doubles else "<f4"
-    types = {**dict.fromkeys(POSITION, position_type), **dict.fromkeys(NORMAL + names, "<f4")}
+    is_linear = any(omissions.opacity_above(1, scene))
+    names = [*DC, *rest, "opacity", *scale_names, *ROTATION, *["opacity_linear"] * is_linear]
+    types = {**dict.fromkeys(POSITION, position_type), **dict.fromkeys(normals + names, "<f4")}
     types.update({name: f"<{values.dtype.str[1:]}" for name, values in scene.extras.items()})
     record = np.dtype(list(types.items()))
 
-    camera = ply_camera.elements(scene.camera, position_type)
-    elements = {name: (records.dtype, len(records)) for name, records in camera.items()}
-    write_header(file, comments.compose(scene), {"vertex": (record, len(scene)), **elements})
-    for rows in row_slices(len(scene)):
-        part = scene[rows]
+    def encode(part: Scene) -> Array:
         records = np.zeros(len(part), record)
         _adjacent(records, POSITION)[:] = part.means
         values = [
@@ -178,13 +192,19 @@ def write(scene: Scene, file: BinaryIO) -> list[str]:
             logit(part.opacities)[:, None],
             log(part.scales[:, : len(scale_names)]),
             part.quats,
-            *[part.opacities[:, None]] * len(above_one),
+            *[part.opacities[:, None]] * is_linear,
         ]
         np.concatenate(values, axis=1, out=_adjacent(records, names))
         for name, column in part.extras.items():
             records[name] = column
-        file.write(records.view(np.uint8).data)
-    file.writelines(records.tobytes() for records in camera.values())
+        return records
+
+    slices = paged_slices(*splat_arrays(scene).values(), size=8192)
+    return Element(record, len(scene), (encode(scene[rows]) for rows in slices))
+
+
+def losses(scene: Scene) -> list[str]:
+    above_one = omissions.opacity_above(1, scene)
     return [
         *omissions.negative_colors(scene),
         *(f"{loss} for viewers that ignore its opacity_linear column" for loss in above_one),

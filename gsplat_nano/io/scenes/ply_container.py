@@ -10,7 +10,7 @@ import io
 import re
 from functools import lru_cache
 from itertools import islice
-from typing import Any, BinaryIO, Iterable, Iterator, Sequence
+from typing import Any, BinaryIO, Iterable, Iterator, NamedTuple, Sequence
 
 import numpy as np
 import plyfile
@@ -163,6 +163,21 @@ def _table_indices(record: np.dtype, names: tuple[str, ...], cell: np.dtype) -> 
     if set(types) != {cell} or np.mod([*offsets, record.itemsize], cell.itemsize).any():
         return None
     return np.array(offsets) // cell.itemsize
+
+
+class Element(NamedTuple):
+    """A table to write."""
+
+    record: np.dtype
+    length: int
+    batches: Iterable[Array]
+
+
+def write_elements(file: BinaryIO, comments: Iterable[str], elements: dict[str, Element]) -> None:
+    write_header(file, comments, {name: each[:2] for name, each in elements.items()})
+    for element in elements.values():
+        for records in element.batches:
+            file.write(records.view(np.uint8).data)
 
 
 def write_header(

@@ -12,8 +12,13 @@ from ... import spec
 from ...camera import Camera
 from ...motion import Motion
 from ...support.arrays import Array
+from .comments import Tags
 
 CUT_OFF = "It is cut off or damaged: download or export it again."
+
+# A scene that can open at less detail may take this share of the free memory, with its renderer.
+# The rest is for CUDA itself, the frames, and the caller's own work.
+SHARE_OF_MEMORY = 0.5
 
 # Real captures take 8 bytes a splat or more in the tightest format.
 _MAX_SPLATS_PER_BYTE = 4
@@ -22,6 +27,10 @@ _ALWAYS_PLAUSIBLE_COUNT = 500_000
 
 class Unreadable(Exception):
     """Why a file cannot be loaded, worded to follow the file's name."""
+
+
+class UnusableLevels(Exception):
+    """Why the splats must open without their levels of detail, worded to follow "since"."""
 
 
 class Batch(NamedTuple):
@@ -36,6 +45,26 @@ class Batch(NamedTuple):
     motion: Motion | None = None
     extras: Mapping[str, Array] | None = None  # a column that is left out is zero in these rows
     padding: Array | None = None  # the rows that stand for no splat
+    is_final: bool = False  # these were a Scene's own values, and are not to be adjusted again
+
+
+class Tree(NamedTuple):
+    """The arrays of a Hierarchy that are not its inner nodes' splats."""
+
+    errors: Array
+    radii: Array
+    first_child: Array
+    children: Array
+
+
+class Levels(NamedTuple):
+    """A prepared file's levels of detail, not yet read."""
+
+    inner_count: int
+    inner_batches: Callable[[int], Iterator[Batch]]
+    read_tree: Callable[[], Tree]
+    # The splats, the inner nodes and the tree, each mapped whole. None if they cannot be.
+    mapped: Callable[[], tuple[Batch, Batch, Tree] | None] = lambda: None
 
 
 @dataclass(frozen=True)
@@ -58,6 +87,9 @@ class Stored:
     working_bytes: int = 0  # what decoding holds for each splat, beside the scene
     reduction: str | None = None  # says why a coarser level of detail was chosen
     left_out: tuple[str, ...] = ()  # what else the file holds, worded to follow "dropped"
+    tags: Tags | None = None  # if they are not in `comments`
+    origin: Array | None = None  # if the batches' means are already relative to one
+    levels: Levels | None = None
 
 
 def check_count(count: int, file_size: int) -> None:

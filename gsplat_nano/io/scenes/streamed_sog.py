@@ -18,7 +18,6 @@ import numpy as np
 
 from ... import spec
 from ...geometry.sh import coefficient_count
-from ...support import memory
 from ..sources import Source
 from . import sog
 from .neighbours import neighbour
@@ -31,7 +30,6 @@ _MAX_LEVELS = 64
 # Bytes a splat, and bytes for each of its SH coefficients. A board's GPU shares the memory.
 _IN_THE_SCENE = (44, 12)
 _IN_A_RENDERER = (144, 6)
-_SHARE_OF_MEMORY = 0.5  # the rest is for CUDA itself, the frames, and the caller's own work
 
 
 class _Run(NamedTuple):
@@ -53,8 +51,8 @@ def is_streamed(meta: Any) -> bool:
     return isinstance(meta, dict) and "lodLevels" in meta
 
 
-def read(meta: dict[str, Any], source: Source, max_degree: int) -> Stored:
-    """The finest level that fits in memory, or else the coarsest, with the environment (sky)."""
+def read(meta: dict[str, Any], source: Source, max_degree: int, room: float) -> Stored:
+    """The finest level that fits in `room` bytes, or else the coarsest, with the environment."""
     try:
         leaves = _leaves(meta)
         environment_name = meta.get("environment") and _relative_path(meta["environment"])
@@ -76,7 +74,6 @@ def read(meta: dict[str, Any], source: Source, max_degree: int) -> Stored:
     if environment_name:
         environment = [_Run(environment_name, 0, header(environment_name).count)]
 
-    room = _SHARE_OF_MEMORY * memory.free_bytes()
     counts = []
     for level in levels:
         runs = [leaf[_nearest_level(leaf, level)] for leaf in leaves]

@@ -17,8 +17,10 @@ from . import (
     gltf_writer,
     high_opacity,
     limits,
+    npz_scene,
     omissions,
     ply,
+    ply_levels,
     sog_codes,
     sog_writer,
     splat,
@@ -31,9 +33,12 @@ class Writer(NamedTuple):
     limits_for: Callable[[Scene], limits.Limits | None]
     write: Callable[[Scene, BinaryIO], list[str]]  # returns what the file does not keep
     max_opacity: float = 1
+    keeps_levels: bool = False
 
 
-_PLY, _STG_PLY = Writer(ply.limits_for, ply.write), Writer(stg_ply.limits_for, stg_ply.write)
+_PLY = Writer(ply.limits_for, ply_levels.write, keeps_levels=True)
+_STG_PLY = Writer(stg_ply.limits_for, stg_ply.write)
+_NPZ = Writer(lambda scene: None, npz_scene.write, keeps_levels=True)
 WRITERS = {
     ".compressed.ply": Writer(compressed_ply.limits_for, compressed_ply.write),
     ".ply": _PLY,
@@ -42,13 +47,15 @@ WRITERS = {
     ".glb": Writer(gltf_writer.limits_for, gltf_writer.write),
     ".v2.sog": Writer(sog_writer.limits_for, partial(sog_writer.write, version=2)),
     ".sog": Writer(sog_writer.limits_for, sog_writer.write, sog_codes.MAX_OPACITY),
+    ".npz": _NPZ,
 }
 
 
 def save(scene: Scene, path: str | os.PathLike[str]) -> None:
-    """Writes .ply, .compressed.ply, .splat, .spz, .sog or .glb, and warns of what that loses.
+    """Writes .ply, .compressed.ply, .splat, .spz, .sog, .glb or .npz, and warns of any loss.
 
-    A name that ends in .v2.sog gets version 2 of SOG, which more viewers open.
+    A name that ends in .v2.sog gets version 2 of SOG, which more viewers open. An .npz keeps
+    everything exactly. It and plain PLY keep a prepared scene's levels of detail.
     """
     if not isinstance(scene, Scene) or not isinstance(path, (str, os.PathLike)):
         raise SplatError("save takes a Scene and then a path.")
@@ -67,7 +74,7 @@ def check_writable(scene: Scene, path: Path) -> None:
     writer = _writer_of(scene, path)
     if not len(scene):
         raise SplatError(f"{path} was not written: the scene has no splats.")
-    held = scene if writer is _STG_PLY else scene.at(0)
+    held = scene if writer in (_STG_PLY, _NPZ) else scene.at(0)
     with _refusing(path):
         if found := writer.limits_for(held):
             limits.check(held, found)
@@ -84,7 +91,9 @@ def _refusing(path: Path) -> Iterator[None]:
 def _adapted(scene: Scene, writer: Writer) -> tuple[Scene, list[str]]:
     """The closest scene that the format can store, and what that one lacks."""
     lost = []
-    if writer not in (_PLY, _STG_PLY):
+    if scene.hierarchy is not None and not writer.keeps_levels:
+        lost.append("the levels of detail (.npz and plain .ply do)")
+    if writer not in (_PLY, _STG_PLY, _NPZ):
         if scene.dynamic:
             scene = scene.at(0)
             lost.append("motion (it holds the instant at time 0)")
