@@ -40,6 +40,8 @@ def find_buried(scene: Scene) -> Array:
     buried = np.arange(len(voxels))
     for step in NEIGHBOUR_STEPS:
         buried = buried[_is_blocked(voxels, depths, voxels.keys[buried], step)]
+        if not len(buried):
+            break
     is_buried = np.zeros(len(voxels), bool)
     is_buried[buried] = True
     return is_buried[voxels.of_point] & (sizes < side)  # a larger splat may stick out

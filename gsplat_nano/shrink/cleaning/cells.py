@@ -32,7 +32,7 @@ class Cells:
 
 def may_be_near(points: Array, others: Array, distance: float) -> Array:
     """True for every point within `distance` of one of `others`, and for few of the rest."""
-    near = np.unique(_keys(others, distance)[:, None] + [0, *NEIGHBOUR_STEPS])
+    near = np.sort(np.unique(_keys(others, distance))[:, None] + [0, *NEIGHBOUR_STEPS], axis=None)
     keys = _keys(points, distance)
     return near.take(near.searchsorted(keys), mode="clip") == keys
 

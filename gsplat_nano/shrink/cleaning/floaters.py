@@ -14,17 +14,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_matrix
 from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
 
 from ... import spec
 from ...scene import Scene
-from ...support.arrays import Array, lengths, row_slices
+from ...support.arrays import Array, lengths
 from ...views.samples import Sampler
 from .cells import Cells, maxima_by, may_be_near, means_by
+from .neighbours import NEIGHBOURS, nearest, nearest_to_each
 from .sky import find_sky
 
-# A point's spacing is the distance to this neighbour.
-_NEIGHBOURS = 8
+# A point's spacing is the distance to the farthest of its `NEIGHBOURS`.
 _SPACING_SAMPLES = 1000
 # A capture's spacing is less than this many sizes. A thinned scene's splats count as that large.
 _SPACING_SIZES = 2.5
@@ -92,66 +91,79 @@ def _sizes(scene: Scene, radius: float, usual_spacing: float) -> Array:
 
 def _usual_spacing(positions: Array) -> float:
     rows = np.random.default_rng(0).integers(len(positions), size=_SPACING_SAMPLES)
-    return float(np.median(_nearest(positions, positions[rows])[0][:, -1]))
+    return float(np.median(nearest(positions, positions[rows])[0][:, -1]))
 
 
 def _is_supported(points: _Points, usual_spacing: float) -> Array:
     """Whether each point is in a group that stays."""
-    distances, neighbours = _nearest(points.positions, points.positions)
+    distances, neighbours = nearest_to_each(points.positions)
     is_in_reach = distances < _LINK_SPACINGS * distances[:, -1][neighbours]
     is_linked = is_in_reach & (distances < max(_LONGEST_LINK, _LINK_SPACINGS * usual_spacing))
     linking = points._replace(sizes=points.sizes * ~_is_bare(points, distances))
-    groups = _grouped_by_size(linking, _grouped(neighbours, is_linked))
+    groups = _grouped(neighbours, is_linked)
+    groups = _grouped_by_size(linking, groups, _gaps(points, groups, distances, neighbours))
 
-    stays = _has_many_splats(points, groups) | _is_wide_or_thin(points, groups)
-    is_lone = np.bincount(groups, points.counts)[groups] == 1
-    close = np.where(is_lone, _TOUCHING_SIZES, _CLOSE_SIZES) * points.sizes
-    is_close = is_in_reach & (distances < close[:, None]) & stays[groups][neighbours]
+    stays = _has_many_splats(points, groups)
+    if len(loose := np.flatnonzero(~stays[groups])):
+        small, labels = np.unique(groups[loose], return_inverse=True)
+        stays[small] = _is_wide_or_thin(_Points(*(field[loose] for field in points)), labels)
+    is_lone = np.bincount(groups, points.counts)[groups[loose]] == 1
+    close = np.where(is_lone, _TOUCHING_SIZES, _CLOSE_SIZES) * points.sizes[loose]
+    is_close = is_in_reach[loose] & (distances[loose] < close[:, None])
+    is_held = (is_close & stays[groups[neighbours[loose]]]).any(axis=1)
     # One step only, or floaters would hold each other up.
-    stays[groups[is_close.any(axis=1) | _is_hanging(points, groups, stays[groups])]] = True
+    stays[groups[loose[is_held | _is_hanging(points, groups, stays[groups])[loose]]]] = True
     return stays[groups]
-
-
-def _nearest(positions: Array, wanted: Array, within: float = np.inf) -> tuple[Array, Array]:
-    """Distances and rows of the positions nearest to each of `wanted`, which may be among them."""
-    # These settings build the tree soonest.
-    tree = KDTree(positions, leafsize=24, balanced_tree=False, compact_nodes=False)
-    ranks = np.arange(min(_NEIGHBOURS + 1, len(positions))) + 1
-    distances, rows = (np.empty((len(wanted), len(ranks)), kind) for kind in ("f4", "i4"))
-    for part in row_slices(len(wanted)):
-        distances[part], rows[part] = tree.query(wanted[part], ranks, distance_upper_bound=within)
-    return distances, rows
 
 
 def _grouped(neighbours: Array, is_linked: Array) -> Array:
     """Each point's group: the connected components of the links."""
-    count, starts = len(neighbours), np.append(0, is_linked.sum(axis=1).cumsum())
-    graph = csr_matrix((np.ones(starts[-1]), neighbours[is_linked], starts), (count, count))
+    count, width = neighbours.shape
+    ends = np.where(is_linked, neighbours, np.arange(count, dtype=np.int32)[:, None]).ravel()
+    starts = np.arange(0, len(ends) + 1, width)
+    graph = csr_matrix((np.ones(len(ends)), ends, starts), (count, count))
     return connected_components(graph, directed=False)[1]
 
 
 def _is_bare(points: _Points, distances: Array) -> Array:
     """Whether each point is one large splat that overlaps few other centres, and is not far."""
-    overlapped = (distances[:, 1:] <= _BARE_SIZES * points.sizes[:, None]).sum(axis=1)
-    is_alone = (points.counts == 1) & (overlapped <= 1)
-    return is_alone & (points.sizes > _LARGE) & (lengths(points.positions) < _FAR)
+    second_nearest = distances[:, 2] if distances.shape[1] > 2 else np.inf
+    return _is_large_and_single(points, _FAR) & (second_nearest > _BARE_SIZES * points.sizes)
 
 
-def _grouped_by_size(points: _Points, groups: Array) -> Array:
+def _is_large_and_single(points: _Points, within: float) -> Array:
+    """Whether each point is one large splat, within this distance of the middle."""
+    is_within = np.einsum("ni,ni->n", points.positions, points.positions) < within**2
+    return (points.counts == 1) & (points.sizes > _LARGE) & is_within
+
+
+def _gaps(points: _Points, groups: Array, distances: Array, neighbours: Array) -> Array:
+    """How near another group can be to each point. Infinite in groups that need no more links."""
+    gaps = np.full(len(groups), np.inf)
+    loose = np.flatnonzero(~_has_many_splats(points, groups)[groups])
+    is_other = groups[neighbours[loose]] != groups[loose, None]
+    is_other[:, -1] = True  # what lies beyond the last neighbour is not known
+    gaps[loose] = distances[loose, is_other.argmax(axis=1)]
+    return gaps
+
+
+def _grouped_by_size(points: _Points, groups: Array, gaps: Array) -> Array:
     """The groups, once the small ones are also linked to points that are close for their size.
 
     A large splat's nearest neighbours are mostly small ones. So links are tried at growing lengths,
-    each time among only the points whose splats are large enough.
+    each time among only the points whose splats are large enough, and only from those whose `gaps`
+    are short enough.
     """
-    is_lone = (points.counts == 1) & (points.sizes > _LARGE) & (lengths(points.positions) < 1)
-    sizes = np.where(is_lone, _LONE_LINK_SIZES, _LINK_SIZES)
+    sizes = np.where(_is_large_and_single(points, 1), _LONE_LINK_SIZES, _LINK_SIZES)
     reach = sizes * points.sizes * _GROWTH**0.5  # rounds to the nearest length
     rows, length = np.flatnonzero(reach > _SHORTEST_LINK), _SHORTEST_LINK
     while (is_loose := ~_has_many_splats(points, groups)[groups[rows]]).any():
-        positions = points.positions[rows]
-        # Only the points round the loose ones matter. Cells add up to their diagonal at each end.
-        is_near = may_be_near(positions, positions[is_loose], 2.2 * length)
-        groups = _linked_within(length, points, groups, rows[is_near], is_loose[is_near])
+        is_loose &= gaps[rows] < length
+        if is_loose.any():
+            positions = points.positions.take(rows, axis=0)
+            # Only the points round the loose ones matter. Cells add their diagonal at each end.
+            is_near = may_be_near(positions, positions[is_loose], 2.2 * length)
+            groups = _linked_within(length, points, groups, rows[is_near], is_loose[is_near])
         length *= _GROWTH
         rows = rows[reach[rows] > length]
     return groups
@@ -162,11 +174,12 @@ def _linked_within(
 ) -> Array:
     """The groups, once the loose ones of these rows are linked to others of them."""
     # In coarser cells, or a dense clump would have no neighbour outside itself.
-    cells = Cells(points.positions[rows], length / 3)
-    centres = means_by(cells.of_point, points.positions[rows])
+    positions = points.positions.take(rows, axis=0)
+    cells = Cells(positions, length / 3)
+    centres = means_by(cells.of_point, positions)
     member = maxima_by(cells.of_point, rows)  # any one stands for its cell
     loose = np.unique(cells.of_point[is_loose])
-    distances, neighbours = _nearest(centres, centres[loose], within=length)
+    distances, neighbours = nearest(centres, centres[loose], within=length)
     near = np.nonzero(np.isfinite(distances))
     first = np.append(rows, member[loose[near[0]]])
     return _merged(groups, first, member[np.append(cells.of_point, neighbours[near])])
@@ -194,7 +207,7 @@ def _is_wide_or_thin(points: _Points, groups: Array) -> Array:
 
     covariances = np.stack([means_by(groups, offsets * axis[:, None]) for axis in offsets.T], 1)
     _, across, along = np.linalg.eigvalsh(covariances).T
-    is_thin = (along > _THIN**2 * across) & (np.bincount(groups) > _NEIGHBOURS)
+    is_thin = (along > _THIN**2 * across) & (np.bincount(groups) > NEIGHBOURS)
     return is_wide | (is_thin & (counts >= _FEW_SPLATS))
 
 
@@ -203,6 +216,6 @@ def _is_hanging(points: _Points, groups: Array, stays: Array) -> Array:
     counts = np.bincount(groups, points.counts)
     is_hanging = ~stays & (counts >= max(_HANGING_SPLATS, _HANGING_SHARE * counts.sum()))[groups]
     if is_hanging.any() and stays.any():
-        gaps = _nearest(points.positions[stays], points.positions[is_hanging])[0][:, 0]
+        gaps = nearest(points.positions[stays], points.positions[is_hanging])[0][:, 0]
         is_hanging[is_hanging] = gaps < _HANGING_SIZES * points.sizes[is_hanging]
     return is_hanging
