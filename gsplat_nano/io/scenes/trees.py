@@ -11,7 +11,7 @@ from ...support.arrays import Array, row_slices
 from ...support.paging import paged_slices, release_pages
 from .stored import Tree, Unreadable
 
-MAX_HEIGHT = 64  # a renderer walks a level at a time. The largest scene has about 20
+MAX_HEIGHT = 64  # a renderer walks a level at a time. A scene of 14 million splats has 14
 
 _PARENTS_AT_ONCE = 16_384
 # The upper bits of a float32 that is not negative sort as it does. A bin spans under 1%.
@@ -58,23 +58,21 @@ def checked_height(tree: Tree, leaf_count: int) -> int:
 
 def pruned(tree: Tree, leaf_count: int, most_nodes: int) -> Pruned:
     """The nodes with the least errors lose their children, until few enough are left."""
-    counts = np.diff(tree.first_child).astype(np.uint8)
-    can_open = tree.errors >= _least_error(
-        tree.errors, counts, most_nodes - tree.first_child[0].item()
-    )
-    is_kept = np.zeros(len(tree.children), bool)
+    errors, radii, first_child, children = tree
+    counts = np.diff(first_child).astype(np.uint8)
+    can_open = errors >= _least_error(errors, counts, most_nodes - int(first_child[0]))
+    is_leaf = np.zeros(len(children), bool)
     for nodes, _ in _walk(tree, leaf_count, can_open):
-        is_kept[nodes] = True
-    is_inner = is_kept[leaf_count:] & can_open
-    is_leaf = np.concatenate([is_kept[:leaf_count], is_kept[leaf_count:] & ~can_open])
+        is_leaf[nodes] = True
+    kept = children[is_leaf[children]]
+    is_inner = is_leaf[leaf_count:] & can_open
+    is_leaf[leaf_count:] &= ~can_open
 
-    numbers = np.cumsum(is_leaf, dtype=np.uint32) - np.uint32(1)
-    first_inner = np.count_nonzero(is_leaf)
-    numbers[leaf_count:][is_inner] = np.arange(first_inner, first_inner + is_inner.sum())
-    children = numbers[tree.children[is_kept[tree.children]]]
-    first_child = np.cumsum(np.append(tree.first_child[:1], counts[is_inner]), dtype=np.uint32)
-    kept = Tree(tree.errors[is_inner], tree.radii[is_inner], first_child, children)
-    return Pruned(kept, is_leaf, is_inner)
+    # A node's new number is its rank among those kept, with the leaves first.
+    kept[~is_leaf[kept]] += len(children)
+    children = np.searchsorted(np.sort(kept), kept).astype(np.uint32)
+    first_child = np.cumsum(np.append(first_child[:1], counts[is_inner]), dtype=np.uint32)
+    return Pruned(Tree(errors[is_inner], radii[is_inner], first_child, children), is_leaf, is_inner)
 
 
 def _least_error(errors: Array, counts: Array, most_children: int) -> Array:
