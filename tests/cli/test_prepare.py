@@ -40,7 +40,7 @@ def test_it_saves_what_prepare_gives(output):
     assert run(f"prepare {output} -o again.npz").exit_code == 0
 
 
-@pytest.mark.parametrize("suffix", ["sog", "spz", "compressed.ply"])
+@pytest.mark.parametrize("suffix", ["sog", "spz", "compressed.ply", "lod"])
 def test_a_format_without_levels_is_refused_before_the_scene_is_read(suffix):
     result = run(f"prepare missing.ply -o out.{suffix}")
     assert result.exit_code == 1 and "cannot hold levels of detail. Use .npz" in result.output

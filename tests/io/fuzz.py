@@ -113,7 +113,8 @@ def scene_makers(folder):
             other_type = rng.choice(["f8", array.dtype.newbyteorder()])
             arrays[name] = rng.choice([array.astype(other_type), array.ravel()[1:]])
         else:
-            odd = [np.nan, np.inf, -1, 1e30] if array.dtype.kind == "f" else [2**32 - 1]
+            is_float = array.dtype.kind == "f"
+            odd = [np.nan, np.inf, -1, 1e30] if is_float else [np.iinfo(array.dtype).max]
             array.flat[rng.randrange(array.size)] = rng.choice([*odd, 0, *array.flat[:9]])
         write_arrays(file, arrays)
         return file.getvalue()

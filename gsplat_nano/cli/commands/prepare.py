@@ -6,7 +6,7 @@ import click
 
 from .. import options
 from ..messages import progress
-from ..outputs import check_scene_output, refuse_to_overwrite
+from ..outputs import check_file_output, refuse_to_overwrite
 from ..scene_cameras import (
     cameras_saved_with,
     own_camera_file,
@@ -38,7 +38,7 @@ def prepare(source: str, output: Path, sh_degree: int | None) -> None:
     """
     from ...io.scenes.preparing import prepare_file
 
-    check_scene_output(output, source)
+    check_file_output(output, source)
     if needs_cameras := would_find_other_cameras(output, source):
         refuse_to_overwrite(own_camera_file(output), source)
     with progress(0, "splat") as bar:

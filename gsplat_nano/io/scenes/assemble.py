@@ -82,7 +82,8 @@ def assemble(
         provenance = provenance.after(f"lowered SH degree {stored.sh_degree} to {degree}")
     if tags.color_space:
         provenance = provenance.after(f"converted the colours from {tags.color_space} to sRGB")
-    arrays, extras = ({name: each[name][:count] for name in each} for each in (arrays, extras))
+    arrays = {name: values[:count] for name, values in arrays.items()}
+    extras = {name: values[:count] for name, values in extras.items()}
     scene = _scene(stored, source, tags._replace(provenance=provenance), arrays, extras)
     return scene, dict(dropped)
 
@@ -92,9 +93,8 @@ def adopt(stored: Stored, source: str, whole: Batch) -> Scene | None:
     arrays = {name: getattr(whole, name) for name in _VALID_RANGES}
     for name, values in arrays.items():
         for rows in paged_slices(values):
-            if not _is_valid(name, values[rows]) or (
-                name == "quats" and not are_unit(values[rows])
-            ):
+            is_valid = _is_valid(name, values[rows])
+            if not is_valid or (name == "quats" and not are_unit(values[rows])):
                 return None
     return _scene(stored, source, _tags(stored), arrays, dict(whole.extras or {}))
 

@@ -32,7 +32,7 @@ class Table:
 
     def __init__(self, archive: ZipFile, name: str, kinds: str = "fiub") -> None:
         self._archive, self._name, self._member = archive, name, f"{name}.npy"
-        if self._member not in archive.namelist():
+        if self._member not in archive.NameToInfo:
             raise Unreadable(f"lacks the array {name}. {CUT_OFF}")
         with open_member(archive, self._member) as stream, damaged_if(Exception):
             self.shape, self._is_fortran_order, self.dtype = _read_header(stream)

@@ -18,6 +18,7 @@ from ...scene import Scene, inner_nodes, splat_arrays
 from ...support.arrays import Array, finite_array, finite_number
 from ...support.paging import mapped_bytes
 from .comments import Tags, original_of
+from .limits import Limits, Unwritable
 from .npz import Splats, splat_names
 from .npz_container import Table, names_in, write_arrays
 from .stored import CUT_OFF, Batch, Levels, Stored, Tree, Unreadable, damaged_if
@@ -28,6 +29,14 @@ _NODE = "node_"
 _TREE_NAMES = dict(zip(Tree._fields, ("node_errors", "node_radii", "first_child", "children")))
 _CAMERA_FIELDS = ("width", "height", "fx", "fy", "cx", "cy", "distortion", "name", "time")
 _MAX_SETTINGS_BYTES = 16 << 20
+_MAX_EXTRAS = 10_000  # they are read side by side
+
+
+def limits_for(scene: Scene) -> Limits | None:
+    """It has no limits on values."""
+    if len(scene.extras) > _MAX_EXTRAS:
+        raise Unwritable(f"it has over {_MAX_EXTRAS:,} extras. Save it as plain PLY.")
+    return None
 
 
 def write(scene: Scene, file: BinaryIO) -> list[str]:
@@ -88,6 +97,8 @@ def read(archive: ZipFile, file: BinaryIO) -> Stored:
         shapes = {f"motion_{name}": (splats.count, *row) for name, row in ROW_SHAPES.items()}
         motion = [Table(archive, name).require(shape) for name, shape in shapes.items()]
     with damaged_if(Exception):
+        if len(settings["extras"]) > _MAX_EXTRAS:
+            raise Unreadable(f"has over {_MAX_EXTRAS:,} extra columns. {CUT_OFF}")
         extras = {
             name: Table(archive, f"extra_{i}").require((splats.count,))
             for i, name in enumerate(settings["extras"])

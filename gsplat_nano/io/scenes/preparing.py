@@ -16,7 +16,7 @@ from ...support.paging import release_pages, temporary_array
 from ..sources import SourceLike, load_context
 from .folders import find_scene_file
 from .reading import read_scene
-from .writing import check_writable, save, writer_for
+from .writing import check_keeps_levels, check_writable, save
 
 
 @load_context()
@@ -59,11 +59,7 @@ def prepare_file(
 
 
 def _check_output(source: SourceLike, path: Path) -> None:
-    if not writer_for(path).keeps_levels:
-        raise SplatError(
-            f"{path} names a format that cannot hold levels of detail. "
-            "Use .npz, which opens quickest, or plain .ply, which other programs open too."
-        )
+    check_keeps_levels(path)
     check_replaceable(path)
     found = find_scene_file(source)
     inputs = [each for each in (found.path, found.address.location) if isinstance(each, Path)]

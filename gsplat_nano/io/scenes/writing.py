@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO, Callable, Iterator, NamedTuple
@@ -38,7 +38,7 @@ class Writer(NamedTuple):
 
 _PLY = Writer(ply.limits_for, ply_levels.write, keeps_levels=True)
 _STG_PLY = Writer(stg_ply.limits_for, stg_ply.write)
-_NPZ = Writer(lambda scene: None, npz_scene.write, keeps_levels=True)
+_NPZ = Writer(npz_scene.limits_for, npz_scene.write, keeps_levels=True)
 WRITERS = {
     ".compressed.ply": Writer(compressed_ply.limits_for, compressed_ply.write),
     ".ply": _PLY,
@@ -78,6 +78,16 @@ def check_writable(scene: Scene, path: Path) -> None:
     with _refusing(path):
         if found := writer.limits_for(held):
             limits.check(held, found)
+
+
+def check_keeps_levels(path: Path) -> None:
+    with suppress(SplatError):
+        if writer_for(path).keeps_levels:
+            return
+    raise SplatError(
+        f"{path} names a format that cannot hold levels of detail. "
+        "Use .npz, which opens quickest, or plain .ply, which other programs open too."
+    )
 
 
 @contextmanager

@@ -45,7 +45,7 @@ def is_plain_archive(path: Path) -> bool:
 
 
 def open_member(archive: ZipFile, name: str) -> IO[bytes]:
-    if name not in archive.namelist():
+    if name not in archive.NameToInfo:
         spellings = [own for own in archive.namelist() if own.casefold() == name.casefold()]
         if len(spellings) != 1:
             raise Unreadable(f"lacks its part {name!r}. {CUT_OFF}")

@@ -125,6 +125,15 @@ def test_an_npz_that_cannot_be_mapped_is_read(tmp_path, monkeypatch):
     assert_identical(gn.load(saved(PREPARED, tmp_path / "a.npz")), PREPARED)
 
 
+def test_an_npz_has_a_limit_of_extras(tmp_path, monkeypatch):
+    path = saved(random_scene(**TAGGED), tmp_path / "a.npz")
+    monkeypatch.setattr(npz_scene, "_MAX_EXTRAS", 1)
+    with pytest.raises(gn.SplatError, match="over 1 extra columns"):
+        gn.load(path)
+    with pytest.raises(gn.SplatError, match="over 1 extras"):
+        gn.save(random_scene(**TAGGED), path)
+
+
 def test_an_npz_can_be_written_to_a_pipe(tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe.npz")
     reader = threading.Thread(target=lambda: (tmp_path / "a.npz").write_bytes(pipe.read_bytes()))
