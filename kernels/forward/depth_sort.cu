@@ -41,6 +41,7 @@ struct LowPass {
     first_slot = blockIdx.x * per_span * PREPROCESS_SPLATS;
     items = all + first_slot, rows_before = table, rows = row.total;
   }
+  __device__ bool is_idle() const { return blockIdx.x > 0 && rows == 0; }
   __device__ void load(uint first_row, int count, SortItem (&held)[SORT_ROWS]) const {
     const uint row = first_row + lane_id() % 16;  // each lane finds one
     const uint* batch = rows_before;
@@ -64,15 +65,16 @@ struct LowPass {
 template <int DIGIT>
 struct LaterPass {
   static constexpr bool HAS_GAPS = false;
+  Span span;
   const SortItem* items;
   const uint* key_of_slot;
-  uint rows, spans;
+  uint rows = (span.end - span.begin) / 32, spans = span.spans;
 
-  __device__ LaterPass(const SortBuffers& buffers) : key_of_slot(buffers.key_of_slot) {
-    const Span span(ceil_div(buffers.counters->visible, SORT_UNIT) * SORT_UNIT, SORT_UNIT,
-                    gridDim.x);
-    items = buffers.source + span.begin, rows = (span.end - span.begin) / 32, spans = span.spans;
-  }
+  __device__ LaterPass(const SortBuffers& buffers)
+      : span(ceil_div(buffers.counters->visible, SORT_UNIT) * SORT_UNIT, SORT_UNIT, gridDim.x),
+        items(buffers.source + span.begin),
+        key_of_slot(buffers.key_of_slot) {}
+  __device__ bool is_idle() const { return span.is_idle(); }
   __device__ void load(uint first_row, int count, SortItem (&held)[SORT_ROWS]) const {
     const SortItem* first = items + 32 * first_row + lane_id();
     for_each_held(count, [&](int i) { held[i] = read_only(first[32 * i]); });
@@ -91,7 +93,7 @@ __device__ inline DigitCounts counts_in(const SortBuffers& buffers) {
 template <class Pass>
 __device__ inline void count_digits(const Pass& pass, const SortBuffers& buffers) {
   __shared__ Digits counts[BLOCK];
-  if (blockIdx.x >= pass.spans) return;
+  if (pass.is_idle()) return;
   counts[threadIdx.x] = {};
   __syncthreads();
   const TwoItems* next = (const TwoItems*)pass.items + threadIdx.x;
@@ -121,7 +123,7 @@ __device__ inline uint scatter_digits(const Pass& pass, const SortBuffers& buffe
     SortItem items[SORT_ROWS * BLOCK];
   } shared;
   __shared__ uint2 position_to_output[DIGITS / 2];
-  if (blockIdx.x >= pass.spans || (blockIdx.x > 0 && pass.rows == 0)) return 0;
+  if (pass.is_idle()) return 0;
 
   // Each warp takes one run of a batch's rows, which keeps the sort stable.
   SortItem items[SORT_ROWS];

@@ -113,13 +113,6 @@ extern "C" __global__ void __launch_bounds__(BLOCK, 1)
     if (blockIdx.x == 0) frame_words[threadIdx.x] = word;
   }
   __syncthreads();
-  if (thread < draw_count) {
-#if __CUDA_ARCH__ < 700  // a Nano has too few registers to hold a whole draw
+  if (thread < draw_count)
     make_draw(frame, layer, index, object, objects, object_count, draws[thread]);
-#else
-    Draw draw;
-    make_draw(frame, layer, index, object, objects, object_count, draw);
-    draws[thread] = draw;
-#endif
-  }
 }
