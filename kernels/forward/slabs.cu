@@ -8,7 +8,7 @@ __device__ inline void choose_slab(const Frame& frame, uint samples, Slab* slab)
   const Prefix cell = block_prefix(samples);
   const float splats_a_pixel =
       float(cell.total) * PREPROCESS_SPLATS / (frame.panel.width * frame.panel.height);
-  const uint count = clamp(rintf(frame.slab_gain * sqrtf(splats_a_pixel)), 1, MOST_SLABS);
+  const uint count = clamp(rintf(SLAB_GAIN * sqrtf(splats_a_pixel)), 1, MOST_SLABS);
   // A cell goes to the slab that holds its middle sample.
   const uint own = min((2 * cell.before + samples) * count / (2 * cell.total + 1), count - 1);
   const uint first = __syncthreads_count(own < frame.slab),

@@ -154,6 +154,13 @@ class Buffers:
                 self._depth_bytes(self.layers), np.uint8
             )
 
+    def scratch(self, name: str, size: int) -> DeviceArray:
+        """At least that many bytes, which the next frame may overwrite."""
+        if name not in self.arrays or self.arrays[name].nbytes < size:
+            self.arrays.pop(name, None)  # so that both are never held
+            self.arrays[name] = self._device.empty(size, np.uint8)
+        return self.arrays[name]
+
     @property
     def max_chunks(self) -> int:
         """What the pair lists may grow to now. Free memory changes, so no reading is kept."""

@@ -57,8 +57,8 @@ class Job:
         if not has_budget and slabs.suits_slabs(request, slots, pipeline.multiprocessors):
             with suppress(GpuFullError):
                 for field, size in slabs.scratch_bytes(camera.width, camera.height).items():
-                    self._point(field, device.empty(size, np.uint8), 0)
-                self.in_slabs, self._frame.slab_gain = True, slabs.SLAB_GAIN
+                    self._point(field, pipeline.buffers.scratch(field, size), 0)
+                self.in_slabs = True
         self.passes = passes(camera.width, camera.height, self._views, self._at_once, 0)
 
     def add_output(self, field: str, array: DeviceArray) -> None:

@@ -7,10 +7,8 @@ import math
 from ...spec import TILE
 from ..request import Request
 from .compile import allows_slabs
-from .constants import MAX_PANEL, SAVED_TILE_BYTES
+from .constants import MAX_PANEL, SAVED_TILE_BYTES, SLAB_GAIN
 
-# Each slab costs a dozen launches and a visit to every open tile. It saves work on hidden splats.
-SLAB_GAIN = 1.4  # slabs, for each square root of the splats in view a pixel
 _LEAST_SLOTS_PER_MULTIPROCESSOR = 1_000_000
 _USUAL_SHARE_IN_VIEW = 0.5
 
@@ -30,7 +28,7 @@ def suits_slabs(request: Request, slots: int, multiprocessors: int) -> bool:
 
 
 def scratch_bytes(width: int, height: int) -> dict[str, int]:
-    """By the Frame's field. They last for one frame, and so a memory budget rules slabs out."""
+    """By the Frame's field. They grow with the picture, so a memory budget rules slabs out."""
     across, down = -(-width // TILE), -(-height // TILE)
     return {
         "open_lanes": 4 * across * down,

@@ -125,7 +125,6 @@ FRAME = Struct(
     "int* box_corners",
     # For a view that is drawn in slabs: see slabs.cu.
     "uint slab",
-    "float slab_gain",  # slabs, for each square root of the splats a pixel
     "uint* open_lanes, open_sums",
     "void* saved_pixels",
 )

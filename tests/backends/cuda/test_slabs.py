@@ -17,7 +17,6 @@ CAMERAS = {"pinhole": camera(101, 67), **cameras(100)}
 @pytest.fixture(autouse=True)
 def small_scenes_get_slabs(monkeypatch):
     monkeypatch.setattr(slabs, "_LEAST_SLOTS_PER_MULTIPROCESSOR", 0)
-    monkeypatch.setattr(slabs, "SLAB_GAIN", 5)
 
 
 def job_of(renderer, cam):
@@ -28,9 +27,9 @@ def job_of(renderer, cam):
     return job
 
 
-def crowd(count=20_000, **options):
+def crowd(count=120_000, **options):
     """In spatial order, as the compact formats store it, so that clusters are small."""
-    scene = random_scene(count, **{"size": 0.04, "opacity": (0.3, 1), **options})
+    scene = random_scene(count, **{"size": 0.016, "opacity": (0.3, 1), **options})
     return scene[morton_order(scene.means)]
 
 
@@ -52,16 +51,15 @@ def test_slabs_draw_the_same_frame(cuda, name):
     np.testing.assert_array_equal(kernels.render(cam), frame.rgb)
 
 
-def test_long_tiles_go_on_in_the_next_slab(any_size_gpu, monkeypatch):
-    monkeypatch.setattr(slabs, "SLAB_GAIN", 0.6)
-    scene, cam = crowd(40_000, size=0.02, opacity=(0.02, 0.4)), camera(40, 24)
+def test_long_tiles_go_on_in_the_next_slab(any_size_gpu):
+    scene, cam = crowd(40_000, size=0.02, opacity=(0.02, 0.4)), gn.Camera(96, 64, 40, 40)
     kernels, reference = (gn.Renderer(scene, backend) for backend in (any_size_gpu, "numpy"))
     assert 1 < job_of(kernels, cam).launched_slabs < 5
     assert_same_frame(kernels.render_rgbd(cam), reference.render_rgbd(cam))
 
 
 def test_posed_objects_of_several_kinds(cuda):
-    scenes = [crowd(12_000), moving_scene(4000, size=0.05), crowd(6000, seed=1, sh_degree=1)]
+    scenes = [crowd(60_000), moving_scene(20_000, size=0.02), crowd(30_000, seed=1, sh_degree=1)]
     poses = [pose((0, 0, 0.5), (0, 0, 1), 0.8), np.eye(4), pose((0, 0, 1), (0, 0.2, 0), 1.3)]
     kernels, reference = (gn.Renderer(scenes, backend) for backend in (cuda, "numpy"))
     assert_same_frame(*(r.render_rgbd(camera(), 0.4, poses=poses) for r in (kernels, reference)))
@@ -69,7 +67,7 @@ def test_posed_objects_of_several_kinds(cuda):
 
 def test_what_lies_behind_a_wall_is_not_listed(cuda):
     wall = splats([[0, 0, 1 + n / 1000] for n in range(6)], (5, 5, 1e-4), 0.9)
-    behind = crowd(30_000).transformed(pose((0, 0, 2)))
+    behind = crowd().transformed(pose((0, 0, 2)))
     renderer = gn.Renderer([wall, behind], cuda)
     assert_same_picture(renderer.render(camera()), draw([wall, behind], camera()))
     assert job_of(renderer, camera()).blends < renderer.stats.pairs / 3
@@ -77,8 +75,8 @@ def test_what_lies_behind_a_wall_is_not_listed(cuda):
 
 def test_splats_at_one_depth_keep_their_order(cuda):
     rng = np.random.default_rng(0)
-    means = np.column_stack([rng.uniform(-1, 1, (20_000, 2)), rng.choice([2, 2.125, 3], 20_000)])
-    scene = splats(means, 0.02, 0.6, rng.uniform(0, 1, (20_000, 3)))
+    means = np.column_stack([rng.uniform(-1, 1, (50_000, 2)), rng.choice([2, 2.125, 3], 50_000)])
+    scene = splats(means, 0.01, 0.6, rng.uniform(0, 1, (50_000, 3)))
     renderer = gn.Renderer(scene, cuda)
     assert job_of(renderer, camera()).launched_slabs > 2
     assert_same_picture(renderer.render(camera()), draw(scene, camera()))
@@ -89,6 +87,13 @@ def test_a_view_of_few_splats_is_one_slab(cuda):
     away = camera().with_pose(pose((0, 0, -1), (0, np.pi, 0)))
     assert job_of(renderer, away).launched_slabs == 1
     assert not renderer.render(away).any()
+
+
+def test_the_saved_tiles_count_as_held_memory(cuda):
+    renderer, cam = gn.Renderer(crowd(), cuda), camera()
+    before = renderer.gpu_bytes
+    renderer.render(cam)
+    assert renderer.gpu_bytes - before >= 24 * cam.width * cam.height
 
 
 def test_a_memory_budget_is_kept(cuda):
@@ -102,7 +107,7 @@ def test_a_later_slab_may_need_the_fourth_pass_or_smaller_panels(cuda, monkeypat
     ]
     assert_same_picture(draw(scenes, camera(), cuda), draw(scenes, camera()))
     monkeypatch.setattr(buffers, "_BLENDS_PER_MULTIPROCESSOR", 0)
-    scenes = [crowd(8000, opacity=(0.01, 0.1)), splats([[0, 0, 9]] * 1000, 20, 0.3)]
+    scenes = [crowd(50_000, opacity=(0.01, 0.1)), splats([[0, 0, 9]] * 6000, 20, 0.3)]
     assert len(job_of(gn.Renderer(scenes, cuda), camera()).passes) > 1
     assert_same_picture(draw(scenes, camera(), cuda), draw(scenes, camera()))
 
