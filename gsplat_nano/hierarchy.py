@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+import numpy as np
+
 from .support.arrays import Array
 
 MOST_CHILDREN = 8
@@ -35,3 +37,10 @@ class Hierarchy(NamedTuple):
     @property
     def roots(self) -> Array:
         return self.children[: self.first_child[0]]
+
+    def children_of(self, inner: Array) -> tuple[Array, Array]:
+        """The nodes below these inner nodes, in turn, and how many each has."""
+        starts = self.first_child[inner].astype(np.intp)
+        counts = self.first_child[inner + 1] - starts
+        places = np.repeat(starts + counts - counts.cumsum(), counts) + np.arange(counts.sum())
+        return self.children[places].astype(np.intp), counts

@@ -16,9 +16,10 @@ import numpy as np
 from .backends.arguments import each_frame, object_poses, output_names, with_batch
 from .backends.cuda.backend import CudaBackend
 from .backends.draws import SceneObject
+from .backends.paced import PacedBackend
 from .backends.reference import ReferenceBackend
 from .backends.reference.probe import Probe, probe
-from .backends.request import CLOSED, Backend, FrameStats, Request
+from .backends.request import CLOSED, Backend, CuttingBackend, FrameStats, Request
 from .backends.settings import Settings
 from .camera import Camera
 from .errors import CudaUnavailableError, SplatError, SplatWarning
@@ -82,6 +83,9 @@ class Renderer:
     and `dilation` follow the scene by default. `stream` is the CuPy stream to draw on, and
     `memory_budget` the most bytes of GPU memory to hold.
 
+    With `fps`, each frame is the best picture that can be drawn in its time, and depends on the
+    frames before it. Scenes are then prepared if they were not, and antialiased by default.
+
     Every call that draws takes `poses`: (objects, 4, 4) object-to-world similarities.
     """
 
@@ -99,14 +103,22 @@ class Renderer:
         dilation: float | None = None,
         stream: Any = None,
         memory_budget: int | None = None,
+        fps: float | None = None,
     ) -> None:
         scenes = scene_list(scene)
         if memory_budget is not None:
             memory_budget = int(positive_number("memory_budget", memory_budget))
+        if fps is not None:
+            fps, scenes = positive_number("fps", fps), _for_a_rate(scenes, antialiased)
         self._objects = [SceneObject.of(each, antialiased, dilation, near) for each in scenes]
         self._is_dynamic = any(each.dynamic for each in scenes)
         self._settings = Settings.for_scenes(scenes, background, near)
-        self._backend = _open_backend(backend, self._objects, self._settings, stream, memory_budget)
+        if fps is not None:
+            self._objects = [
+                each._replace(hierarchy=each.scene.hierarchy) for each in self._objects
+            ]
+        opened = _open_backend(backend, self._objects, self._settings, stream, memory_budget)
+        self._backend: Backend = opened if fps is None else PacedBackend(opened, self._objects, fps)
         self._is_closed = False
         self._shows_pictures = is_ipython_running()
         self._last: Request | None = None
@@ -120,6 +132,17 @@ class Renderer:
     def device_name(self) -> str | None:
         """The GPU's name, or None on numpy."""
         return self._backend.device_name
+
+    @property
+    def fps(self) -> float | None:
+        """The rate that it holds, if it was made with one. It can then be changed."""
+        return self._backend.pacer.fps if isinstance(self._backend, PacedBackend) else None
+
+    @fps.setter
+    def fps(self, fps: float) -> None:
+        if not isinstance(self._backend, PacedBackend):
+            raise _FixedSetting("This Renderer was made without fps. Make a new one with it.")
+        self._backend.pacer.change_rate(positive_number("fps", fps))
 
     @property
     def gpu_bytes(self) -> int:
@@ -280,13 +303,25 @@ def _displayable(image: Array) -> Array:
     return image.view(Picture)
 
 
+def _for_a_rate(scenes: list[Scene], antialiased: bool | None) -> list[Scene]:
+    """There is no trainer's picture to match, so by default they get the best filter."""
+    from .merging.tree import prepare
+
+    def made_ready(scene: Scene) -> Scene:
+        scene = scene if scene.dynamic else prepare(scene)
+        return scene.with_antialiasing() if antialiased is None or antialiased else scene
+
+    ready = {scene: made_ready(scene) for scene in dict.fromkeys(scenes)}
+    return [ready[scene] for scene in scenes]
+
+
 def _open_backend(
     name: str,
     objects: list[SceneObject],
     settings: Settings,
     stream: Any,
     memory_budget: int | None,
-) -> Backend:
+) -> CuttingBackend:
     if name not in ("auto", "cuda", "numpy"):
         raise SplatError(f'backend must be "auto", "cuda" or "numpy", not {name!r}.')
     if name != "numpy":

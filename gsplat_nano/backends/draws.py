@@ -13,6 +13,7 @@ import numpy as np
 
 from .. import spec
 from ..errors import SplatError
+from ..hierarchy import Hierarchy
 from ..lenses import Lens
 from ..scene import Scene
 from ..support.arrays import Array, finite_number
@@ -27,6 +28,7 @@ class SceneObject(NamedTuple):
     antialiased: bool
     dilation: float
     radius: float  # of the whole scene; only the default near plane needs it
+    hierarchy: Hierarchy | None = None  # only if it is drawn by cuts
 
     @classmethod
     def of(

@@ -11,6 +11,7 @@ from ..camera import Camera
 from ..errors import SplatError
 from ..spec import TILE
 from ..support.arrays import Array
+from .cuts import Choice
 
 CLOSED = "This Renderer is closed. Make a new one."
 
@@ -37,6 +38,7 @@ class Request(NamedTuple):
     alpha: bool = False
     ids: bool = False  # not with expected depth
     batch: Batch | None = None
+    enlarged_to: tuple[int, int] | None = None  # the outputs' width and height, if not the camera's
 
     @property
     def traced_depth(self) -> str | None:
@@ -124,3 +126,8 @@ class Backend(Protocol):
         """For each object, ascending rows that include all that reach the pixel. None means all."""
 
     def close(self) -> None: ...
+
+
+class CuttingBackend(Backend, Protocol):
+    def choose(self, request: Request, threshold: float, room: int) -> Choice:
+        """Chooses the cut that the next frames draw, of `room` nodes or fewer for each object."""

@@ -11,6 +11,7 @@ struct Blending {
   // Sums start afresh in each batch: an fp16 value near 1 would not notice a faint splat.
   Pair red = {}, green = {}, blue = {};
   Pair before_median = {};  // a count of splats
+  int above_cover = 0;      // the same, up to the next check
 
   // Returns the splat's weight.
   __device__ Pair add(const SplatSample<Pair>& splat) {
@@ -73,6 +74,9 @@ __device__ inline bool blend(Batch& batch, const RayDepth* ray_depths, const Ray
 #endif
     has_open = false;
     unrolled<TILES>([&](int tile) {
+      if (NOTES_COVER &&
+          is_right_above(sums[tile].transmittance, Batch::pair(twice(lane.cover_level))))
+        sums[tile].above_cover = first + SPLATS;
 #pragma unroll
       for (int four = 0; four < SPLATS; four += 4) {
         SplatSample<Pair> samples[4];
@@ -106,6 +110,12 @@ __device__ inline bool blend(Batch& batch, const RayDepth* ray_depths, const Ray
   }
 
   unrolled<TILES>([&](int tile) { sums[tile].add_to(pixels[tile]); });
+#if NOTES_COVER
+  unrolled<TILES>([&](int tile) {
+    const uint last = __shfl_sync(ALL_LANES, slot, min(sums[tile].above_cover, count) - 1);
+    if (sums[tile].above_cover) pixels[tile].cover = last;
+  });
+#endif
 #if DEPTH == MEDIAN_DEPTH
   // Also where no splat was sought: rounding to fp16 may itself have brought a pixel to its median.
   bool lacks_median = false;

@@ -40,3 +40,12 @@ __device__ inline Frustum plain_frustum(const Draw& draw) {
   frustum.near = 0.5f * draw.near - rounding;
   return frustum;
 }
+
+__device__ inline bool may_hold(const Frustum& frustum, const Bound& bound);
+
+// The cluster counts as one splat that is large enough to reach wherever its own splats do.
+__device__ inline bool may_hold(Frustum frustum, const Cluster& cluster) {
+  frustum.near -= frustum.depth_per_spread * cluster.spread;
+  return may_hold(
+      frustum, Bound{cluster.centre, cluster.radius + frustum.radius_per_spread * cluster.spread});
+}

@@ -21,6 +21,9 @@ struct alignas(16) Pixels {
 
   __device__ bool lacks_median() const { return median.x == NO_MEDIAN || median.y == NO_MEDIAN; }
 #endif
+#if NOTES_COVER
+  uint cover;  // the last splat that its right pixel met above its level, roughly
+#endif
 };
 
 __device__ inline float2 mad(float2 a, float2 b, float2 c) {
@@ -35,6 +38,9 @@ __device__ inline bool is_any_above(float2 a, float2 b) { return a.x > b.x || a.
 #if FP16
 __device__ inline bool is_any_above(Half2 a, Half2 b) { return is_above(a, b).bits; }
 #endif
+// For values that are not negative. Where the right ones are equal, it may say either.
+__device__ inline bool is_right_above(float2 a, float2 b) { return a.y > b.y; }
+__device__ inline bool is_right_above(Half2 a, Half2 b) { return a.bits > b.bits; }
 __device__ inline float2 to_float2(float2 pair) { return pair; }
 __device__ inline float2 twice(float value) { return {value, value}; }
 __device__ inline bool is_open(float2 transmittance) {
@@ -58,12 +64,13 @@ struct Lane {
   Half2 x = {kept(to_half2(lane_id() % 4 * 2 - 3.5f, lane_id() % 4 * 2 - 2.5f).bits)};
   // An instruction has room for one constant. Compilers must not see that this is another.
   Half2 exp_coefficient_0 = {kept(EXP_COEFFICIENT_0 + threadIdx.x / 1024)};
+  float cover_level = NOTES_COVER ? kept(FULL_TRANSMITTANCE * own_cover_level()) : 0;
 
   // The same from the centre of a strip, for one of its tiles.
   __device__ Lane in_strip(int tile, int tiles) const {
 #if FP16
     const Half2 one = to_half2(1, 1), shift = to_half2(TILE * (tile - 0.5f), TILE * (tile - 0.5f));
-    if (tiles > 1) return {row, mad(x, one, shift), exp_coefficient_0};
+    if (tiles > 1) return {row, mad(x, one, shift), exp_coefficient_0, cover_level};
 #endif
     return *this;
   }

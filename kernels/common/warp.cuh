@@ -44,6 +44,13 @@ __device__ inline Record read_only(const Record& stored) {
   return record;
 }
 
+// The block's first threads copy a piece each.
+template <class Record>
+__device__ inline void copy_together(Record& target, const Record& source) {
+  if (threadIdx.x < sizeof(Record) / sizeof(uint4))
+    ((uint4*)&target)[threadIdx.x] = __ldg((const uint4*)&source + threadIdx.x);
+}
+
 // The same value. A shuffle stops compilers from working it out again at each use.
 template <class T>
 __device__ inline T kept(T value) {

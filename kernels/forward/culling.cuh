@@ -8,13 +8,9 @@ struct alignas(16) Survivor {
   uint slot;
 };
 
-// The cluster counts as one splat that is large enough to reach wherever its own splats do.
 __device__ inline bool may_hold_any(const Cluster& cluster, const Draw& draw, const Slab& slab) {
-  Frustum frustum = draw.frustum;
-  frustum.near -= frustum.depth_per_spread * cluster.spread;
-  const Bound whole = {cluster.centre, cluster.radius + frustum.radius_per_spread * cluster.spread};
   return (cluster.spread >= UNBOUNDED) |
-         (may_hold(frustum, whole) & (!IN_SLABS || may_reach_slab(cluster, draw, slab)));
+         (may_hold(draw.frustum, cluster) & (!IN_SLABS || may_reach_slab(cluster, draw, slab)));
 }
 
 // Calls visit(first splat, whether the warp's own cluster may be in view) for each of the share's

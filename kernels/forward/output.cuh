@@ -108,8 +108,21 @@ __device__ inline void write_median(const RasterBuffers& buffers, const Frame& f
 }
 #endif
 
+__device__ inline void write_cover(const RasterBuffers& buffers, const Tile& tile,
+                                   const Output& output, const Pixels& pixels) {
+#if NOTES_COVER
+  if (!output.has(tile.corner)) return;
+  const Point pixel = tile.lane_pixel();
+  const bool is_covered = pixels.transmittance.y <= FULL_TRANSMITTANCE * own_cover_level();
+  output.frame->cover[cover_cell(x_of(pixel), y_of(pixel), output.width) * COVER_SAMPLES +
+                      own_cover_sample()] =
+      is_covered ? cover_sample(__ldg(&buffers.key_of_slot[pixels.cover])) : UNCOVERED;
+#endif
+}
+
 __device__ inline void write_depth_and_alpha(const RasterBuffers& buffers, const Tile& tile,
                                              const Output& output, const Pixels& pixels) {
+  write_cover(buffers, tile, output, pixels);
   if (DEPTH == NO_DEPTH && !output.has_alpha) return;
   const Frame frame = read_only(*buffers.frame);
   if (frame.alpha)

@@ -13,12 +13,15 @@ from ...errors import SplatError
 from ...lenses import Lens
 from ...support.arrays import Array, row_slices
 from ..arguments import check_poses
+from ..cuts import Choice
 from ..draws import SceneObject
 from ..request import CLOSED, FrameStats, Request, corner_grid_shape
 from ..settings import Settings
 from . import device as device_layer
+from .choosing import Chooser
 from .constants import SLOT_BITS
 from .device import Work
+from .enlarge import enlarged
 from .gpu_arrays import is_on_gpu
 from .job import Job
 from .passes import Pass
@@ -51,6 +54,8 @@ class CudaBackend:
                 device, objects, settings, memory_budget
             )
             self._open_pipeline.prepare()
+            is_cut = any(each.hierarchy for each in objects)
+            self._chooser = Chooser(device, self._open_pipeline) if is_cut else None
 
     @property
     def _pipeline(self) -> Pipeline:
@@ -60,7 +65,8 @@ class CudaBackend:
 
     @property
     def gpu_bytes(self) -> int:
-        return self._open_pipeline.buffers.nbytes if self._open_pipeline else 0
+        cover = self._chooser.nbytes if self._chooser else 0
+        return self._open_pipeline.buffers.nbytes + cover if self._open_pipeline else 0
 
     def draw(self, request: Request, on_gpu: bool) -> list[Array]:
         if request.batch is not None:
@@ -72,7 +78,15 @@ class CudaBackend:
         with self._device:
             job = self._start(request)
             self._finish()
-            return job.outputs if on_gpu else [*map(self._device.download, job.outputs)]
+            outputs = self._enlarged(job) if request.enlarged_to else job.outputs
+            return outputs if on_gpu else [*map(self._device.download, outputs)]
+
+    def choose(self, request: Request, threshold: float, room: int) -> Choice:
+        with self._device:
+            self._finish()
+            self._pipeline.begin_frame()
+            assert self._chooser is not None
+            return self._chooser.choose(request, threshold, room)
 
     def draw_many(self, requests: Iterable[Request]) -> Iterator[list[Array]]:
         """Each frame is copied out while the next is drawn."""
@@ -136,8 +150,17 @@ class CudaBackend:
     def close(self) -> None:
         with self._device:
             self._device.synchronize()
-            self._in_flight = self._open_pipeline = None
+            self._in_flight = self._open_pipeline = self._chooser = None
             self._device.release_unused_memory()
+
+    def _enlarged(self, job: Job) -> list[Array]:
+        assert job.request.enlarged_to is not None
+        outputs = [
+            enlarged(self._device, image, *job.request.enlarged_to, name == "depth")
+            for (name, *_), image in zip(job.request.outputs(), job.outputs)
+        ]
+        self._device.synchronize()
+        return outputs
 
     def _draw_batch(self, request: Request) -> list[Array]:
         """The poses are checked while the GPU draws. Bad ones do it no harm."""
@@ -179,7 +202,10 @@ class CudaBackend:
     def _job(self, request: Request) -> Job:
         self._finish()
         self._pipeline.begin_frame()
-        return Job(self._device, self._pipeline, request)
+        job = Job(self._device, self._pipeline, request)
+        if self._chooser and request.color:
+            job.note_cover(self._chooser.cover_for(request.camera))
+        return job
 
     def _start(self, request: Request) -> Job:
         job = self._job(request)
@@ -208,6 +234,8 @@ class CudaBackend:
                 self._launch(job, range(job.launched_slabs, demand.slabs))
             else:
                 job.is_finished = True
+                if self._chooser and job.notes_cover:
+                    self._chooser.trust_cover(job.request.camera)
 
     def _has_fitted(self, job: Job, demand: Any) -> bool:
         """If its passes lacked something, it provides that or cuts them up."""
@@ -245,13 +273,23 @@ class CudaBackend:
     def _plan(self, job: Job, one: Pass) -> Plan:
         request, sorts_top_digit = job.request, self._top_digit_frames > 0
         lens = request.camera.projection
-        return _plan(lens, one.views, request.traced_depth, sorts_top_digit, job.in_slabs)
+        depth = request.traced_depth
+        return _plan(lens, one.views, depth, sorts_top_digit, job.in_slabs, job.notes_cover)
 
     def _stages(self, job: Job, one: Pass, slab: int = 0) -> dict[str, Work]:
         return self._pipeline.stages_of(job.frame_for(one, slab), self._plan(job, one))
 
 
 @lru_cache(maxsize=256)
-def _plan(lens: Lens, views: int, depth: str | None, sorts_top_digit: bool, in_slabs: bool) -> Plan:
+def _plan(
+    lens: Lens,
+    views: int,
+    depth: str | None,
+    sorts_top_digit: bool,
+    in_slabs: bool,
+    notes_cover: bool,
+) -> Plan:
     layers = views * len(lens.copies)
-    return Plan(layers, lens.name, depth, sorts_top_digit, lens.has_blind_pixels, in_slabs)
+    return Plan(
+        layers, lens.name, depth, sorts_top_digit, lens.has_blind_pixels, in_slabs, notes_cover
+    )

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...errors import GpuFullError, SplatError
+from ..cuts import PRIORITY_BINS
 from . import constants, structs
 from .constants import BLOCK, MAX_BINS, SPANS_PER_GROUP
 from .device import Device, DeviceArray
@@ -111,6 +112,7 @@ class Buffers:
         records.upload(device)
         self.arrays: dict[str, DeviceArray] = {}
         self.layers = self.chunks = 0
+        self.generation = 0  # counts the times that the slots' buffers were replaced
         self._allocate_slots(1)
 
     @property
@@ -147,6 +149,19 @@ class Buffers:
             self._allocate_slots(layers)
         except GpuFullError:
             self._allocate_slots(held)
+
+    def hold_room(self, room: int) -> None:
+        """Gives each object that is drawn by cuts that many slots, or as many as fit."""
+        records, held, limit = self._records, self._records.room, self._limit(self.nbytes)
+        records.lay_out_slots(room)
+        while records.room > held and (
+            self._least_bytes(self.layers) > limit
+            or self.layers * records.slots_per_layer > MAX_SLOTS
+        ):
+            records.lay_out_slots(max(held, records.room * 3 // 4))
+        self._objects = records.objects()
+        records.upload_shares(self._device)
+        self._allocate_slots(self.layers)
 
     def hold_depth(self) -> None:
         if not self.arrays["depth_terms"].nbytes:
@@ -200,9 +215,16 @@ class Buffers:
 
     def _sizes(self, layers: int) -> dict[str, int]:
         slots, grids = layers * self._records.slots_per_layer, self.grids(layers)
+        objects, levels = len(self._records.slots), self._records.levels
+        for_cuts = {
+            "earlier_draws": structs.DRAW.size * objects,
+            "chosen": 4 * slots,
+            "cut_counts": 16 * -(-(PRIORITY_BINS + layers * objects * (levels + 1)) // 4),
+        }
         return {
+            **(for_cuts if levels else {}),
             "frame": structs.FRAME.size,
-            "draws": structs.DRAW.size * layers * len(self._records.first_slots),
+            "draws": structs.DRAW.size * layers * objects,
             "counters": sum(grids.counters.values()),
             "span_counts": 4 * max(grids.sort * _DIGITS, grids.binning * MAX_BINS),
             "ellipses": structs.ELLIPSE.size * slots,
@@ -232,6 +254,7 @@ class Buffers:
         # The old buffers go first, so that both are never held.
         self.layers = self.chunks = 0
         self.arrays.clear()
+        self.generation += 1
         device.release_unused_memory()
         for name, size in self._sizes(layers).items():
             self.arrays[name] = device.empty(size, np.uint8)

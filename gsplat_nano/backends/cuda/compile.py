@@ -5,12 +5,12 @@ from __future__ import annotations
 from functools import lru_cache
 from itertools import chain, product
 from pathlib import Path
-from typing import NamedTuple
+from typing import Iterable, NamedTuple
 
 import numpy as np
 
 from ... import spec
-from .. import alignment
+from .. import alignment, cuts
 from . import constants, precision, structs
 from .structs import SplatKind
 
@@ -23,12 +23,18 @@ _KERNELS = _PACKAGE / "kernels" if (_PACKAGE / "kernels").is_dir() else _PACKAGE
 _COMMON = "common/warp.cuh common/vector.cuh common/slots.cuh common/bins.cuh common/precision.cuh"
 _SPLATS = """common/sh.cuh common/motion.cuh common/draw.cuh {lens}
     common/ewa.cuh"""
-_TILES = """common/ray_depth.cuh common/pixels.cuh common/batches.cuh common/blend.cuh
-    common/tile.cuh"""
+_PROJECTING = f"""{_SPLATS} forward/pack_colors.cu forward/start_frame.cu forward/depth_shape.cuh
+    forward/counting.cuh forward/projecting.cuh"""
+_NODES = "detail/nodes.cuh detail/cut_share.cuh"
+_TILES = """common/cover.cuh common/ray_depth.cuh common/pixels.cuh common/batches.cuh
+    common/blend.cuh common/tile.cuh"""
 _FILES_OF_MODULE = {
-    "preprocess": f"""{_SPLATS} forward/pack.cu forward/start_frame.cu
-        forward/depth_shape.cuh forward/counting.cuh forward/slab_culling.cuh
-        forward/culling.cuh forward/preprocess.cu""",
+    "preprocess": f"""{_PROJECTING} forward/pack.cu forward/slab_culling.cuh forward/culling.cuh
+        forward/preprocess.cu""",
+    "preprocess_cut": f"{_PROJECTING} {_NODES} detail/pack_nodes.cu detail/preprocess_cut.cu",
+    "choose": f"""common/draw.cuh {{lens}} forward/depth_shape.cuh common/cover.cuh {_NODES}
+        detail/choose.cu""",
+    "enlarge": "detail/enlarge.cu",
     "sort": """forward/counting.cuh forward/depth_sort.cu forward/binning.cu forward/tile_masks.cu
         forward/slabs.cu forward/blind_pixels.cu forward/multiprocessors.cu""",
     "rasterize": f"{_TILES} forward/output.cuh forward/slab_tiles.cuh forward/rasterize.cu",
@@ -68,6 +74,7 @@ class Variant(NamedTuple):
     for_backward: bool = False  # colours are not clamped, and the background is always added
     long_batches: bool = False  # of the depth sort
     in_slabs: bool = False
+    notes_cover: bool = False
 
     @property
     def block_size(self) -> int:
@@ -80,11 +87,18 @@ class Variant(NamedTuple):
 
 SORT = Variant("sort")
 LOSS = Variant("loss")
+ENLARGE = Variant("enlarge")
+_ANY_KIND = SplatKind(0, False)  # for modules that only need the lenses' culls to compile
 
 
 def preprocess_variant(kind: SplatKind, lens: str = "pinhole", depth: str | None = None) -> Variant:
     """Both kinds of depth need the same of preprocess."""
-    return Variant("preprocess", kind=kind, lens=lens, depth=depth and "median")
+    module = "preprocess_cut" if kind.is_cut else "preprocess"
+    return Variant(module, kind=kind, lens=lens, depth=depth and "median")
+
+
+def choose_variant(lens: str) -> Variant:
+    return Variant("choose", kind=_ANY_KIND, lens=lens)
 
 
 def lens_after_preprocess(lens: str) -> str:
@@ -108,8 +122,7 @@ def optimize_variant(sh_degree: int) -> Variant:
 
 def align_variants(lens: str) -> tuple[Variant, Variant]:
     """The module that all lenses share, and the lens's own."""
-    any_kind = SplatKind(0, False)  # the lenses' files also cull splats
-    return Variant("align"), Variant("compare", constants.COMPARE_BLOCK // 32, any_kind, lens)
+    return Variant("align"), Variant("compare", constants.COMPARE_BLOCK // 32, _ANY_KIND, lens)
 
 
 def all_variants(compute_capability: tuple[int, int] = (5, 3)) -> list[Variant]:
@@ -121,19 +134,23 @@ def all_variants(compute_capability: tuple[int, int] = (5, 3)) -> list[Variant]:
         ("rasterize", 2),
         ("rasterize_long_tiles", long_tile_warps(compute_capability)),
     )
-    drawing = [
-        *(
-            preprocess_variant(*choice)
-            for choice in product(kinds, _FILES_OF_LENS, (None, "median"))
-        ),
-        *(
-            Variant(module, warps, lens=lens, depth=depth, fp16=fp16)
-            for lens, (module, warps) in product(later_lenses, rasterizers)
-            for depth, fp16 in product(_DEPTHS, (True, False))
-        ),
+
+    def preprocessing(kinds: Iterable[SplatKind]) -> list[Variant]:
+        choices = product(kinds, _FILES_OF_LENS, (None, "median"))
+        return [preprocess_variant(*choice) for choice in choices]
+
+    rasterizing = [
+        Variant(module, warps, lens=lens, depth=depth, fp16=fp16)
+        for lens, (module, warps) in product(later_lenses, rasterizers)
+        for depth, fp16 in product(_DEPTHS, (True, False))
     ]
+    drawing = preprocessing(kinds) + rasterizing
     return [
         *drawing,
+        *preprocessing(SplatKind(degree, False, is_cut=True) for degree in degrees),
+        *(each._replace(notes_cover=True) for each in rasterizing),
+        *map(choose_variant, _FILES_OF_LENS),
+        ENLARGE,
         *(each._replace(in_slabs=True) for each in drawing if allows_slabs(each.lens, each.depth)),
         *(SORT._replace(lens=lens) for lens in later_lenses),
         SORT._replace(long_batches=True),
@@ -159,12 +176,14 @@ def source(variant: Variant) -> str:
         "FOR_LONG_TILES": variant.module == "rasterize_long_tiles",
         "FOR_BACKWARD": variant.for_backward,
         "IN_SLABS": variant.in_slabs,
+        "NOTES_COVER": variant.notes_cover,
         "LONG_BATCHES": variant.long_batches,
     }
     records = []
     if variant.kind:
         choices.update(SH_DEGREE=variant.kind.sh_degree, DYNAMIC=variant.kind.dynamic)
-        records = [struct.source() for struct in structs.record_structs(variant.kind).values()]
+        plain = variant.kind._replace(is_cut=False)  # a node is unpacked into these
+        records = [struct.source() for struct in structs.record_structs(plain).values()]
     files = f"{_COMMON} {'lenses/bending.cuh' * bends_splats} {_FILES_OF_MODULE[variant.module]}"
     parts = [
         *(f"#define {name} {int(value)}" for name, value in choices.items()),
@@ -183,7 +202,7 @@ def _file(name: str) -> str:
 
 @lru_cache(maxsize=None)
 def _shared_declarations() -> str:
-    modules = spec, alignment, constants, precision, structs
+    modules = spec, alignment, cuts, constants, precision, structs
     numbers = {name: value for module in modules for name, value in vars(module).items()}
     # Each is a pair of equal fp16 values, as its bits.
     pairs = np.repeat(constants.EXP_COEFFICIENT, 2).astype(np.float16).view(np.uint32).tolist()

@@ -26,7 +26,7 @@ class Job:
         lens = camera.projection
         self._frame = pipeline.frame_of(camera, request.time)
         self._views, self._at_once = 1 if batch is None else len(batch.times), 1
-        self.blends, self.is_finished = 0, False
+        self.blends, self.is_finished, self.notes_cover = 0, False, False
         self.outputs: list[DeviceArray] = []
         # The arrays that the Frame points to, by field, with their bytes for one view.
         self._arrays: dict[str, tuple[DeviceArray, int]] = {}
@@ -54,7 +54,10 @@ class Job:
         self._halvings = 0
         self.in_slabs, self.launched_slabs = False, 1
         slots, has_budget = pipeline.records.slots_per_layer, pipeline.buffers.budget is not None
-        if not has_budget and slabs.suits_slabs(request, slots, pipeline.multiprocessors):
+        is_cut = bool(pipeline.records.levels)
+        if not (has_budget or is_cut) and slabs.suits_slabs(
+            request, slots, pipeline.multiprocessors
+        ):
             with suppress(GpuFullError):
                 for field, size in slabs.scratch_bytes(camera.width, camera.height).items():
                     self._point(field, pipeline.buffers.scratch(field, size), 0)
@@ -64,6 +67,10 @@ class Job:
     def add_output(self, field: str, array: DeviceArray) -> None:
         self.outputs.append(array)
         self._point(field, array, array.nbytes // self._views if self._views > 1 else 0)
+
+    def note_cover(self, cover: DeviceArray) -> None:
+        self._point("cover", cover, 0)
+        self.notes_cover = True
 
     def frame_for(self, one: Pass, slab: int = 0) -> Any:
         frame = self._frame

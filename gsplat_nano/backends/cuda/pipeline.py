@@ -45,9 +45,9 @@ class Pipeline:
     ) -> None:
         self._device = device
         self.multiprocessors = multiprocessors = usable_multiprocessors(device)
+        fp16 = can_use_fp16({each.scene for each in objects}, device.compute_capability)
         self.records = Records(objects, multiprocessors)
         self.buffers = Buffers(device, self.records, multiprocessors, memory_budget)
-        fp16 = can_use_fp16({each.scene for each in objects}, device.compute_capability)
         self.stages = Stages(device, self.records, self.buffers, fp16)
         self._grids = self.buffers.grids(1)
         self.ray_tables = RayTables(device)
@@ -71,7 +71,7 @@ class Pipeline:
 
     def prepare(self) -> None:
         """Builds the drawing kernels now, so that a GPU which cannot says so at once."""
-        self._graph(0, Plan())
+        self._graph(0, Plan(notes_cover=bool(self.records.levels)))
 
     def frame_of(self, camera: Camera, time: float) -> Any:
         """A FRAME for one view. The caller adds the outputs, the panel and the viewports."""
@@ -104,6 +104,12 @@ class Pipeline:
     def hold_chunks(self, chunks: int) -> None:
         self._graphs.clear()  # they hold the old addresses
         self.buffers.hold_chunks(chunks)
+
+    def hold_room(self, room: int) -> None:
+        """For each object's cut. The GPU must be idle."""
+        self._graphs.clear()
+        self.buffers.hold_room(room)
+        self._blank_frame.slots_per_layer = self.records.slots_per_layer
 
     def hold_layers(self, needed: int, wanted: int) -> int:
         """Makes room for up to `wanted` in a pass, and says how many. The GPU must be idle."""

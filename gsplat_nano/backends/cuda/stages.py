@@ -9,7 +9,14 @@ import numpy as np
 
 from . import constants, structs
 from .buffers import SORT_PASSES, Buffers, Grids
-from .compile import SORT, Variant, lens_after_preprocess, long_tile_warps, preprocess_variant
+from .compile import (
+    SORT,
+    Variant,
+    choose_variant,
+    lens_after_preprocess,
+    long_tile_warps,
+    preprocess_variant,
+)
 from .cstruct import Struct
 from .device import Device, Work
 from .records import Records
@@ -24,7 +31,9 @@ class Plan(NamedTuple):
     sorts_top_digit: bool = False
     has_blind_pixels: bool = False
     in_slabs: bool = False
+    notes_cover: bool = False
     for_backward: bool = False
+    chooses: bool = False  # it only chooses cuts, and draws nothing
 
     @property
     def sorted_items(self) -> str:
@@ -41,6 +50,8 @@ class Stages:
 
     def of(self, plan: Plan, posted: int) -> dict[str, Work]:
         """`posted` is the address of the Frame, in the host's memory."""
+        if plan.chooses:
+            return {"choose": in_turn(self._choose(plan, posted))}
         if plan.depth:
             self._buffers.hold_depth()
         return {
@@ -80,35 +91,58 @@ class Stages:
             return np.uint64(self._buffers.address(given))
         return np.uint32(given) if isinstance(given, int) else given
 
+    def _start_frame(self, plan: Plan, posted: int, zeroed: str, size: int) -> Work:
+        objects, quads = len(self._records.slots), size // 16
+        draws = plan.layers * objects
+        arguments = np.uint64(posted), "frame", "objects", objects, "draws", draws, zeroed, quads
+        variant = preprocess_variant(next(iter(self._records.shares)), plan.lens, plan.depth)
+        blocks = -(-max(quads, draws) // constants.BLOCK)
+        return self.call(
+            "start_frame", blocks, *arguments, variant=variant._replace(in_slabs=plan.in_slabs)
+        )
+
+    def _choose(self, plan: Plan, posted: int) -> list[Work]:
+        records, size = self._records, self._buffers.arrays["cut_counts"].nbytes
+        return [self._start_frame(plan, posted, "cut_counts", size)] + [
+            self.call(
+                "choose_level",
+                plan.layers * len(shares),
+                self.addresses(structs.CUT_BUFFERS, kind),
+                *(plan.layers, len(records.slots), level, records.levels),
+                variant=choose_variant(plan.lens),
+            )
+            for kind, shares in records.shares.items()
+            if kind.is_cut
+            for level in range(records.levels)
+        ]
+
     def _preprocess(self, plan: Plan, posted: int) -> list[Work]:
         records = self._records
         variants = {
             kind: preprocess_variant(kind, plan.lens, plan.depth)._replace(in_slabs=plan.in_slabs)
             for kind in records.shares
         }
-        grids, objects = self._buffers.grids(plan.layers), len(records.first_slots)
-        draws, quads = plan.layers * objects, sum(grids.counters.values()) // 16
-        start = np.uint64(posted), "frame", "objects", objects, "draws", draws, "counters", quads
-        blocks = -(-max(quads, draws) // constants.BLOCK)
-        launches = [self.call("start_frame", blocks, *start, variant=next(iter(variants.values())))]
+        grids = self._buffers.grids(plan.layers)
+        launches = [self._start_frame(plan, posted, "counters", sum(grids.counters.values()))]
         given = self._buffers.counter_addresses(plan.layers)
-        if not (plan.depth or plan.sorts_top_digit):
+        if not (plan.depth or plan.sorts_top_digit or plan.notes_cover):
             given["key_of_slot"] = 0
-        buffers = {k: self.addresses(structs.PREPROCESS_BUFFERS, k, **given) for k in variants}
 
-        def for_each_kind(name: str, *arguments: Any) -> list[Work]:
-            return [
-                self.call(
-                    name, plan.layers * len(shares), buffers[k], *arguments, variant=variants[k]
-                )
-                for k, shares in records.shares.items()
-            ]
+        def call(name: str, kind: structs.SplatKind, *arguments: Any) -> Work:
+            absent = dict.fromkeys(("bounds", "bodies", "clusters") if kind.is_cut else (), 0)
+            buffers = self.addresses(structs.PREPROCESS_BUFFERS, kind, **given, **absent)
+            blocks = plan.layers * len(records.shares[kind])
+            return self.call(name, blocks, buffers, *arguments, variant=variants[kind])
 
         if plan.in_slabs:
             samples = np.uint64(given["depth_samples"])
-            launches += for_each_kind("sample_depths", samples)
+            launches += [call("sample_depths", kind, samples) for kind in variants]
             launches.append(self.call("start_slab", 2, "frame", samples, "counters"))
-        return launches + for_each_kind("preprocess", plan.layers, objects, grids.batches_per_span)
+        sizes = plan.layers, len(records.slots), grids.batches_per_span
+        for kind, variant in variants.items():
+            cut = (self.addresses(structs.CUT_BUFFERS, kind), records.levels) if kind.is_cut else ()
+            launches.append(call(variant.module, kind, *sizes, *cut))
+        return launches
 
     def _depth_sort(self, plan: Plan) -> list[Work]:
         grids = self._buffers.grids(plan.layers)
@@ -156,6 +190,11 @@ class Stages:
             launches.append(self.call(name, grids.long_tiles, buffers, variant=variant))
         if plan.has_blind_pixels:
             launches.append(self.call("clear_blind_pixels", grids.masks, "frame"))
+        if plan.notes_cover:
+            objects, variant = len(self._records.slots), choose_variant(plan.lens)
+            launches.append(
+                self.call("keep_draws", objects, "draws", "earlier_draws", variant=variant)
+            )
         return launches
 
     def _rasterizer(self, module: str, warps: int, plan: Plan) -> Variant:
@@ -168,6 +207,7 @@ class Stages:
             fp16=fp16,
             for_backward=plan.for_backward,
             in_slabs=plan.in_slabs,
+            notes_cover=plan.notes_cover,
         )
 
 

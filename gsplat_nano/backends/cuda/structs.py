@@ -20,6 +20,13 @@ class SplatKind(NamedTuple):
 
     sh_degree: int
     dynamic: bool
+    is_cut: bool = False  # its records are the nodes of its hierarchy
+
+
+# kernels/detail/nodes.cuh says what their words hold.
+NODE = Struct("Node", "float3 centre", "uint codes")
+CHILDREN = Struct("Children", "uint span", align=4)
+SHAPE = Struct("Shape", "uint rotation, scales", align=8)
 
 
 @lru_cache(maxsize=None)
@@ -35,11 +42,10 @@ def record_structs(kind: SplatKind) -> dict[str, Struct]:
     # The base colour less MID_GREY, then bands 1 and up, term by term with RGB innermost.
     # They are fp16 because a board's memory is too slow to read fp32 in every frame.
     pairs = -(-3 * coefficient_count(kind.sh_degree) // 8) * 4 if kind.sh_degree else 2
-    return {
-        "bounds": Struct("Bound", *bound),
-        "bodies": Struct("Body", *body),
-        "colors": Struct("Colors", f"Half2 pairs[{pairs}]", align=min(16, 4 * pairs)),
-    }
+    colors = Struct("Colors", f"Half2 pairs[{pairs}]", align=min(16, 4 * pairs))
+    if kind.is_cut:
+        return {"nodes": NODE, "children": CHILDREN, "shapes": SHAPE, "colors": colors}
+    return {"bounds": Struct("Bound", *bound), "bodies": Struct("Body", *body), "colors": colors}
 
 
 # CLUSTER_SPLATS records: no centre is further from its own than `spread`, and no radius is larger.
@@ -54,6 +60,7 @@ OBJECT = Struct(
     "float radius, dilation",
     "float dilation_reach",  # how far dilation alone can carry a splat, in pixels
     "uint antialiased",
+    "uint roots",  # of its hierarchy
 )
 
 # One block's part of an object's splats: a batch at `first_splat`, and one at each stride after it.
@@ -127,6 +134,9 @@ FRAME = Struct(
     "uint slab",
     "uint* open_lanes, open_sums",
     "void* saved_pixels",
+    # For scenes that are drawn by cuts: see backends/cuts.py.
+    "unsigned short* cover",
+    "float threshold",
 )
 
 # ---- What the stages hand to one another.
@@ -285,6 +295,20 @@ PREPROCESS_BUFFERS = Struct(
     "struct SortItem* items",
     "uint* rows_of_batch, first_span_counts, first_group_counts",
     "Totals* counters",
+)
+
+CUT_BUFFERS = Struct(
+    "CutBuffers",
+    "const Frame* frame",
+    "const Object* objects",
+    "const Share* shares",
+    "const Draw* draws, earlier_draws",
+    "Node* nodes",
+    "const Children* children",
+    "const Shape* shapes",
+    "struct SortItem* items, other_items",
+    "uint* chosen",  # for each slot, a node
+    "uint* cut_counts",  # the histogram of priorities, and then each draw's counts
 )
 
 SORT_BUFFERS = Struct(

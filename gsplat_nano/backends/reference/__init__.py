@@ -10,9 +10,12 @@ import numpy as np
 from ...errors import SplatError
 from ...support.arrays import Array
 from ..arguments import check_poses
+from ..cuts import Choice
 from ..draws import SceneObject, draws_of
 from ..request import FrameStats, Request, corner_grid_shape
 from ..settings import Settings
+from .choosing import Chooser, Cover
+from .enlarge import enlarged
 from .preprocess import preprocess
 from .rasterize import TILE_SIZE, Canvas, rasterize, untiled
 from .sort import depth_slabs, list_by_tile, tile_rectangles
@@ -35,7 +38,9 @@ class ReferenceBackend:
     gpu_bytes = 0
 
     def __init__(self, objects: Sequence[SceneObject], settings: Settings) -> None:
-        self._objects, self._settings = objects, settings
+        self._chooser, self._settings = Chooser(objects, settings), settings
+        self._objects = self._chooser.objects
+        self._notes_cover = any(each.hierarchy for each in objects)
         self._last: _Frame | None = None
 
     def draw(self, request: Request, on_gpu: bool) -> list[Array]:
@@ -63,7 +68,13 @@ class ReferenceBackend:
             slots = canvas.median_slots()
             objects = np.searchsorted(end_slots, slots % max(1, end_slots[-1]), "right")
             arrays.append(np.where(slots < 0, -1, objects).astype(np.int32))
+        if size := request.enlarged_to:
+            names = (name for name, *_ in request.outputs())
+            return [enlarged(array, *size, name == "depth") for name, array in zip(names, arrays)]
         return arrays
+
+    def choose(self, request: Request, threshold: float, room: int) -> Choice:
+        return self._chooser.choose(request, threshold, room)
 
     def draw_many(self, requests: Iterable[Request]) -> Iterator[list[Array]]:
         return (self.draw(request, on_gpu=False) for request in requests)
@@ -100,7 +111,7 @@ class ReferenceBackend:
         draws = draws_of(self._objects, request, self._settings)
         ellipses = preprocess(draws, self._settings, bool(request.traced_depth))
         projected = perf_counter()
-        canvas = Canvas(camera.projection, request.traced_depth)
+        canvas = Canvas(camera.projection, request.traced_depth, self._notes_cover)
         pairs, blending = 0, 0.0
         at_once = max(_FEWEST_PAIRS, _PAIRS_PER_TILE * len(canvas.corners))
         for slab in depth_slabs(ellipses, TILE_SIZE, at_once):
@@ -114,6 +125,9 @@ class ReferenceBackend:
                 break
         if camera.projection.has_blind_pixels:
             canvas.clear_blind_pixels()
+        if self._notes_cover:
+            whole_lens = [draw._replace(lens=camera.projection) for draw in draws]
+            self._chooser.cover = Cover(canvas.cover(), whole_lens)
         sorting = perf_counter() - projected - blending
         seconds = {"preprocess": projected - started, "sort": sorting, "rasterize": blending}
         times = {stage: 1e3 * each for stage, each in seconds.items()}

@@ -9,6 +9,7 @@ import numpy as np
 from ... import spec
 from ...lenses import Lens
 from ...support.arrays import Array, row_slices
+from ..cuts import COVER_CELL, COVER_SAMPLES, COVER_STRIDE, cover_shape
 from .preprocess import Ellipses
 from .sort import TileLists
 
@@ -24,11 +25,17 @@ _PIXELS = np.arange(TILE) + 0.5  # their centres, from a tile's corner
 _PIXEL_GRID = np.array([np.tile(_PIXELS, TILE), np.repeat(_PIXELS, TILE)], np.float32)
 _INVISIBLE = 1e-30  # an opacity with a finite logarithm
 
+# For each pair of a tile's pixels.
+_COVER_SAMPLE = np.tile(np.arange(COVER_SAMPLES).reshape(COVER_CELL, 2), (2, 2)).ravel()
+_COVER_LEVELS = ((COVER_STRIDE * _COVER_SAMPLE % COVER_SAMPLES + 0.5) / COVER_SAMPLES) ** 2
+
 
 class Canvas:
     """An unfinished image, tile by tile: the colour so far, and the transmittance."""
 
-    def __init__(self, lens: Lens, depth_mode: str | None = None) -> None:
+    def __init__(
+        self, lens: Lens, depth_mode: str | None = None, notes_cover: bool = False
+    ) -> None:
         self.size = width, height = lens.width, lens.height
         self.grid = (-(-width // TILE), -(-height // TILE))
         tile_count = self.grid[0] * self.grid[1]
@@ -38,6 +45,7 @@ class Canvas:
         self.depth_mode = depth_mode
         self.depth = np.zeros_like(self.transmittance) if depth_mode else np.empty(0)
         self._median_slot = np.full(self.depth.shape, -1, np.int32)
+        self._cover = np.zeros((tile_count, TILE * TILE // 2), np.float32) if notes_cover else None
         self.lens = lens
 
     def is_open(self, tiles: Array | slice = slice(None)) -> Array:
@@ -61,6 +69,13 @@ class Canvas:
             return depth / np.maximum(self.alpha(), 1e-9)
         return depth.copy()
 
+    def cover(self) -> Array:
+        """As backends/cuts.py defines it. A sample that was never reached is infinite."""
+        assert self._cover is not None
+        depths = np.where(self.transmittance[:, 1::2] > _COVER_LEVELS, np.inf, self._cover)
+        by_cell = depths.reshape(*self.grid[::-1], 2, COVER_CELL, 2, 2).transpose(0, 2, 1, 4, 3, 5)
+        return by_cell.reshape(cover_shape(*self.size))
+
     def clear_blind_pixels(self) -> None:
         """Removes what spilled onto pixels that have no ray."""
         is_blind = np.isnan(_tiled_rays(self.lens)[2])
@@ -73,6 +88,10 @@ class Canvas:
         weight, transmittance = blend(alphas(batch, _PIXELS, _PIXELS), self.transmittance[tiles])
         self.transmittance[tiles] = transmittance[-1]
         self.color[tiles] += weight.transpose(1, 2, 0) @ batch.color.swapaxes(0, 1)
+        if self._cover is not None:
+            above = np.count_nonzero(transmittance[:-1, :, 1::2] > _COVER_LEVELS, axis=0)
+            last = np.take_along_axis(batch.sort_depth.T, above - 1, axis=1)
+            self._cover[tiles] = np.where(above, last, self._cover[tiles])
         if self.depth_mode == "median":
             tile, pixel = np.nonzero((transmittance[0] > 0.5) & (transmittance[-1] <= 0.5))
             layer = np.count_nonzero(transmittance[1:, tile, pixel] > 0.5, axis=0)

@@ -1,0 +1,130 @@
+"""A back end that draws each frame in a given time, through another that can choose cuts."""
+
+from __future__ import annotations
+
+import math
+from threading import RLock
+from time import perf_counter
+from typing import Iterable, Iterator, Sequence
+
+from ..errors import SplatError
+from ..support.arrays import Array
+from .cuts import LEAST_PRIORITY
+from .draws import SceneObject
+from .pacing import Pacer
+from .request import CuttingBackend, FrameStats, Request
+
+# The threshold follows from the last frame's: the count doubles as it falls by 1 / this.
+_COUNT_POWER = 0.55
+_MOST_CHANGE = 6
+_ROOM = 1.3  # for a cut, over the effort
+# A cut with this much more than the effort is chosen again, and smaller. That has cost time, and
+# the view is new, so its splats may cost more.
+_MOST_EXCESS = 1.08
+_RETRY_SHARES = 0.7, 0.88
+_LEAST_STEP = 0.1
+_MOST_TRIALS = 10
+_SETTLED = 0.8, 1.15  # of the effort's change in a trial
+
+
+class PacedBackend:
+    def __init__(self, backend: CuttingBackend, objects: Sequence[SceneObject], fps: float) -> None:
+        self.name, self.device_name, self.pacer = backend.name, backend.device_name, Pacer(fps)
+        self._backend, self._objects = backend, len(objects)
+        self._leaves = sum(len(each.scene) for each in objects if each.hierarchy)
+        self._threshold, self._count = LEAST_PRIORITY, 0  # of the last cut
+        self._most_effort = math.inf  # that the memory allows
+        self._last: Request | None = None  # as it was drawn
+        self._chosen_for: Request | None = None
+        self._lock = RLock()  # a cut is chosen in one call, and drawn in the next
+
+    @property
+    def gpu_bytes(self) -> int:
+        return self._backend.gpu_bytes
+
+    def draw(self, request: Request, on_gpu: bool) -> list[Array]:
+        if request.batch is not None:
+            raise SplatError(
+                "render_batch draws exact pictures. Use a Renderer without fps for it."
+            )
+        with self._lock:
+            if self._last is None:
+                self._find_effort(request, on_gpu)
+            started = perf_counter()
+            arrays, *drawn = self._draw(request, on_gpu)
+            self.pacer.record(perf_counter() - started, *drawn)
+            return arrays
+
+    def draw_many(self, requests: Iterable[Request]) -> Iterator[list[Array]]:
+        return (self.draw(request, on_gpu=False) for request in requests)
+
+    def stats(self, request: Request) -> FrameStats:
+        with self._lock:
+            assert self._last is not None
+            if self._chosen_for is not self._last:
+                self._choose(self._last)
+            return self._backend.stats(self._last)
+
+    def box_corners(self, request: Request) -> Array:
+        with self._lock:
+            self._choose(request)
+            return self._backend.box_corners(request)
+
+    def profile(self, request: Request) -> dict[str, float]:
+        with self._lock:
+            self.draw(request, on_gpu=False)
+            assert self._last is not None
+            started = perf_counter()
+            self._choose(self._last)
+            return {"choose": 1e3 * (perf_counter() - started), **self._backend.profile(self._last)}
+
+    def splats_near(self, request: Request, x: int, y: int) -> list[Array | None]:
+        return [None] * self._objects
+
+    def close(self) -> None:
+        with self._lock:
+            self._backend.close()
+
+    def _find_effort(self, request: Request, on_gpu: bool) -> None:
+        """Trial frames, so that even the first picture is the best that fits."""
+        for _ in range(_MOST_TRIALS):
+            self._draw(request, on_gpu)  # may build kernels and buffers
+            started = perf_counter()
+            _, *drawn = self._draw(request, on_gpu)
+            if _SETTLED[0] < self.pacer.record(perf_counter() - started, *drawn) < _SETTLED[1]:
+                break
+
+    def _draw(self, request: Request, on_gpu: bool) -> tuple[list[Array], int, int]:
+        """The outputs, and the splats and pixels that were drawn."""
+        camera, small = request.camera, self.pacer.reduced(request.camera)
+        if small is not camera:
+            request = request._replace(camera=small, enlarged_to=(camera.width, camera.height))
+        splats = self._choose(request)
+        arrays = self._backend.draw(request, on_gpu)
+        self._last = request
+        return arrays, splats, small.width * small.height
+
+    def _choose(self, request: Request) -> int:
+        """Has the back end choose a cut that suits the effort, and gives its count."""
+        self._chosen_for = request
+        if not self._leaves:
+            return 0
+        wanted = min(self.pacer.effort, self._most_effort)
+        room = math.ceil(min(_ROOM * wanted, self._leaves))
+        change = math.log2(max(self._count, 1) / wanted) / _COUNT_POWER
+        threshold = max(self._threshold + max(change, -_MOST_CHANGE), LEAST_PRIORITY)
+        choice = self._backend.choose(
+            request, -math.inf if self._leaves <= wanted else threshold, room
+        )
+        if choice.room < room:
+            self._most_effort = wanted = choice.room / _ROOM
+        share, least_step = 1.0, _LEAST_STEP
+        while choice.added.any() and (
+            not choice.is_complete or choice.nodes > _MOST_EXCESS * wanted
+        ):
+            surprise = wanted / choice.nodes if choice.is_complete else 0
+            share = min(share, max(min(surprise, _RETRY_SHARES[1]), _RETRY_SHARES[0]))
+            threshold = max(choice.threshold_for(share * wanted), threshold + least_step)
+            choice, least_step = self._backend.choose(request, threshold, room), 2 * least_step
+        self._threshold, self._count = threshold, choice.nodes
+        return choice.nodes

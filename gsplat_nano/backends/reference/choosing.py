@@ -1,0 +1,182 @@
+"""Chooses cuts in numpy, as backends/cuts.py defines them."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, Sequence
+
+import numpy as np
+
+from ... import spec
+from ...hierarchy import Hierarchy
+from ...lenses import Lens
+from ...scene import Scene
+from ...support.arrays import Array
+from .. import cuts
+from ..cuts import Choice
+from ..draws import Draw, SceneObject, draws_of
+from ..request import Request
+from ..settings import Settings
+
+_SPLAT_FIELDS = "local_means", "scales", "quats", "opacities", "appearance"
+_TAPS = np.array([1j**turns * (1 + 1j * cuts.TAP_TURN) for turns in range(4)])[:, None]
+
+
+class Cover(NamedTuple):
+    depths: Array  # (cells down, cells across, samples), as the sort has them
+    draws: list[Draw]  # that it was drawn with
+
+
+class _Spheres(NamedTuple):
+    """Nodes in camera axes."""
+
+    centres: Array  # (3, N)
+    radii: Array
+
+    @classmethod
+    def of(cls, means: Array, radii: Array, draw: Draw) -> _Spheres:
+        linear = draw.model_to_camera[:, :3]
+        return cls(linear @ means.T + draw.model_to_camera[:, 3:], _scale(draw) * radii)
+
+    def clamped_depths(self, lens: Lens) -> Array:
+        return np.maximum(lens.depth(self.centres), cuts.NEAREST_RADIUS * self.radii)
+
+
+class Chooser:
+    """It drops no node. Those that seem out of view are only left whole, and not counted."""
+
+    def __init__(self, objects: Sequence[SceneObject], settings: Settings) -> None:
+        self._whole, self._settings = objects, settings
+        self._is_split = [
+            np.zeros(len(o.hierarchy.errors if o.hierarchy else ()), bool) for o in objects
+        ]
+        self.objects = list(objects)  # with each hierarchy's cut in place of its scene
+        self.cover: Cover | None = None
+
+    @np.errstate(all="ignore")
+    def choose(self, request: Request, threshold: float, room: int) -> Choice:
+        draws = draws_of(self._whole, request, self._settings)
+        count, is_complete, added = 0, True, np.zeros(cuts.PRIORITY_BINS)
+        for index, (each, draw) in enumerate(zip(self._whole, draws)):
+            if each.hierarchy is None:
+                continue
+            if threshold == -np.inf:
+                self.objects[index], count = each, count + len(each.scene)
+                continue
+            draw = draw._replace(lens=request.camera.projection)
+            nodes, in_view = self._walk(index, draw, threshold, room, added)
+            count += in_view
+            is_complete &= in_view <= room
+            if is_complete:
+                self.objects[index] = each._replace(scene=_splats_of(each.scene, np.sort(nodes)))
+        return Choice(count, is_complete, added, room)
+
+    def _walk(
+        self, index: int, draw: Draw, threshold: float, room: int, added: Array
+    ) -> tuple[Array, int]:
+        """The cut's nodes, and how many of them are in view. It stops once that is past `room`."""
+        scene, hierarchy = draw.scene, self._whole[index].hierarchy
+        assert hierarchy is not None
+        waiting, cut, count = hierarchy.roots.astype(np.intp), [], 0
+        while len(waiting):
+            if count + len(waiting) > 2 * room:
+                return waiting, count + len(waiting)
+            leaves, inner = (
+                waiting[waiting < len(scene)],
+                waiting[waiting >= len(scene)] - len(scene),
+            )
+            radii = spec.EXTENT_SIGMAS * scene.scales[leaves].max(axis=1)
+            count += int(np.count_nonzero(_in_view(scene.local_means[leaves], radii, draw)))
+
+            means, radii = hierarchy.local_means[inner], hierarchy.radii[inner]
+            is_in_view = _in_view(means, radii, draw)
+            priorities = self._priorities(index, draw, hierarchy, inner)
+            is_split = is_in_view & (priorities > threshold)
+            self._is_split[index][inner] = is_split
+            count += int(np.count_nonzero(is_in_view & ~is_split))
+            cut += [leaves, len(scene) + inner[~is_split]]
+
+            waiting, children = hierarchy.children_of(inner[is_split])
+            bins = (priorities[is_split] - cuts.LEAST_PRIORITY) * cuts.BINS_PER_PRIORITY
+            bins = bins.clip(0, cuts.PRIORITY_BINS - 1).astype(np.intp)
+            added += np.bincount(bins, children - 1, cuts.PRIORITY_BINS)
+        return np.concatenate([waiting, *cut]), count
+
+    def _priorities(self, index: int, draw: Draw, hierarchy: Hierarchy, inner: Array) -> Array:
+        means, radii, lens = hierarchy.local_means[inner], hierarchy.radii[inner], draw.lens
+        depths = 1 if lens.is_parallel else _Spheres.of(means, radii, draw).clamped_depths(lens)
+        pixels = lens.fx * lens.fy * (_scale(draw) / depths) ** 2
+        share = (
+            cuts.UNKNOWN_SHARE
+            if self.cover is None
+            else self._share_shown(index, draw, means, radii)
+        )
+        errors = np.maximum(hierarchy.errors[inner], np.finfo(np.float32).tiny)
+        return (
+            np.log2(errors)
+            + np.log2(pixels * share)
+            + cuts.HYSTERESIS * self._is_split[index][inner]
+        )
+
+    def _share_shown(self, index: int, draw: Draw, means: Array, radii: Array) -> Array:
+        assert self.cover is not None
+        earlier = self.cover.draws[index]
+        lens, spheres = earlier.lens, _Spheres.of(means, radii, earlier)
+        depths, inverse_depths = lens.depth(spheres.centres), 1 / spheres.clamped_depths(lens)
+        pixels = spheres.radii * lens.fx * (1 if lens.is_parallel else inverse_depths)
+        centres = np.nan_to_num(lens.linearised(spheres.centres)[0])
+        offsets = _TAPS * np.maximum(cuts.TAP_RADIUS * pixels, cuts.LEAST_TAP_PIXELS)
+        x, y = (
+            (centre + offset).clip(0, size - 1).astype(np.intp) // cuts.COVER_CELL
+            for centre, offset, size in zip(centres, (offsets.real, offsets.imag), lens.size[:, 0])
+        )
+        fronts = np.maximum(depths - cuts.FRONT_RADIUS * spheres.radii, earlier.near)
+        fronts = self._settings.sort_depth(fronts.astype(np.float32))
+        shown = (self.cover.depths[y, x] >= fronts[:, None]).mean(axis=(0, 2)) ** 2
+
+        was_in_view = (depths > earlier.near) & _is_near(centres, cuts.COVER_MARGIN + pixels, lens)
+        parallax = np.linalg.norm(_eye(draw) - _eye(earlier)) * _scale(earlier) * inverse_depths
+        doubt = (
+            cuts.HIDDEN_SHARE
+            + (pixels / cuts.CERTAIN_PIXELS) ** 2
+            + cuts.PARALLAX_GAIN * parallax**2
+        )
+        return np.minimum(np.where(was_in_view, shown, cuts.UNKNOWN_SHARE) + doubt, 1)
+
+
+def _in_view(means: Array, radii: Array, draw: Draw) -> Array:
+    """Roughly."""
+    lens, (centres, radii) = draw.lens, _Spheres.of(means, radii, draw)
+    if not lens.is_radial:
+        centres[2] += radii  # there, a sphere is nearest to the middle of the picture
+    pixels, jacobians = lens.linearised(centres)
+    is_near = _is_near(pixels, radii * np.linalg.norm(jacobians, axis=1), lens)
+    depths = lens.depth(centres)
+    return (is_near | (lens.is_radial & (depths < 2 * radii))) & (depths > 0)
+
+
+def _is_near(pixels: Array, margin: Array, lens: Lens) -> Array:
+    """To the picture."""
+    return (np.abs(pixels - lens.size / 2) < lens.size / 2 + margin).all(axis=0)
+
+
+def _scale(draw: Draw) -> float:
+    return float(np.linalg.norm(draw.model_to_camera[0, :3]))
+
+
+def _eye(draw: Draw) -> Array:
+    """In model axes."""
+    return -np.linalg.solve(draw.model_to_camera[:, :3], draw.model_to_camera[:, 3])
+
+
+def _splats_of(scene: Scene, nodes: Array) -> Scene:
+    """`nodes` ascend."""
+    leaves, inner = np.split(nodes, [np.searchsorted(nodes, len(scene))])
+    if len(leaves) == len(scene):
+        return scene
+    fields = {
+        name: np.concatenate(
+            [getattr(scene, name)[leaves], getattr(scene.hierarchy, name)[inner - len(scene)]]
+        )
+        for name in _SPLAT_FIELDS
+    }
+    return scene._derive("chose a cut", **fields, extras={})

@@ -1,0 +1,217 @@
+"""Levels of detail, at an effort that the tests set. test_pacing.py has the part that is timed."""
+
+from functools import lru_cache
+
+import numpy as np
+import pytest
+
+import gsplat_nano as gn
+from gsplat_nano.backends.pacing import Pacer
+from gsplat_nano.backends.reference.enlarge import enlarged
+from gsplat_nano.quality.metrics import psnr
+from tests.lenses.cameras import cameras
+
+CAMERA = gn.Camera(96, 64, 90, 90)
+LENSES = cameras(96)
+
+
+def wall(depth, count, seed, size=1.6):
+    """Opaque, finely coloured, and facing the origin."""
+    rng, spacing = np.random.default_rng(seed), size * depth / count
+    grid = (np.indices((count, count)).reshape(2, -1).T - count / 2) * spacing
+    means = np.column_stack([grid, depth + rng.normal(0, 0.02 * spacing, len(grid))])
+    waves = np.sin(grid @ rng.normal(0, 12 / depth, (2, 3)))
+    return gn.Scene(
+        means,
+        np.tile([0.9 * spacing, 0.8 * spacing, 0.05 * spacing], (len(grid), 1)),
+        rng.normal(0, 0.02, (len(grid), 4)) + np.array([1, 0, 0, 0]),
+        np.ones(len(grid)),
+        0.5 + 0.35 * waves + rng.normal(0, 0.04, waves.shape),
+    )
+
+
+@lru_cache(maxsize=None)
+def walls(count=4):
+    return gn.prepare(gn.join([wall(2 + index, 64, index) for index in range(count)]))
+
+
+@pytest.fixture
+def paced(backend, monkeypatch):
+    """paced(scenes, effort) gives a Renderer whose effort stays as it is set."""
+    monkeypatch.setattr(Pacer, "record", lambda *_: 1)
+
+    def make(scenes, effort, backend=backend, **options):
+        renderer = gn.Renderer(scenes, backend, fps=30, **options)
+        renderer._backend.pacer.effort = effort
+        return renderer
+
+    return make
+
+
+def exact(scene):
+    return gn.Renderer(scene.with_antialiasing(), "numpy")
+
+
+def settled(renderer, camera=CAMERA, **options):
+    return [renderer.render(camera, **options) for _ in range(5)][-1]
+
+
+def test_a_scene_that_fits_is_drawn_whole(paced):
+    scene = gn.demo_scene()[::8]
+    camera = gn.find_cameras(scene, 1)[0].resized(160)
+    renderer, whole = paced(scene, 10 * len(scene)), exact(scene)
+    frame, right = renderer.render_rgbd(camera), whole.render_rgbd(camera)
+    assert psnr(frame.rgb, right.rgb) > 48
+    assert np.mean(np.isclose(frame.depth, right.depth, rtol=2e-3)) > 0.97
+    assert renderer.stats.visible == pytest.approx(whole.stats.visible, rel=0.01)
+
+
+def test_the_effort_is_kept_and_buys_a_better_picture(paced):
+    scores = []
+    for effort in 1100, 2200, 4400:
+        renderer = paced(walls(), effort)
+        scores.append(psnr(settled(renderer), exact(walls()).render(CAMERA)))
+        assert 0.6 * effort < renderer.stats.visible < 1.1 * effort
+    assert scores[0] + 2 < scores[1] < scores[2] - 2
+
+
+def test_what_is_hidden_costs_little(paced):
+    """Three walls behind the first would otherwise take most of the splats."""
+    right = exact(walls()).render(CAMERA)
+    alone = psnr(settled(paced(walls(1), 1100)), exact(walls(1)).render(CAMERA))
+    assert psnr(settled(paced(walls(), 1650)), right) > alone
+
+
+def test_a_jump_leaves_no_hole_and_keeps_the_effort(paced):
+    renderer = paced(walls(), 1200)
+    away = CAMERA.with_pose(gn.transform_matrix(rotate=(0, 180, 0)))
+    inside = CAMERA.with_pose(gn.transform_matrix(translate=(0, 0, 2.5)))
+    for before, after in (away, CAMERA), (CAMERA, inside):
+        settled(renderer, before)
+        assert renderer.render_rgbd(after).alpha.min() > 0.9
+        assert renderer.stats.visible < 1.1 * 1200
+    assert psnr(settled(renderer, inside), settled(paced(walls(), 1200), inside)) > 30
+
+
+def test_a_still_view_does_not_flicker(paced):
+    """The wall faces the camera, so that its splats tie in depth."""
+    flat = wall(2, 64, 0)
+    flat = gn.Scene(
+        flat.means * (1, 1, 0) + (0, 0, 2), flat.scales, flat.quats, flat.opacities, flat.colors
+    )
+    renderer = paced(flat, 1200)
+    for _ in range(3):
+        picture = settled(renderer)
+    assert psnr(renderer.render(CAMERA), picture) > 40
+
+
+@pytest.mark.parametrize("lens", LENSES)
+def test_every_lens(paced, lens):
+    camera = LENSES[lens]
+    right = exact(walls()).render_rgbd(camera)
+    assert psnr(paced(walls(), 10**6).render(camera), right.rgb) > 45
+    renderer = paced(walls(), 3000)
+    frame = [renderer.render_rgbd(camera) for _ in range(3)][-1]
+    assert psnr(frame.rgb, right.rgb) > 22
+    assert (frame.alpha > right.alpha - 0.5).mean() > 0.995
+
+
+def test_the_kernels_choose_as_numpy_does(paced, cuda, any_size_gpu):
+    on_gpu, twin = paced(walls(), 2000, cuda), paced(walls(), 2000, "numpy")
+    right = exact(walls()).render(CAMERA)
+    scores = [psnr(settled(each), right) for each in (on_gpu, twin)]
+    assert scores[0] == pytest.approx(scores[1], abs=1.5)
+
+
+def test_objects_moved_scaled_and_dynamic(paced):
+    small = wall(2, 32, 7, size=0.3)
+    count = len(small)
+    motion = gn.Motion(
+        np.zeros(count), np.ones(count), np.full((count, 3, 3), 0.05), np.zeros((count, 4))
+    )
+    moving = gn.Scene(
+        small.means, small.scales, small.quats, small.opacities, small.colors, motion=motion
+    )
+    shiny = gn.Scene(
+        small.means, small.scales, small.quats, small.opacities, sh=np.tile(small.sh, (1, 4, 1))
+    )
+    scenes = [walls(), shiny, moving, shiny]
+    poses = [
+        np.eye(4),
+        gn.transform_matrix(scale=0.5, translate=(-0.3, 0, 0)),
+        gn.transform_matrix(translate=(0, 0.2, -0.5)),
+        gn.transform_matrix(rotate=(0, 15, 30), scale=0.7),
+    ]
+    whole = gn.Renderer([scene.with_antialiasing() for scene in scenes], "numpy")
+    right = whole.render(CAMERA, 0.5, poses=poses)
+    assert psnr(paced(scenes, 10**6).render(CAMERA, 0.5, poses=poses), right) > 45
+    assert psnr(settled(paced(scenes, 3000), time=0.5, poses=poses), right) > 27
+
+
+def test_a_small_effort_lowers_the_resolution(paced):
+    camera = CAMERA.resized(301)
+    renderer, right = paced(walls(), 2500), exact(walls()).render_rgbd(camera)
+    frame = renderer.render_rgbd(camera)
+    assert renderer._backend._last.camera.width < 200
+    assert [(each.shape, each.dtype) for each in frame] == [
+        (each.shape, each.dtype) for each in right
+    ]
+    assert psnr(frame.rgb, right.rgb) > 24
+    np.testing.assert_allclose(frame.depth, right.depth, rtol=0.05)
+    assert psnr(renderer.render(camera, dtype=np.float32), right.rgb) > 24
+
+
+@pytest.mark.parametrize("kind", ["bytes", "floats", "alpha", "depth"])
+def test_the_kernels_enlarge_as_numpy_does(cuda, kind):
+    from gsplat_nano.backends.cuda import device, enlarge
+
+    image = np.random.default_rng(0).random((37, 150, 3), np.float32)
+    image = {"bytes": (255 * image).astype(np.uint8), "floats": image}.get(
+        kind, image[..., 0].copy()
+    )
+    gpu, size = device.Device(), (301, 53, kind == "depth")
+    with gpu:
+        result = gpu.download(enlarge.enlarged(gpu, gpu.upload(image), *size))
+    differs = np.abs(result.astype(float) - enlarged(image, *size)) > (
+        1 if kind == "bytes" else 1e-4
+    )
+    assert differs.mean() <= (0.03 if kind == "depth" else 0)  # a tie may go either way
+
+
+def test_the_other_calls(paced):
+    renderer, whole = paced(walls(), 2000), exact(walls())
+    assert renderer.render_overlap(CAMERA).sum() < whole.render_overlap(CAMERA).sum()
+    assert renderer.probe(CAMERA, 40, 30).splats == whole.probe(CAMERA, 40, 30).splats
+    assert renderer.profile(CAMERA)["choose"] > 0
+    assert len(list(renderer.render_many([CAMERA] * 3))) == 3
+    assert renderer.render_rgba(CAMERA)[..., 3].min() > 230
+    with pytest.raises(gn.SplatError, match="without fps"):
+        renderer.render_batch(CAMERA, [np.eye(4)])
+    renderer.close()
+    with pytest.raises(gn.SplatError, match="closed"):
+        renderer.render(CAMERA)
+
+
+@pytest.mark.parametrize("count", [0, 1, 40])
+def test_tiny_scenes(paced, count):
+    scene = walls()[2080 : 2080 + count]
+    np.testing.assert_allclose(
+        paced(scene, 2000).render(CAMERA), exact(scene).render(CAMERA), atol=3
+    )
+
+
+def test_the_cut_grows_within_the_memory_budget(paced, cuda, monkeypatch):
+    monkeypatch.setattr("gsplat_nano.backends.cuda.records._FIRST_ROOM", 1024)
+    free = paced(walls(), 10**6, cuda)
+    least = free.gpu_bytes
+    free.render(CAMERA)
+    budget = (least + free.gpu_bytes) // 2
+    limited = paced(walls(), 10**6, cuda, memory_budget=budget)
+    assert limited.render_rgbd(CAMERA).alpha.min() > 0.9
+    assert limited.stats.visible < free.stats.visible
+    assert limited.gpu_bytes <= budget
+
+
+def test_the_trainers_filter_can_be_kept(paced):
+    picture = paced(walls(), 10**6, antialiased=False).render(CAMERA.resized(24))
+    assert psnr(picture, gn.Renderer(walls(), "numpy").render(CAMERA.resized(24))) > 48
