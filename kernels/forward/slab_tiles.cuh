@@ -1,6 +1,6 @@
 // Keeps a tile's pixels from one slab to the next: see slabs.cu.
 
-static_assert(sizeof(Pixels) * 32 <= SAVED_TILE_BYTES, "the host sizes the buffer");
+static_assert(!IN_SLABS || sizeof(Pixels) * 32 <= SAVED_TILE_BYTES, "the host sizes the buffer");
 
 struct SavedTiles {
   uint* open_lanes;  // of each tile; none once its pixels have been written out
