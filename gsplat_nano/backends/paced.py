@@ -7,6 +7,7 @@ from threading import RLock
 from time import perf_counter
 from typing import Iterable, Iterator, Sequence
 
+from ..camera import Camera
 from ..errors import SplatError
 from ..support.arrays import Array
 from .cuts import LEAST_PRIORITY
@@ -29,11 +30,13 @@ _SETTLED = 0.8, 1.15  # of the effort's change in a trial
 
 class PacedBackend:
     def __init__(self, backend: CuttingBackend, objects: Sequence[SceneObject], fps: float) -> None:
-        self.name, self.device_name, self.pacer = backend.name, backend.device_name, Pacer(fps)
+        self.name, self.device_name = backend.name, backend.device_name
         self._backend, self._objects = backend, len(objects)
         self._leaves = sum(len(each.scene) for each in objects if each.hierarchy)
+        self._has_cuts = any(each.hierarchy for each in objects)
+        self.pacer = Pacer(fps, self._leaves)
         self._threshold, self._count = LEAST_PRIORITY, 0  # of the last cut
-        self._most_effort = math.inf  # that the memory allows
+        self._most_splats = math.inf  # that the memory allows
         self._last: Request | None = None  # as it was drawn
         self._chosen_for: Request | None = None
         self._lock = RLock()  # a cut is chosen in one call, and drawn in the next
@@ -50,10 +53,7 @@ class PacedBackend:
         with self._lock:
             if self._last is None:
                 self._find_effort(request, on_gpu)
-            started = perf_counter()
-            arrays, *drawn = self._draw(request, on_gpu)
-            self.pacer.record(perf_counter() - started, *drawn)
-            return arrays
+            return self._draw_and_learn(request, on_gpu)[0]
 
     def draw_many(self, requests: Iterable[Request]) -> Iterator[list[Array]]:
         return (self.draw(request, on_gpu=False) for request in requests)
@@ -89,27 +89,31 @@ class PacedBackend:
         """Trial frames, so that even the first picture is the best that fits."""
         for _ in range(_MOST_TRIALS):
             self._draw(request, on_gpu)  # may build kernels and buffers
-            started = perf_counter()
-            _, *drawn = self._draw(request, on_gpu)
-            if _SETTLED[0] < self.pacer.record(perf_counter() - started, *drawn) < _SETTLED[1]:
+            if _SETTLED[0] < self._draw_and_learn(request, on_gpu)[1] < _SETTLED[1]:
                 break
 
-    def _draw(self, request: Request, on_gpu: bool) -> tuple[list[Array], int, int]:
-        """The outputs, and the splats and pixels that were drawn."""
+    def _draw_and_learn(self, request: Request, on_gpu: bool) -> tuple[list[Array], float]:
+        """The outputs, and the factor by which the effort changed."""
+        started = perf_counter()
+        arrays, camera, splats = self._draw(request, on_gpu)
+        return arrays, self.pacer.record(perf_counter() - started, camera, splats)
+
+    def _draw(self, request: Request, on_gpu: bool) -> tuple[list[Array], Camera, int]:
+        """The outputs, the camera that drew them, and the count of the cut."""
         camera, small = request.camera, self.pacer.reduced(request.camera)
         if small is not camera:
             request = request._replace(camera=small, enlarged_to=(camera.width, camera.height))
         splats = self._choose(request)
         arrays = self._backend.draw(request, on_gpu)
         self._last = request
-        return arrays, splats, small.width * small.height
+        return arrays, small, splats
 
     def _choose(self, request: Request) -> int:
         """Has the back end choose a cut that suits the effort, and gives its count."""
         self._chosen_for = request
-        if not self._leaves:
+        if not self._has_cuts:
             return 0
-        wanted = min(self.pacer.effort, self._most_effort)
+        wanted = min(self.pacer.splats_for(request.camera), self._most_splats)
         room = math.ceil(min(_ROOM * wanted, self._leaves))
         change = math.log2(max(self._count, 1) / wanted) / _COUNT_POWER
         threshold = max(self._threshold + max(change, -_MOST_CHANGE), LEAST_PRIORITY)
@@ -117,7 +121,7 @@ class PacedBackend:
             request, -math.inf if self._leaves <= wanted else threshold, room
         )
         if choice.room < room:
-            self._most_effort = wanted = choice.room / _ROOM
+            self._most_splats = wanted = choice.room / _ROOM
         share, least_step = 1.0, _LEAST_STEP
         while choice.added.any() and (
             not choice.is_complete or choice.nodes > _MOST_EXCESS * wanted

@@ -1,7 +1,7 @@
 """Holds a frame rate: decides how much the next frame may draw, from how long the last ones took.
 
-There is one dial, the effort. It is the number of splats in the cut. Once that leaves each splat
-too many pixels, it also lowers the resolution.
+There is one dial, the effort, which is counted in splats. Pixels take their part of it, and the
+cut gets the rest. Once that leaves too few splats for so many pixels, the resolution falls.
 """
 
 from __future__ import annotations
@@ -10,10 +10,11 @@ import math
 
 from ..camera import Camera
 
-_FIRST_EFFORT, _LEAST_EFFORT = 10_000, 500
-_PIXELS_PER_SPLAT = 6  # with more, fewer pixels cost the picture less than fewer splats would
-_SCALE_STEP = 2 ** (-1 / 4)  # of the width. Few sizes are used, since a lens keeps tables for each
-_SCALE_HYSTERESIS = 0.3  # of a step
+_FIRST_EFFORT, _LEAST_EFFORT = 20_000, 1000
+_PIXELS_PER_SPLAT = 8  # take about as long as it, on a GPU and in numpy
+_PIXELS_SHARE = 0.43  # of the effort; past it, fewer pixels cost the picture less than fewer splats
+_STEP = math.sqrt(2)  # in pixels. Few sizes are used, since a lens keeps tables for each
+_STEP_UP_MARGIN = 1.1  # so that the size does not flicker
 
 # A frame aims at this share of its time. The share falls at each late frame and rises at each
 # other, so that about one in fifty is late.
@@ -22,13 +23,15 @@ _AIM_FALL, _AIM_RISE = 0.02, 0.0004
 # The time has a fixed part, so the effort must fall by more than the time is over. It rises
 # gently, since a late frame is worse than a plain one.
 _FALL_POWER, _RISE_POWER = 1.3, 0.7
-_MOST_RISE = 3
+_SAFE_LOAD, _MOST_RISE = 0.9, 3  # from far below, it rises straight to that load
 _MOST_SURPRISE = 1.5  # a frame that is slower than the last by more may only have been interrupted
 
 
 class Pacer:
-    def __init__(self, fps: float) -> None:
-        self.fps, self.effort = fps, float(_FIRST_EFFORT)
+    """`leaves` is the most splats that a cut can have."""
+
+    def __init__(self, fps: float, leaves: int) -> None:
+        self.fps, self.effort, self._leaves = fps, float(_FIRST_EFFORT), leaves
         self._aim, self._last_load, self._steps = 0.92, math.inf, 0
 
     def change_rate(self, fps: float) -> None:
@@ -36,24 +39,35 @@ class Pacer:
 
     def reduced(self, camera: Camera) -> Camera:
         """The camera, at the resolution that the effort allows."""
-        share = _PIXELS_PER_SPLAT * self.effort / (camera.width * camera.height)
-        steps = max(0, math.log(math.sqrt(share), _SCALE_STEP))
-        if abs(steps - self._steps) > 0.5 + _SCALE_HYSTERESIS:
-            self._steps = round(steps)
+        for_pixels = max(_PIXELS_SHARE * self.effort, self.effort - self._leaves)
+        excess = _pixels_effort(camera) / for_pixels
+        fewest, most = (
+            max(0, math.ceil(math.log(x * excess, _STEP))) for x in (1, _STEP_UP_MARGIN)
+        )
+        self._steps = min(max(self._steps, fewest), most)
         if not self._steps:
             return camera
-        return camera.resized(max(1, round(camera.width * _SCALE_STEP**self._steps)))
+        return camera.resized(max(1, round(camera.width * _STEP ** (-self._steps / 2))))
 
-    def record(self, seconds: float, splats: int, pixels: int) -> float:
-        """Learns from a frame that drew so many. Gives the factor by which the effort changed."""
+    def splats_for(self, camera: Camera) -> float:
+        """In the cut, for a reduced camera."""
+        return max(self.effort - _pixels_effort(camera), (1 - _PIXELS_SHARE) * self.effort)
+
+    def record(self, seconds: float, camera: Camera, splats: int) -> float:
+        """Learns from a frame. Gives the factor by which the effort changed."""
         load, before = max(seconds * self.fps / self._aim, 1e-9), self.effort
-        spent = max(splats, min(self.effort, pixels / _PIXELS_PER_SPLAT))
+        spent = splats + _pixels_effort(camera)
         if load > 1:
             believed = min(load, _MOST_SURPRISE * max(self._last_load, 1))
             self.effort = max(_LEAST_EFFORT, min(self.effort, spent) / believed**_FALL_POWER)
         else:
-            self.effort = max(self.effort, spent * min(load**-_RISE_POWER, _MOST_RISE))
+            rise = max(load**-_RISE_POWER, _SAFE_LOAD / load)
+            self.effort = max(self.effort, spent * min(rise, _MOST_RISE))
         self._last_load = load
         change = -_AIM_FALL if seconds * self.fps > 1 else _AIM_RISE
         self._aim = min(max(self._aim + change, _AIMS[0]), _AIMS[1])
         return self.effort / before
+
+
+def _pixels_effort(camera: Camera) -> float:
+    return camera.width * camera.height / _PIXELS_PER_SPLAT

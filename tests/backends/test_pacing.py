@@ -17,9 +17,9 @@ def simulate(pacer, frames, cost=1.0, most=1e7, noise=0.02, camera=HD):
     rng, loads = np.random.default_rng(0), []
     for _ in range(frames):
         small = pacer.reduced(camera)
-        splats, pixels = min(pacer.effort, most), small.width * small.height
+        splats, pixels = min(pacer.splats_for(small), most), small.width * small.height
         seconds = cost * (2e-3 + 8e-8 * splats + 1e-8 * pixels) * np.exp(rng.normal(0, noise))
-        pacer.record(seconds, splats, pixels)
+        pacer.record(seconds, small, splats)
         loads.append(seconds * pacer.fps)
     return np.array(loads)
 
@@ -27,45 +27,45 @@ def simulate(pacer, frames, cost=1.0, most=1e7, noise=0.02, camera=HD):
 @pytest.mark.parametrize("fps", [5, 30, 100])
 @pytest.mark.parametrize("noise", [0.01, 0.08])
 def test_nearly_all_frames_are_in_time_and_use_most_of_it(fps, noise):
-    loads = simulate(Pacer(fps), 1000, noise=noise)[20:]
+    loads = simulate(Pacer(fps, 10**7), 1000, noise=noise)[20:]
     assert np.mean(loads <= 1) > 0.95
     assert np.median(loads) > 0.95 - 4 * noise
 
 
 def test_a_machine_that_slows_down_is_followed():
-    pacer = Pacer(30)
+    pacer = Pacer(30, 10**7)
     simulate(pacer, 50)
     assert np.mean(simulate(pacer, 50, cost=3)[3:] <= 1) > 0.95
     assert simulate(pacer, 10)[-1] > 0.8
 
 
 def test_one_interrupted_frame_is_soon_forgotten():
-    pacer = Pacer(30)
+    pacer = Pacer(30, 10**7)
     simulate(pacer, 50)
     simulate(pacer, 1, cost=100)
     assert simulate(pacer, 4).min() > 0.5
 
 
 def test_a_scene_with_no_splats_to_spare_gives_up_pixels():
-    pacer = Pacer(100)
+    pacer = Pacer(100, 0)
     assert np.mean(simulate(pacer, 100, most=0)[20:] <= 1) > 0.95
     assert 600 < pacer.reduced(HD).width < 1300
 
 
 def test_a_rate_that_cannot_be_held_still_gives_pictures():
-    pacer = Pacer(1e6)
+    pacer = Pacer(1e6, 10**7)
     simulate(pacer, 100)
     assert pacer.reduced(HD).width > 32
 
 
 @pytest.fixture
 def clock(monkeypatch):
-    """Drawing takes a millisecond for each thousand splats in view."""
+    """Drawing takes a microsecond for each splat of the cut."""
     now, draw = [0.0], ReferenceBackend.draw
 
     def charged(backend, request, on_gpu):
         arrays = draw(backend, request, on_gpu)
-        now[0] += 1e-6 * backend.stats(request).visible
+        now[0] += 1e-6 * len(backend._objects[0].scene)
         return arrays
 
     monkeypatch.setattr(ReferenceBackend, "draw", charged)
@@ -75,7 +75,7 @@ def clock(monkeypatch):
 def test_the_first_frame_already_suits_the_rate(clock):
     renderer = gn.Renderer(walls(), "numpy", fps=300)
     renderer.render(CAMERA)
-    assert 2000 < renderer.stats.visible < 3333
+    assert 2500 < len(renderer._backend._backend._objects[0].scene) < 3500
 
     renderer.fps = 1
     whole = gn.Renderer(walls().with_antialiasing(), "numpy")

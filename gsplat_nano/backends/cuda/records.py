@@ -61,10 +61,7 @@ class Records:
     def lay_out_slots(self, room: int) -> None:
         """`upload_shares` must follow, once the records are uploaded."""
         self.room = _padded(room)
-        self.slots = [
-            _padded(min(len(each.scene), room) if each.hierarchy else len(each.scene))
-            for each in self._objects
-        ]
+        self.slots = [_padded(_most_drawn(each, room)) for each in self._objects]
         *self.first_slots, self.slots_per_layer = accumulate(self.slots, initial=0)
         batches = [slots // PREPROCESS_SPLATS for slots in self.slots]
         self.object_of_batch = np.repeat(np.arange(len(batches), dtype=np.int32), batches)
@@ -132,6 +129,12 @@ class Records:
             shares["stride"] = PREPROCESS_SPLATS * len(shares)
             parts[kind].append(shares)
         return {kind: np.concatenate(shares) for kind, shares in parts.items()}
+
+
+def _most_drawn(each: SceneObject, room: int) -> int:
+    if each.hierarchy is None:
+        return len(each.scene)
+    return min(len(each.scene), max(room, len(each.hierarchy.roots)))
 
 
 def _record_bytes(kind: SplatKind) -> int:
