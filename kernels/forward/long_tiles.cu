@@ -26,9 +26,6 @@ __device__ inline void lay_behind(Pixels& front, const Pixels& part) {
   if (front.median.y == NO_MEDIAN && part.transmittance.y <= median_transmittance.y)
     front.median.y = ANOTHERS_MEDIAN;
 #endif
-#if NOTES_COVER
-  if (front.transmittance.y > FULL_TRANSMITTANCE * own_cover_level()) front.cover = part.cover;
-#endif
   front.red = mad(share, part.red, front.red);
   front.green = mad(share, part.green, front.green);
   front.blue = mad(share, part.blue, front.blue);

@@ -12,7 +12,8 @@ __device__ inline int tile_budget(const Frame& frame, const Totals& totals) {
 }
 
 // Fewer warps leave each more registers. Code for older GPUs needs more of them.
-constexpr int WARPS_PER_SM_ON_OLD_GPUS[] = {RASTER_WARPS_PER_SM, IN_SLABS ? 16 : 20, 12};
+constexpr int WARPS_PER_SM_ON_OLD_GPUS[] = {NOTES_COVER ? 24 : RASTER_WARPS_PER_SM,
+                                            IN_SLABS ? 16 : 20, 12};
 constexpr int WARPS_PER_SM = __CUDA_ARCH__ < 700       ? WARPS_PER_SM_ON_OLD_GPUS[DEPTH]
                              : DEPTH == EXPECTED_DEPTH ? 16
                                                        : RASTER_WARPS_PER_SM;
@@ -36,7 +37,7 @@ __device__ inline void draw(const RasterBuffers& buffers, uint index, int budget
   unrolled<TILES>([&](int i) { pixels[i] = saved.resume(first + i, is_due[i]); });
   const uint next_chunk = Walker{buffers, lane, first, space, false}.walk<TILES>(
       job.first_chunk, job.end_chunk, budget, pixels);
-  if (TILES == 1 && __any_sync(ALL_LANES, next_chunk < job.end_chunk)) {
+  if (TILES == 1 && !NOTES_COVER && __any_sync(ALL_LANES, next_chunk < job.end_chunk)) {
     LongTile& aside = buffers.long_tiles[warp_ticket(&buffers.counters->long_tiles)];
     aside.pixels[lane_id()] = pixels[0];
     if (lane_id() == 0) aside.index = index, aside.next_chunk = next_chunk;

@@ -148,7 +148,7 @@ def all_variants(compute_capability: tuple[int, int] = (5, 3)) -> list[Variant]:
     return [
         *drawing,
         *preprocessing(SplatKind(degree, False, is_cut=True) for degree in degrees),
-        *(each._replace(notes_cover=True) for each in rasterizing),
+        *(each._replace(notes_cover=True) for each in rasterizing if each.module == "rasterize"),
         *map(choose_variant, _FILES_OF_LENS),
         ENLARGE,
         *(each._replace(in_slabs=True) for each in drawing if allows_slabs(each.lens, each.depth)),

@@ -27,7 +27,7 @@ MOST_STRIP_CHUNKS = 3  # one less than a power of two, as the jobs are sorted
 LEAST_TILE_BUDGET = 512
 MAX_BINNING_SPAN = 255 * BLOCK  # positions within a span have 16 bits
 SAVED_TILE_BYTES = 32 * 48  # at most; the kernels check it
-LONG_TILE_BYTES = 32 * 64 + 16
+LONG_TILE_BYTES = SAVED_TILE_BYTES + 16
 
 # Each slab costs a dozen launches and a visit to every open tile. It saves work on hidden splats.
 SLAB_GAIN = 1.4  # slabs, for each square root of the splats in view a pixel

@@ -41,7 +41,9 @@ class Plan(NamedTuple):
         return "items" if self.sorts_top_digit else "other_items"
 
     def splits_long_tiles(self, grids: Grids) -> bool:
-        return (grids.splits_long_tiles or self.in_slabs) and not self.for_backward
+        """A cut merges the many small splats that make a tile long."""
+        is_worth_it = (grids.splits_long_tiles or self.in_slabs) and not self.notes_cover
+        return is_worth_it and not self.for_backward
 
 
 class Stages:
