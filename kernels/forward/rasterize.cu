@@ -12,7 +12,7 @@ __device__ inline int tile_budget(const Frame& frame, const Totals& totals) {
 }
 
 // Fewer warps leave each more registers. Code for older GPUs needs more of them.
-constexpr int WARPS_PER_SM_ON_OLD_GPUS[] = {NOTES_COVER ? 24 : RASTER_WARPS_PER_SM,
+constexpr int WARPS_PER_SM_ON_OLD_GPUS[] = {NOTES_COVER ? 20 : RASTER_WARPS_PER_SM,
                                             IN_SLABS ? 16 : 20, 12};
 constexpr int WARPS_PER_SM = __CUDA_ARCH__ < 700       ? WARPS_PER_SM_ON_OLD_GPUS[DEPTH]
                              : DEPTH == EXPECTED_DEPTH ? 16
