@@ -28,7 +28,7 @@ from .support.arrays import (
     read_only,
     row_slices,
 )
-from .support.paging import paged_slices
+from .support.paging import paged_slices, take_rows
 
 # A scene gets an origin of its own when it is this far from zero, in units and in radii.
 _FAR_DISTANCE = 1024
@@ -161,7 +161,7 @@ class Scene:
         """The splats that a slice, a list of indices or a boolean mask picks, in that order."""
         rows = _picked_rows(indices, len(self))
         picked: dict[str, Any] = {
-            name: values.take(rows, axis=0) for name, values in splat_arrays(self).items()
+            name: take_rows(values, rows) for name, values in splat_arrays(self).items()
         }
         picked["extras"] = {name: values.take(rows) for name, values in self.extras.items()}
         motion = self.motion and Motion(*(values.take(rows, axis=0) for values in self.motion))
@@ -388,9 +388,8 @@ def _sample(*arrays: Array) -> list[Array]:
     """Evenly spaced rows of each array, or all of them unless there are millions."""
     if len(arrays[0]) <= _MOST_MEASURED:
         return list(arrays)
-    spaced = (array[:: len(array) // _SAMPLE_SIZE] for array in arrays)
-    parts = ([each[rows].copy() for rows in paged_slices(each, size=8192)] for each in spaced)
-    return [np.concatenate(each) for each in parts]
+    rows = np.arange(0, len(arrays[0]), len(arrays[0]) // _SAMPLE_SIZE)
+    return [take_rows(array, rows) for array in arrays]
 
 
 def _median(means: Array) -> Array:

@@ -14,6 +14,7 @@ import numpy as np
 from .arrays import Array, row_slices
 
 _HUGE_PAGE = 2 << 20  # a page fault may also map its neighbours, up to this many bytes
+_PARTS = 16
 
 
 class _SharedMapping(mmap.mmap):
@@ -50,17 +51,32 @@ def paged_slices(*arrays: Array, size: int = 65_536) -> Iterator[slice]:
         release_pages(*(array[rows] for array in arrays))
 
 
+def take_rows(array: Array, rows: Array) -> Array:
+    """`array.take(rows, axis=0)`. Ascending rows of a mapped array keep little of it in memory."""
+    if not isinstance(_whole(array).base, _SharedMapping):
+        return array.take(rows, axis=0)
+    taken = np.empty((len(rows), *array.shape[1:]), array.dtype)
+    for part in row_slices(len(rows), len(rows) // _PARTS + 1):
+        taken[part] = array.take(rows[part], axis=0)
+        release_pages(array)
+    return taken
+
+
 def release_pages(*arrays: Array) -> None:
     """Takes mapped arrays, or slices of them, out of the process's memory until their next use.
 
     Their values stay the same. Other arrays are left alone.
     """
     for array in arrays:
-        whole = array
-        while isinstance(whole.base, np.ndarray):
-            whole = whole.base
+        whole = _whole(array)
         if isinstance(whole.base, _SharedMapping) and array.size:
             start = array.ctypes.data - whole.ctypes.data
             before = min(start, _HUGE_PAGE + start % mmap.PAGESIZE)
             length = before + len(array) * abs(array.strides[0])
             whole.base.madvise(mmap.MADV_DONTNEED, start - before, length)
+
+
+def _whole(array: Array) -> Array:
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    return array

@@ -5,7 +5,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from gsplat_nano.support.paging import mapped_bytes, paged_slices, release_pages, temporary_array
+from gsplat_nano.support.paging import (
+    mapped_bytes,
+    paged_slices,
+    release_pages,
+    take_rows,
+    temporary_array,
+)
 
 
 def resident_bytes(folder):
@@ -26,6 +32,10 @@ def test_a_mapped_file_is_read_without_staying_in_memory(tmp_path):
         most = max(most, resident_bytes(tmp_path))
     assert total == 6_000_000 * 5_999_999 // 2
     assert 0 < most < numbers.nbytes / 3
+
+    rows = np.arange(0, len(numbers), 1000)
+    np.testing.assert_array_equal(take_rows(numbers, rows)[:, 0], 3 * rows)
+    assert resident_bytes(tmp_path) == 0
 
 
 def test_a_temporary_array_keeps_its_values_and_has_no_name(tmp_path):
