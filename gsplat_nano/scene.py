@@ -161,7 +161,7 @@ class Scene:
         """The splats that a slice, a list of indices or a boolean mask picks, in that order."""
         rows = _picked_rows(indices, len(self))
         picked: dict[str, Any] = {
-            name: take_rows(values, rows) for name, values in splat_arrays(self).items()
+            name: values.take(rows, axis=0) for name, values in splat_arrays(self).items()
         }
         picked["extras"] = {name: values.take(rows) for name, values in self.extras.items()}
         motion = self.motion and Motion(*(values.take(rows, axis=0) for values in self.motion))

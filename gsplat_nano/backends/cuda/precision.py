@@ -23,7 +23,9 @@ from typing import Iterable
 import numpy as np
 
 from ... import spec
+from ...geometry.sh import color_of_dc
 from ...scene import Scene
+from ...support.paging import take_rows
 from .constants import MID_GREY
 
 FP16_MAX_COLOR = 1.25  # from MID_GREY
@@ -41,7 +43,9 @@ def can_use_fp16(scenes: Iterable[Scene], compute_capability: tuple[int, int]) -
 
 
 def _suits_fp16(scene: Scene) -> bool:
-    sample = scene[:: len(scene) // _SAMPLED_SPLATS + 1]
-    bright = np.abs(sample.colors - MID_GREY).max(axis=1) > 2 * FP16_MAX_COLOR
-    faint = sample.opacities[sample.opacities >= spec.MIN_ALPHA] < 2 * spec.MIN_ALPHA
+    rows = np.arange(0, len(scene), len(scene) // _SAMPLED_SPLATS + 1)
+    appearance, opacities = take_rows(scene.appearance, rows), take_rows(scene.opacities, rows)
+    colors = color_of_dc(appearance[:, 0]) if scene.has_sh else appearance
+    bright = np.abs(colors - MID_GREY).max(axis=1) > 2 * FP16_MAX_COLOR
+    faint = opacities[opacities >= spec.MIN_ALPHA] < 2 * spec.MIN_ALPHA
     return bool(bright.sum() <= len(bright) / 100 and faint.sum() <= len(faint) / 2)
