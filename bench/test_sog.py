@@ -57,6 +57,13 @@ def pictures(scene, cameras):
     return [renderer.render(camera) for camera in cameras]
 
 
+def scorer(scene):
+    """The median PSNR, since one view in which two large splats swap would decide a mean."""
+    cameras = gn.find_cameras(scene, VIEWS, width=WIDTH, height=HEIGHT)
+    expected = pictures(scene, cameras)
+    return lambda other: np.median(list(map(psnr, pictures(other, cameras), expected)))
+
+
 @pytest.mark.parametrize("name", SCENES)
 def test_beside_splat_transform(name, tmp_path, report):
     source, ours, theirs = (tmp_path / file for file in ("in.ply", "ours.sog", "theirs.sog"))
@@ -66,13 +73,11 @@ def test_beside_splat_transform(name, tmp_path, report):
         theirs: cpu_seconds(splat_transform(), "--gpu", "cpu", source, theirs),
     }
     scene = gn.load(source)
-    cameras = gn.find_cameras(scene, VIEWS, width=WIDTH, height=HEIGHT)
-    expected = pictures(scene, cameras)
+    score = scorer(scene)
     kilobytes, scores, errors = {}, {}, {}
     for path in (ours, theirs):
         again, kilobytes[path] = gn.load(path), path.stat().st_size / 1e3
-        # The median, since one view in which two large splats change places would decide a mean.
-        scores[path] = np.median(list(map(psnr, pictures(again, cameras), expected)))
+        scores[path] = score(again)
         errors[path] = attribute_errors(again, scene)
         columns = {"kB": kilobytes[path], "dB": scores[path], "s": seconds[path]}
         report("SOG", name, **{f"{path.stem} {unit}": value for unit, value in columns.items()})
@@ -82,10 +87,8 @@ def test_beside_splat_transform(name, tmp_path, report):
     report("SOG: our error over splat-transform's", name, **ratios)
     LEADS[name] = scores[ours] - scores[theirs]
     assert kilobytes[ours] <= kilobytes[theirs]
-    assert max(ratios.values()) < 1.001  # rotations and opacities have fixed steps, and so tie
+    assert max(ratios.values()) < 1.001  # opacities have fixed steps, and so tie
     assert seconds[ours] < 10
-    # Rounding swaps the depths of some splats, by chance. Moving garden-50k by a few thousandths
-    # of a unit moves the difference between -0.5 and +1.6 dB. docs/formats.md has the misses.
     assert scores[ours] >= scores[theirs]
 
 
@@ -97,13 +100,29 @@ def test_no_worse_on_average():
     assert np.median(list(LEADS.values())) >= 0
 
 
+@pytest.mark.parametrize(("name", "moves"), [("angel", 4), ("showroom-50k", 32), ("garden", 6)])
+def test_the_lead_is_not_luck(name, moves, tmp_path, report):
+    """A small move changes the rounding of every position, and so which splats swap depths."""
+    source, ours, theirs = (tmp_path / file for file in ("in.ply", "ours.sog", "theirs.sog"))
+    original, leads = data_scene(SCENES[name]), []
+    for move in np.random.default_rng(0).normal(0, 0.002 * original.radius, (moves, 3)):
+        gn.save(original.transformed(gn.transform_matrix(translate=move)), source)
+        scene = gn.load(source)
+        gn.save(scene, ours)
+        cpu_seconds(splat_transform(), "--overwrite", "--gpu", "cpu", source, theirs)
+        score = scorer(scene)
+        leads.append(score(gn.load(ours)) - score(gn.load(theirs)))
+    mean, error = np.mean(leads), np.std(leads, ddof=1) / moves**0.5
+    columns = {"moves": moves, "wins": np.greater(leads, 0).sum(), "least": min(leads)}
+    report("SOG: our lead in dB, after small moves", name, **columns, mean=mean, error=error)
+    assert mean > 2 * error
+
+
 def test_skull(tmp_path, report):
     """splat-transform takes many minutes over it, so the published file stands for its output."""
     source, ours = data_path(SKULL), tmp_path / "ours.sog"
     seconds = cpu_seconds(sys.executable, "-m", "gsplat_nano", "convert", source, ours)
-    scene = gn.load(source)
-    cameras = gn.find_cameras(scene, VIEWS, width=WIDTH, height=HEIGHT)
-    score = np.median(list(map(psnr, pictures(gn.load(ours), cameras), pictures(scene, cameras))))
+    score = scorer(gn.load(source))(gn.load(ours))
     sizes = {"ours kB": ours.stat().st_size / 1e3, "theirs kB": source.stat().st_size / 1e3}
     report("SOG", "skull", **sizes, **{"ours dB": score, "ours s": seconds})
     assert sizes["ours kB"] <= sizes["theirs kB"]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Callable, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,18 +19,28 @@ class Quantised(NamedTuple):
     codes: Array  # a byte for each value
 
 
-def quantised(values: Array, importance: Callable[[Array], Array] = np.ones_like) -> Quantised:
-    """Of float32 values; exact if at most 256 are distinct. `importance` weights their errors."""
+def quantised(values: Array, weights: Array | None = None) -> Quantised:
+    """Of float32 values; exact if at most 256 are distinct. Their errors may have `weights`."""
     levels, counts = np.unique(values, return_counts=True)
     if len(levels) > _LEVELS:
         starts = np.union1d(0, 1 + np.flatnonzero(np.diff(levels.view(np.int32) >> _IGNORED_BITS)))
         means, counts = _pooled(levels.astype(np.float64), counts, starts)
-        levels = _best_levels(*_binned(means, counts * importance(means))).astype(np.float32)
+        totals = counts if weights is None else _totals(values, weights, levels[starts])
+        levels = _best_levels(*_binned(means, totals)).astype(np.float32)
     boundaries = (levels[1:].astype(np.float64) + levels[:-1]) / 2
     codes = np.empty(values.shape, np.uint8)
     for rows in row_slices(len(values)):
         codes[rows] = np.searchsorted(boundaries, values[rows])
     return Quantised(np.pad(levels, (0, _LEVELS - len(levels)), "edge"), codes)
+
+
+def _totals(values: Array, weights: Array, edges: Array) -> Array:
+    """The total weight of the values from each edge up to the next."""
+    totals = np.zeros(len(edges))
+    for rows in row_slices(len(values)):
+        bins = edges[1:].searchsorted(values[rows].ravel(), "right")
+        totals += np.bincount(bins, weights[rows].ravel(), len(edges))
+    return totals
 
 
 def _pooled(means: Array, weights: Array, starts: Array) -> tuple[Array, Array]:

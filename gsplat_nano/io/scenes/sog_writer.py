@@ -13,13 +13,14 @@ import numpy as np
 from ...geometry.hilbert import hilbert_order
 from ...scene import Scene
 from ...support import memory
-from ...support.arrays import Array, row_slices
+from ...support.arrays import Array, lengths, row_slices
 from . import comments, omissions, sog_codes
 from .activations import log
 from .codebook import Quantised, quantised
 from .limits import Limits, Unwritable
 from .palette import palette_of
 from .sog_codes import PALETTE_ROW, USUAL_PALETTE, PositionBounds
+from .sog_positions import keep_depth_order
 from .zip_container import SOG_META
 
 _WORKING_BYTES = (120, 28)  # for each splat, and for each of its higher SH coefficients
@@ -45,6 +46,7 @@ def write(scene: Scene, file: BinaryIO, version: int = 3) -> list[str]:
     bounds = _bounds_of(scene)
     cells = _encoded(scene.means, bounds.encode)
     order = hilbert_order(cells)  # neighbours are alike, so their pixels compress better
+    keep_depth_order(scene, bounds, cells, order)
     width = 4 * math.ceil(math.sqrt(len(scene)) / 4)
     height = 4 * math.ceil(len(scene) / width / 4)
     parts = {}
@@ -55,7 +57,8 @@ def write(scene: Scene, file: BinaryIO, version: int = 3) -> list[str]:
 
     quats = _encoded(scene.quats, lambda part: sog_codes.encode_quats(part, version))
     opacities = sog_codes.encode_opacities(scene.opacities, version)
-    scales, colors = _quantised_scales(scene), quantised(scene.sh[:, 0])
+    scales = quantised(log(scene.scales).astype(np.float32), _scale_weights(scene))
+    colors = quantised(scene.sh[:, 0])
     meta: dict[str, Any] = {
         "version": version,
         "asset": {"generator": "gsplat-nano"},
@@ -128,10 +131,15 @@ def _encoded(values: Array, encode: Callable[[Array], Array]) -> Array:
     return np.concatenate([encode(values[rows]).T for rows in row_slices(len(values))])
 
 
-def _quantised_scales(scene: Scene) -> Quantised:
-    """Large splats cover more pixels, so their sizes get finer steps."""
-    mean = scene.scales.mean(dtype=np.float64)
-    return quantised(log(scene.scales).astype(np.float32), lambda logs: 2 * mean + np.exp(logs))
+def _scale_weights(scene: Scene) -> Array:
+    """Large splats cover more pixels, so their sizes get finer steps, unless they are far away."""
+    means = scene.local_means
+    distances = lengths(means - np.median(means, axis=0).astype(np.float64))
+    apparent_sizes = scene.scales / distances.clip(2 * np.median(distances) or 1)[:, None]
+    # With the power of an area, a few huge splats would take too many of the levels.
+    visibility = apparent_sizes**1.5
+    # Three quarters of the weight are shared equally.
+    return (3 + visibility / (visibility.mean() or 1)).astype(np.float32)
 
 
 def _sh_palette(scene: Scene, order: Array) -> _Palette:

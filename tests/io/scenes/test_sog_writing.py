@@ -11,10 +11,12 @@ from scipy.cluster.vq import kmeans2
 
 import gsplat_nano as gn
 from gsplat_nano.geometry.hilbert import hilbert_order
-from gsplat_nano.io.scenes import palette
+from gsplat_nano.io.scenes import palette, sog_codes
 from gsplat_nano.io.scenes.codebook import quantised
+from gsplat_nano.io.scenes.packing import to_bytes
 from gsplat_nano.io.scenes.palette import palette_of
 from gsplat_nano.support import memory
+from gsplat_nano.support.arrays import lengths, unit
 from tests.data import data_path, data_scene
 from tests.io.scenes.samples import (
     assert_same_scene,
@@ -38,7 +40,7 @@ def test_it_is_smaller_and_no_worse_than_splat_transforms_file(tmp_path, ours, t
 
     errors = attribute_errors(saved(scene, tmp_path, ours), scene)
     for name, error in attribute_errors(gn.load(path), scene).items():
-        assert errors[name] < 1.0001 * error  # rotations and opacities have fixed steps, and so tie
+        assert errors[name] < 1.0001 * error  # opacities have fixed steps, and so tie
     assert (tmp_path / ours).stat().st_size < path.stat().st_size
 
 
@@ -130,3 +132,62 @@ def test_a_palette_favours_the_heavy_vectors():
     entries, labels = palette_of(vectors, np.repeat([100, 1], [200, 1800]), 256)
     errors = entries[labels] - vectors
     assert rms(errors[:200]) < rms(errors[200:]) / 3
+
+
+@pytest.mark.parametrize("name", ["out.sog", "out.v2.sog"])
+def test_rotations_are_nearer_than_those_of_the_nearest_bytes(tmp_path, name):
+    scene, version = random_scene(5000, 0), 2 if "v2" in name else 3
+    nearest_bytes = to_bytes(sog_codes._unrounded_quats(scene.quats, version))
+    ours, plain = (
+        np.minimum(lengths(quats - scene.quats), lengths(quats + scene.quats))
+        for quats in (
+            in_order_of(saved(scene, tmp_path, name), scene).quats,
+            sog_codes.decode_quats(nearest_bytes, version),
+        )
+    )
+    assert (ours < plain + 1e-6).all()
+    assert rms(ours) < 0.995 * rms(plain)
+
+
+def twins(distance):
+    """Rows i and 2000 + i overlap, and differ in colour. Other splats are far from them."""
+    rng = np.random.default_rng(0)
+    centres = rng.uniform(30, 60, (2000, 3))
+    means = np.vstack([centres, centres + distance * unit(rng.normal(size=(2000, 3)))])
+    colors = np.repeat([[0.1] * 3, [0.9] * 3], 2000, axis=0)
+    return random_scene(4000, None, means=means, colors=colors, opacities=np.ones(4000))
+
+
+def test_rounding_swaps_the_depths_of_fewer_overlapping_splats(tmp_path):
+    scene, views = twins(0.005), np.random.default_rng(1).normal(size=(3, 500))
+    bounds = sog_codes.PositionBounds.between(scene.means.min(axis=0), scene.means.max(axis=0))
+
+    def swaps(means):
+        before, after = ((each[:2000] - each[2000:]) @ views > 0 for each in (scene.means, means))
+        return np.count_nonzero(before != after)
+
+    means = in_order_of(saved(scene, tmp_path), scene).means
+    assert swaps(means) < 0.8 * swaps(bounds.decode(bounds.encode(scene.means)))
+    steps = (1 + scene.means) * (bounds.high - bounds.low).T / 65535
+    assert (np.abs(means - scene.means) < 0.71 * steps).all()
+
+
+def test_splats_in_one_place_stay_in_one_place_and_in_their_order(tmp_path):
+    again = saved(twins(0), tmp_path)
+    np.testing.assert_array_equal(again.means[::2], again.means[1::2])
+    assert (again.colors[::2] < again.colors[1::2]).all()
+
+
+def test_the_large_splats_of_a_sky_do_not_take_the_subjects_levels(tmp_path):
+    subject = random_scene(5000, 0)
+    sky = random_scene(500, 0, seed=1).transformed(gn.transform_matrix(scale=100))
+    both = gn.join([subject, sky])
+    errors = np.log(in_order_of(saved(both, tmp_path), both).scales / both.scales)
+    assert rms(errors[:5000]) < 0.6 * rms(errors[5000:])
+
+
+def test_a_codebook_favours_the_heavy_values():
+    values = np.linspace(1, 2, 20_000, dtype="f4")
+    codebook, codes = quantised(values, np.repeat([1, 27], 10_000))
+    errors = codebook[codes] - values
+    assert rms(errors[:10_000]) / rms(errors[10_000:]) == pytest.approx(3, rel=0.1)
