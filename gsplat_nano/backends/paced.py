@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import math
+from contextlib import contextmanager
+from dataclasses import asdict
 from threading import RLock
 from time import perf_counter
 from typing import Iterable, Iterator, Sequence
+
+import numpy as np
 
 from ..camera import Camera
 from ..errors import SplatError
 from ..support.arrays import Array
 from .cuts import LEAST_PRIORITY
 from .draws import SceneObject
-from .pacing import Pacer
-from .request import CuttingBackend, FrameStats, Request
+from .pacing import Pacer, Unhurried
+from .picking import splats_along
+from .request import CuttingBackend, PacedStats, Request
 
 # The threshold follows from the last frame's: the count doubles as it falls by 1 / this.
 _COUNT_POWER = 0.55
@@ -31,10 +36,11 @@ _SETTLED = 0.8, 1.15  # of the effort's change in a trial
 class PacedBackend:
     def __init__(self, backend: CuttingBackend, objects: Sequence[SceneObject], fps: float) -> None:
         self.name, self.device_name = backend.name, backend.device_name
-        self._backend, self._objects = backend, len(objects)
+        self._backend, self._objects = backend, objects
         self._leaves = sum(len(each.scene) for each in objects if each.hierarchy)
         self._has_cuts = any(each.hierarchy for each in objects)
         self.pacer = Pacer(fps, self._leaves)
+        self.enlarges = True  # a picture that was drawn at a lower resolution
         self._threshold, self._count = LEAST_PRIORITY, 0  # of the last cut
         self._most_splats = math.inf  # that the memory allows
         self._last: Request | None = None  # as it was drawn
@@ -58,12 +64,15 @@ class PacedBackend:
     def draw_many(self, requests: Iterable[Request]) -> Iterator[list[Array]]:
         return (self.draw(request, on_gpu=False) for request in requests)
 
-    def stats(self, request: Request) -> FrameStats:
+    def stats(self, request: Request) -> PacedStats:
         with self._lock:
             assert self._last is not None
             if self._chosen_for is not self._last:
                 self._choose(self._last)
-            return self._backend.stats(self._last)
+            camera, stats = self._last.camera, asdict(self._backend.stats(self._last))
+            uncut = sum(len(each.scene) for each in self._objects if not each.hierarchy)
+            splats = self._count + uncut
+            return PacedStats(**stats, splats=splats, width=camera.width, height=camera.height)
 
     def box_corners(self, request: Request) -> Array:
         with self._lock:
@@ -79,7 +88,23 @@ class PacedBackend:
             return {"choose": 1e3 * (perf_counter() - started), **self._backend.profile(self._last)}
 
     def splats_near(self, request: Request, x: int, y: int) -> list[Array | None]:
-        return [None] * self._objects
+        poses = [np.eye(4)] * len(self._objects) if request.poses is None else request.poses
+        return [
+            splats_along(each.scene, pose, request.camera, x, y) if each.hierarchy else None
+            for each, pose in zip(self._objects, poses)
+        ]
+
+    @contextmanager
+    def unhurried(self, most_splats: float) -> Iterator[None]:
+        """In it, frames have the fullest cut that fits. Afterwards the pace is as it was."""
+        with self._lock:
+            pace = self.pacer, self._threshold, self._count
+            self.pacer = Unhurried(self.pacer.fps, int(min(most_splats, self._leaves)))
+            self._threshold = LEAST_PRIORITY
+            try:
+                yield
+            finally:
+                self.pacer, self._threshold, self._count = pace
 
     def close(self) -> None:
         with self._lock:
@@ -102,7 +127,8 @@ class PacedBackend:
         """The outputs, the camera that drew them, and the count of the cut."""
         camera, small = request.camera, self.pacer.reduced(request.camera)
         if small is not camera:
-            request = request._replace(camera=small, enlarged_to=(camera.width, camera.height))
+            size = (camera.width, camera.height) if self.enlarges else None
+            request = request._replace(camera=small, enlarged_to=size)
         splats = self._choose(request)
         arrays = self._backend.draw(request, on_gpu)
         self._last = request

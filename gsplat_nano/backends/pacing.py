@@ -32,10 +32,11 @@ class Pacer:
 
     def __init__(self, fps: float, leaves: int) -> None:
         self.fps, self.effort, self._leaves = fps, float(_FIRST_EFFORT), leaves
+        self.least_effort: float = _LEAST_EFFORT  # below it, the rate is given up instead
         self._aim, self._last_load, self._steps = 0.92, math.inf, 0
 
     def change_rate(self, fps: float) -> None:
-        self.effort, self.fps = max(_LEAST_EFFORT, self.effort * self.fps / fps), fps
+        self.effort, self.fps = max(self.least_effort, self.effort * self.fps / fps), fps
 
     def reduced(self, camera: Camera) -> Camera:
         """The camera, at the resolution that the effort allows."""
@@ -59,7 +60,7 @@ class Pacer:
         spent = splats + _pixels_effort(camera)
         if load > 1:
             believed = min(load, _MOST_SURPRISE * max(self._last_load, 1))
-            self.effort = max(_LEAST_EFFORT, min(self.effort, spent) / believed**_FALL_POWER)
+            self.effort = max(self.least_effort, min(self.effort, spent) / believed**_FALL_POWER)
         else:
             rise = max(load**-_RISE_POWER, _SAFE_LOAD / load)
             self.effort = max(self.effort, spent * min(rise, _MOST_RISE))
@@ -67,6 +68,19 @@ class Pacer:
         change = -_AIM_FALL if seconds * self.fps > 1 else _AIM_RISE
         self._aim = min(max(self._aim + change, _AIMS[0]), _AIMS[1])
         return self.effort / before
+
+
+class Unhurried(Pacer):
+    """Gives every frame its full resolution, and a cut of `leaves` splats."""
+
+    def reduced(self, camera: Camera) -> Camera:
+        return camera
+
+    def splats_for(self, camera: Camera) -> float:
+        return self._leaves
+
+    def record(self, seconds: float, camera: Camera, splats: int) -> float:
+        return 1
 
 
 def _pixels_effort(camera: Camera) -> float:

@@ -97,6 +97,15 @@ class FrameStats:
     coverage: float  # the image's mean alpha
 
 
+@dataclass(frozen=True)
+class PacedStats(FrameStats):
+    """What a frame at a fixed rate had time for."""
+
+    splats: int  # of the cut, that may be in view; a scene that is drawn whole counts in full
+    width: int  # before the picture was enlarged
+    height: int
+
+
 def corner_grid_shape(camera: Camera) -> tuple[int, int]:
     """One more than the image's tiles, down and across."""
     return -(-camera.height // TILE) + 1, -(-camera.width // TILE) + 1

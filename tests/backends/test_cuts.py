@@ -229,3 +229,37 @@ def test_the_trainers_filter_can_be_kept(paced):
     picture = paced(scene, 10**6, antialiased=False).render(camera)
     assert psnr(picture, gn.Renderer(scene, "numpy").render(camera)) > 48
     assert psnr(picture, exact(scene).render(camera)) < 35
+
+
+@pytest.mark.parametrize("name", LENSES)
+def test_a_probe_finds_every_splat_by_way_of_the_hierarchy(name):
+    pose = np.diag([0.5, 0.5, 0.5, 1])[None] + np.eye(4, k=3) * 0.2
+    renderer, whole, camera = gn.Renderer(walls(), "numpy", fps=30), exact(walls()), LENSES[name]
+    pixels = np.random.default_rng(0).integers(0, (camera.width, camera.height), (12, 2))
+    for x, y in [(camera.width // 2, camera.height // 2), *pixels]:
+        found, right = (each.probe(camera, x, y, poses=pose).splats for each in (renderer, whole))
+        assert [splat.index for splat in found] == [splat.index for splat in right]
+    (rows,) = renderer._backend.splats_near(Request(CAMERA, 0), 40, 30)
+    assert 0 < len(rows) < len(walls()) / 10
+
+
+def test_stats_say_what_there_was_time_for(paced):
+    renderer = paced(walls(), 1100)
+    image, stats = settled(renderer, CAMERA.resized(400)), renderer.stats
+    assert image.shape[1] == 400 > 2 * stats.width
+    assert stats.height == CAMERA.resized(stats.width).height
+    assert 0.9 * stats.visible < stats.splats < 1.5 * stats.visible
+
+
+@pytest.mark.parametrize(("most_splats", "least_db"), [(np.inf, 48), (4000, 30)])
+def test_an_unhurried_frame_is_full_and_leaves_the_pace_alone(paced, most_splats, least_db):
+    renderer, camera = paced(walls(), 1100), CAMERA.resized(200)
+    settled(renderer, camera)
+    before = renderer.stats
+    with renderer._backend.unhurried(most_splats):
+        assert psnr(renderer.render(camera), exact(walls()).render(camera)) > least_db
+        assert renderer.stats.width == 200 and renderer.stats.splats < 1.1 * most_splats
+    renderer.render(camera)
+    assert renderer.stats.width == before.width
+    renderer.render(camera)  # the last one's cover was the full frame's
+    assert renderer.stats.splats == pytest.approx(before.splats, rel=0.3)
