@@ -28,7 +28,7 @@ from .support.arrays import (
     read_only,
     row_slices,
 )
-from .support.paging import paged_slices, take_rows
+from .support.paging import every_nth, paged_slices, take_rows
 
 # A scene gets an origin of its own when it is this far from zero, in units and in radii.
 _FAR_DISTANCE = 1024
@@ -388,8 +388,7 @@ def _sample(*arrays: Array) -> list[Array]:
     """Evenly spaced rows of each array, or all of them unless there are millions."""
     if len(arrays[0]) <= _MOST_MEASURED:
         return list(arrays)
-    rows = np.arange(0, len(arrays[0]), len(arrays[0]) // _SAMPLE_SIZE)
-    return [take_rows(array, rows) for array in arrays]
+    return [every_nth(array, len(array) // _SAMPLE_SIZE) for array in arrays]
 
 
 def _median(means: Array) -> Array:

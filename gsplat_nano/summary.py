@@ -8,22 +8,23 @@ from typing import Any, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from .backends.cuda.records import record_bytes
+from .backends.footprint import exact_bytes
 from .camera import Camera
 from .errors import SplatError
 from .io.scenes.prepared import node_gpu_bytes
 from .scene import Scene
+from .support.paging import paged_slices
 from .views.upright import up_of
 
 _HAZE_OPACITY = 0.1
 _CORE_PERCENTILES = (5, 95)
-_WORKING_BYTES_PER_SPLAT = 75  # on the GPU, to project and sort it
 
 
 def summarise(scene: Scene, cameras: Sequence[Camera] = ()) -> dict[str, Any]:
     """The `cameras` that were saved with the scene improve the estimate of up."""
-    by_axis = np.ascontiguousarray(scene.means.T) if len(scene) else np.zeros((3, 1))
-    low, high = np.percentile(by_axis, _CORE_PERCENTILES, axis=1).tolist()
+    least, low, high, most = map(list, zip(*(_spread(scene, axis) for axis in range(3))))
+    opacities = (scene.opacities[rows] for rows in paged_slices(scene.opacities))
+    hazy = sum(int(np.count_nonzero(each < _HAZE_OPACITY)) for each in opacities)
     return {
         "count": len(scene),
         "sh_degree": scene.sh_degree,
@@ -34,14 +35,23 @@ def summarise(scene: Scene, cameras: Sequence[Camera] = ()) -> dict[str, Any]:
         "estimated_up": _estimated_up(scene, cameras),
         "camera": scene.camera and _camera(scene.camera),
         "extras": {name: values.dtype.name for name, values in scene.extras.items()},
-        "extent": {"min": by_axis.min(axis=1).tolist(), "max": by_axis.max(axis=1).tolist()},
+        "extent": {"min": least, "max": most},
         "core_extent": {"min": low, "max": high},
-        "haze": int(np.count_nonzero(scene.opacities < _HAZE_OPACITY)) / max(len(scene), 1),
+        "haze": hazy / max(len(scene), 1),
         "memory_bytes": scene.nbytes,
-        "gpu_memory_bytes": len(scene) * (record_bytes(scene) + _WORKING_BYTES_PER_SPLAT),
+        "gpu_memory_bytes": exact_bytes(scene, "cuda"),
         "hierarchy": _hierarchy(scene),
         "provenance": asdict(scene.provenance),
     }
+
+
+def _spread(scene: Scene, axis: int) -> list[float]:
+    """The centres' least value, their core's two ends, and their greatest."""
+    values = np.zeros(max(len(scene), 1), np.float32)
+    for rows in paged_slices(scene.local_means):
+        values[rows] = scene.local_means[rows, axis]
+    ends = np.percentile(values, (0, *_CORE_PERCENTILES, 100), overwrite_input=True)
+    return (scene.origin[axis] + ends.astype(np.float64)).tolist()
 
 
 def _estimated_up(scene: Scene, cameras: Sequence[Camera]) -> list[float] | None:

@@ -62,6 +62,13 @@ def take_rows(array: Array, rows: Array) -> Array:
     return taken
 
 
+def every_nth(array: Array, step: int) -> Array:
+    """`array[::step]`. A mapped array's rows are copied, so that its pages need not stay."""
+    if not isinstance(_whole(array).base, _SharedMapping):
+        return array[::step]
+    return take_rows(array, np.arange(0, len(array), step))
+
+
 def release_pages(*arrays: Array) -> None:
     """Takes mapped arrays, or slices of them, out of the process's memory until their next use.
 

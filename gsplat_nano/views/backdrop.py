@@ -13,6 +13,7 @@ import numpy as np
 
 from ..scene import Scene
 from ..support.arrays import Array, lengths
+from ..support.paging import every_nth
 from .splats import covered_areas, cross_sections, stratified_sample
 
 # A larger scene is subsampled to this many splats, which bounds the time.
@@ -103,11 +104,12 @@ def free_distance(scene: Scene, backdrop: Backdrop, middle: Array, up: Array) ->
 
 def _subsample(scene: Scene) -> tuple[Array, Array, Array, Array]:
     """The positions, sizes and opacities of every n-th splat, and the area that each represents."""
-    every = slice(None, None, len(scene) // _MOST_SPLATS + 1)
-    sections = cross_sections(scene.scales[every].astype(np.float64))
-    opacities = np.minimum(scene.opacities[every], 1)
-    areas = covered_areas(sections, opacities) * every.step
-    return scene.local_means[every].astype(np.float64), np.sqrt(sections), opacities, areas
+    step = len(scene) // _MOST_SPLATS + 1
+    sections = cross_sections(every_nth(scene.scales, step).astype(np.float64))
+    opacities = np.minimum(every_nth(scene.opacities, step), 1)
+    areas = covered_areas(sections, opacities) * step
+    positions = every_nth(scene.local_means, step).astype(np.float64)
+    return positions, np.sqrt(sections), opacities, areas
 
 
 def _outer_layer(by_count: _Splats, by_area: _Splats) -> Backdrop | None:

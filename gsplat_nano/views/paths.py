@@ -12,6 +12,7 @@ from ..camera import Camera
 from ..errors import SplatError
 from ..scene import Scene
 from ..support.arrays import Array, lengths
+from ..support.paging import every_nth
 from .backdrop import find_backdrop
 from .geometry import frame_with_up, off_centre, ordinary_view
 
@@ -42,9 +43,9 @@ def focus_distance(scene: Scene, camera: Camera, up: Array) -> float:
 
 
 def focus_distances(scene: Scene, cameras: Sequence[Camera], up: Array) -> Array:
-    every = slice(None, None, len(scene) // _SAMPLES + 1)
-    is_subject = ~find_backdrop(scene).contains(scene.local_means[every])
-    points, weights = scene.origin + scene.local_means[every], scene.opacities[every] * is_subject
+    step = len(scene) // _SAMPLES + 1
+    means, opacities = every_nth(scene.local_means, step), every_nth(scene.opacities, step)
+    points, weights = scene.origin + means, opacities * ~find_backdrop(scene).contains(means)
     return np.array([_focus_distance(points, weights, camera, up) for camera in cameras])
 
 

@@ -16,6 +16,7 @@ import numpy as np
 from ..camera import Camera
 from ..scene import Scene
 from ..support.arrays import Array, lengths
+from ..support.paging import take_rows
 from .geometry import share_in_view
 from .paths import focus_distance, shifted
 
@@ -83,7 +84,7 @@ def pivot_distance(scene: Scene, camera: Camera, up: Array) -> float:
 def _sampled_centres(scene: Scene) -> Array:
     # At random, because a stride would pick columns of the photograph.
     rows = np.random.default_rng(0).choice(len(scene), min(len(scene), _SAMPLES), replace=False)
-    return scene.origin + scene.local_means[rows]
+    return scene.origin + take_rows(scene.local_means, rows)
 
 
 def _camera_at_origin(points: Array, pose: Array) -> Camera | None:

@@ -14,6 +14,7 @@ from ..geometry.rotations import rotation_matrices
 from ..geometry.sh import color_of_dc
 from ..scene import Scene
 from ..support.arrays import Array, row_slices
+from ..support.paging import every_nth, take_rows
 from .backdrop import find_backdrop, free_distance
 from .splats import covered_areas, cross_sections, stratified_sample
 
@@ -64,15 +65,14 @@ class Sampler:
     def __init__(self, scene: Scene) -> None:
         self.rng = np.random.RandomState(0)
         self._stride = len(scene) // _MOST_SPLATS + 1
-        every = slice(None, None, self._stride)
         self.backdrop = find_backdrop(scene)
-        self._opacities = np.minimum(scene.opacities[every], 1)
-        self._opacities[self.backdrop.contains(scene.local_means[every])] = 0
+        self._opacities = np.minimum(every_nth(scene.opacities, self._stride), 1)
+        self._opacities[self.backdrop.contains(every_nth(scene.local_means, self._stride))] = 0
         self._scene = scene
         if not self._opacities.any():
             raise SplatError("The scene has no visible splats to point a camera at.")
 
-        scales = scene.scales[every]
+        scales = every_nth(scene.scales, self._stride)
         subject = scene[stratified_sample(self._opacities, 4096, self.rng) * self._stride]
         self._local_middle = np.median(subject.local_means.astype(np.float64), axis=0)
         self.middle = scene.origin + self._local_middle
@@ -117,13 +117,13 @@ class Sampler:
             yield Surface(points, areas, np.sqrt(sections), self._colors(rows))
 
     def _positions(self, rows: Array) -> Array:
-        means = self._scene.local_means.take(rows * self._stride, axis=0)
+        means = take_rows(self._scene.local_means, rows * self._stride)
         offsets = (means - self._local_middle) / self.radius
         return offsets.clip(-_MAX_LENGTH, _MAX_LENGTH).astype(np.float32)
 
     def _rotations(self, rows: Array) -> Array:
-        return rotation_matrices(self._scene.quats.take(rows * self._stride, axis=0))
+        return rotation_matrices(take_rows(self._scene.quats, rows * self._stride))
 
     def _colors(self, rows: Array) -> Array:
-        scene, rows = self._scene, rows * self._stride
-        return (color_of_dc(scene.sh[rows, 0]) if scene.has_sh else scene.colors[rows]).clip(0, 1)
+        appearance = take_rows(self._scene.appearance, rows * self._stride)
+        return (color_of_dc(appearance[:, 0]) if self._scene.has_sh else appearance).clip(0, 1)

@@ -5,13 +5,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import gsplat_nano as gn
 from gsplat_nano.support.paging import (
+    every_nth,
     mapped_bytes,
     paged_slices,
     release_pages,
     take_rows,
     temporary_array,
 )
+from tests.views.shapes import cloud
 
 
 def resident_bytes(folder):
@@ -35,6 +38,7 @@ def test_a_mapped_file_is_read_without_staying_in_memory(tmp_path):
 
     rows = np.arange(0, len(numbers), 1000)
     np.testing.assert_array_equal(take_rows(numbers, rows)[:, 0], 3 * rows)
+    np.testing.assert_array_equal(every_nth(numbers, 1000)[:, 0], 3 * rows)
     assert resident_bytes(tmp_path) == 0
 
 
@@ -55,3 +59,14 @@ def test_changes_to_other_arrays_are_never_released(tmp_path):
         for array in arrays:
             array[rows] = 1
     assert all(array.all() for array in arrays)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_finding_views_and_the_summary_leave_a_prepared_file_on_disk(tmp_path):
+    scene = gn.prepare(cloud(20_000))
+    gn.save(scene, tmp_path / "scene.npz")
+    mapped = gn.load(tmp_path / "scene.npz")
+    (found,), (expected,) = gn.find_cameras(mapped, 1), gn.find_cameras(scene, 1)
+    np.testing.assert_allclose(found.position, expected.position, rtol=1e-4)
+    assert mapped.summary()["core_extent"] == scene.summary()["core_extent"]
+    assert resident_bytes(tmp_path) < mapped.nbytes / 4
