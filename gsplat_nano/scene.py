@@ -28,7 +28,7 @@ from .support.arrays import (
     read_only,
     row_slices,
 )
-from .support.paging import every_nth, paged_slices, take_rows
+from .support.paging import every_nth, paged_slices
 
 # A scene gets an origin of its own when it is this far from zero, in units and in radii.
 _FAR_DISTANCE = 1024
