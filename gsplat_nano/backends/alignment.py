@@ -27,6 +27,7 @@ ROUNDING_VARIANCE = 1.0  # added to both pictures', so that a nearly black one d
 NOISE_VARIANCE = 8.0  # added to the residual's, so that no cell outweighs the rest
 TEXTURE_VARIANCE = 25.0  # a drawn cell with this much counts as half textured
 LEAST_CURVATURE = 1e-20  # on the Hessian's diagonal, since nothing may constrain some directions
+DEPTH_EDGE = 1.1  # the ratio of the furthest depth to the nearest, in 3x3 pixels
 
 _MOST_PIXELS = 130_000
 _SHORTEST_SIDE = 12
@@ -90,6 +91,23 @@ def pyramid_of(lens: Lens, name: str) -> Pyramid:
         if min(lens.width, lens.height) // (factor << index) >= _SHORTEST_SIDE
     ]
     return Pyramid(_binned(lens, name, factor), factor, tuple(levels))
+
+
+def without_edges(depth: Array) -> Array:
+    """With no depth where it jumps.
+
+    Any move tears the drawing there, though the photograph has no tear. The pinholes of a thin
+    wall would then hold the pose where it was drawn.
+    """
+    nearest, furthest = _of_3x3(np.minimum, depth), _of_3x3(np.maximum, depth)
+    smooth = depth.copy()
+    smooth[1:-1, 1:-1] *= furthest < np.float32(DEPTH_EDGE) * nearest
+    return smooth
+
+
+def _of_3x3(extreme: np.ufunc, picture: Array) -> Array:
+    rows = extreme(extreme(picture[:-2], picture[1:-1]), picture[2:])
+    return extreme(extreme(rows[:, :-2], rows[:, 1:-1]), rows[:, 2:])
 
 
 def _binned(lens: Lens, name: str, factor: int) -> Camera:

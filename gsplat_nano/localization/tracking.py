@@ -17,16 +17,19 @@ from ..renderer import Renderer
 from ..scene import Scene
 from ..support.arrays import Array
 
-_HOPELESS_SCORE = 0.15
-# A plain view correlates by chance, and with wrong poses near its own. So the score that `found`
-# needs rises with the pose's uncertainty over the share of the picture that has texture.
-_LEAST_SCORE, _MOST_SCORE, _SCORE_PER_UNCERTAINTY = 0.3, 0.75, 100
+_LEAST_SCORE, _MOST_SCORE = 0.3, 0.75  # that `found` needs
+# A plain view correlates by chance, and with wrong poses near its own. So that score rises with
+# the pose's uncertainty over the share of the picture that has texture.
+_SCORE_PER_UNCERTAINTY = 100
+_LEAST_TEXTURED_SHARE = 1 / 3  # or a small, sharp thing on a plain table could never be found
+_SCORE_PER_ANISOTROPY = 0.04  # a door's parallel edges correlate from anywhere along them
 _MOST_UNCERTAINTY = 0.004  # true errors are about ten times as large, since a map has faults too
 _SURE_MARGIN = 0.15
-_MOST_DRAWINGS = 4
+_HOPELESS_SCORES = np.linspace(0.15, _LEAST_SCORE, 8)  # one for each drawing that it may take
 _FINE_LEVELS = 3  # they give the score, and refine a pose that is already close
 # A pose has settled if the last alignment changed it by less: radians, plus shares of the depth.
-_SETTLED = 0.015
+# A wrong pose before a flat patch creeps on by only a little more.
+_SETTLED = 0.003
 _CHANCE_CELLS = 10  # a few cells can agree by chance, so this many count as disagreeing
 
 
@@ -59,7 +62,7 @@ class Tracker:
 
     def refine(self, world_to_camera: Array) -> Fit:
         levels = len(self._pyramid.levels)
-        for _ in range(_MOST_DRAWINGS):
+        for hopeless in _HOPELESS_SCORES:
             camera = with_stored_pose(self._pyramid.camera, world_to_camera)
             rgb, depth, _ = self._renderer.render_rgbd(camera, self._time, on_gpu=self._is_on_gpu)
             alignment = self._aligner.align(rgb, depth, levels)
@@ -67,7 +70,7 @@ class Tracker:
             if not (score and math.isfinite(score + change)):
                 return Fit(world_to_camera, 0)
             world_to_camera = _motion(alignment) @ world_to_camera
-            if change < _SETTLED or score < _HOPELESS_SCORE:
+            if change < _SETTLED or score < hopeless:
                 break
             if score >= _LEAST_SCORE:
                 levels = min(levels, _FINE_LEVELS)
@@ -96,8 +99,11 @@ def _needed_score(alignment: Alignment, camera: Camera) -> float:
     if uncertainty > _MOST_UNCERTAINTY:
         return math.inf
     textured_share = float(alignment.texture[0]) * CELL**2 / (camera.width * camera.height)
-    plainness = uncertainty / max(textured_share, 1e-9)
-    return min(max(0.25 + _SCORE_PER_UNCERTAINTY * plainness, _LEAST_SCORE), _MOST_SCORE)
+    plainness = uncertainty / max(textured_share, _LEAST_TEXTURED_SHARE)
+    if_plain = 0.25 + _SCORE_PER_UNCERTAINTY * plainness
+    along_edges, across_edges = np.linalg.eigvalsh(hessian[3:5, 3:5])  # of tilting and panning
+    if_striped = _SCORE_PER_ANISOTROPY * float(across_edges / along_edges)
+    return min(max(_LEAST_SCORE, if_plain, if_striped), _MOST_SCORE)
 
 
 def _change(alignment: Alignment) -> float:

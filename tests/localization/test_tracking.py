@@ -45,6 +45,7 @@ def test_the_kernels_agree_with_numpy(cuda, name):
     camera = placed(LENSES[name]).resized(101, 67)
     rgb, depth, _ = gn.Renderer(room(), "numpy").render_rgbd(moved(camera, 4))
     depth[20:33, 30:51] = 0
+    depth[::9, ::10] *= 1.2
     pyramid, gpu = pyramid_of(camera.projection, camera.lens), device.Device()
     with gpu:
         uploaded = gpu.upload(np.ascontiguousarray(rgb)), gpu.upload(np.ascontiguousarray(depth))
@@ -139,6 +140,34 @@ def test_a_plain_wall_with_one_streak_is_not_found():
     location = gn.Localizer(wall).track(gn.Renderer(wall).render(PINHOLE), PINHOLE)
     assert location.score > 0.5
     assert not location.found
+
+
+def test_sliding_along_parallel_edges_is_not_found():
+    """As on a door, whose long edges agree from any height."""
+    rng = np.random.default_rng(0)
+    streaks = np.column_stack([np.linspace(-2, 2, 25), np.zeros(25), rng.uniform(2.85, 2.95, 25)])
+    marks = rng.uniform((-2, -2, 2.8), (2, 2, 2.8), (50, 3))
+    scales = [[9, 9, 0.01]] + [[0.03, 9, 0.01]] * 25 + [[0.08, 0.02, 0.01]] * 50
+    means, quats = np.vstack([(0, 0, 3), streaks, marks]), [[1, 0, 0, 0]] * 76
+    door = gn.Scene(means, scales, quats, np.ones(76), [[0.8] * 3] + [[0.2] * 3] * 75)
+    localizer, image = gn.Localizer(door), photograph(PINHOLE, door)
+    assert_found(localizer.track(image, PINHOLE), PINHOLE)
+    noisy = (image / 255 + rng.normal(0, 0.15, image.shape)).clip(0, 1)
+    location = localizer.track(noisy, PINHOLE.with_pose(gn.transform_matrix(translate=(0, 0.5, 0))))
+    assert location.score > 0.5
+    assert not location.found
+
+
+def test_pinholes_in_the_depth_do_not_hold_the_pose():
+    """The photograph is from a little way round the wall, which a turn alone nearly explains."""
+    shift = gn.transform_matrix(translate=(0, 0, DEPTH))
+    round_it = shift @ gn.transform_matrix(rotate=(0, 3, 0)) @ np.linalg.inv(shift)
+    rgb, depth, _ = gn.Renderer(room(), "numpy").render_rgbd(CAMERA)
+    depth[np.random.default_rng(0).random(depth.shape) < 0.04] *= 4
+    aligner, pyramid = ReferenceAligner(), pyramid_of(CAMERA.projection, CAMERA.lens)
+    aligner.load(photograph(CAMERA.with_pose(CAMERA.camera_to_world @ round_it)), pyramid)
+    alignment = aligner.align(rgb, depth, len(pyramid.levels))
+    assert alignment.translation == pytest.approx(np.linalg.inv(round_it)[:3, 3], abs=0.005)
 
 
 def test_a_view_from_inside_a_veil_is_not_found():

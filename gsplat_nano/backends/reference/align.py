@@ -37,6 +37,7 @@ class ReferenceAligner:
             self._photographs.append(_binned(self._photographs[-1], 2))
 
     def align(self, rgb: Array, depth: Array, levels: int) -> Alignment:
+        depth = alignment.without_edges(depth)
         drawings = [(_grey(rgb), np.divide(1, depth, np.zeros_like(depth), where=depth > 0))]
         for _ in range(levels - 1):
             drawings.append(_halved(*drawings[-1]))
