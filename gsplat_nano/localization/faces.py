@@ -18,7 +18,6 @@ FOCAL = 280  # pixels a radian
 _SMALLEST_SIDE = 256  # of the longer side: a telephoto's face is enlarged to it
 _ORTHOGRAPHIC_SIDE = 384
 _WIDEST = math.radians(90)
-_SPACING = 8
 _CUBE = (0, 0, 0), (0, 90, 0), (0, -90, 0), (0, 180, 0), (90, 0, 0), (-90, 0, 0)
 
 
@@ -42,7 +41,7 @@ class Face:
 
     @cached_property
     def dense(self) -> Features:
-        return dense_features(self._picture, _SPACING).where(self._is_shown)
+        return dense_features(self._picture).where(self._is_shown)
 
     def varied(self, roll: float, zoom: float) -> Face:
         """The same face, turned by `roll` degrees about its axis, and enlarged."""

@@ -19,7 +19,7 @@ _MOST_SIFT_POINTS = 1500
 _SIFT_RATIO = 0.9
 
 # In pixels of the picture at half its size, where dense descriptors are taken.
-_SMOOTHING, _POOLING = 1.5, 3.0
+_SMOOTHING, _POOLING, _SPACING = 1.5, 3.0, 4
 _POOL_OFFSETS = np.array([-9, -3, 3, 9])
 _ORIENTATIONS = [(math.cos(step * math.pi / 4), math.sin(step * math.pi / 4)) for step in range(8)]
 _COLOR_WEIGHT = 0.7
@@ -36,18 +36,20 @@ class Features(NamedTuple):
         return Features(*(each[is_kept[rows, columns]] for each in self))
 
 
+NO_FEATURES = Features(np.zeros((0, 2)), np.zeros((0, 128), np.float32))
+
+
 def sift_features(picture: Array) -> Features:
     sift = cv2.SIFT_create(_MOST_SIFT_POINTS, contrastThreshold=_SIFT_CONTRAST)
     points, descriptors = sift.detectAndCompute(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), None)
     if not points:
-        return Features(np.zeros((0, 2)), np.zeros((0, 128), np.float32))
+        return NO_FEATURES
     # OpenCV's SIFT reports each point a quarter of a pixel too far right and down.
     pixels = cv2.KeyPoint_convert(points) + 0.25
     return Features(pixels, _unit(np.sqrt(descriptors)))  # RootSIFT
 
 
-def dense_features(picture: Array, spacing: int) -> Features:
-    """One every `spacing` pixels, which is even."""
+def dense_features(picture: Array) -> Features:
     small = cv2.pyrDown(picture).astype(np.float32)
     grey = cv2.GaussianBlur(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), (0, 0), _SMOOTHING)
     down, across = np.gradient(grey)
@@ -57,7 +59,7 @@ def dense_features(picture: Array, spacing: int) -> Features:
     chromaticity = color / color.sum(axis=2, keepdims=True)
 
     reach = _POOL_OFFSETS.max()
-    rows, columns = np.mgrid[tuple(slice(reach, s - reach, spacing // 2) for s in grey.shape)]
+    rows, columns = np.mgrid[tuple(slice(reach, s - reach, _SPACING) for s in grey.shape)]
     rows, columns = rows.reshape(-1, 1, 1), columns.reshape(-1, 1, 1)
     pools = rows + _POOL_OFFSETS[:, None], columns + _POOL_OFFSETS
     shape, tint = edges[pools], chromaticity[pools]

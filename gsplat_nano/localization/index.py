@@ -13,11 +13,10 @@ from ..support.arrays import Array, evenly_spaced
 from ..views import find_viewpoints
 from ..views.fine_splats import poses_facing_fine_splats
 from .faces import FOCAL, face_poses
-from .proposals import MapView
+from .proposals import MapView, draw_views
 
 _FOUND_VIEWS, _FINE_VIEWS, _MOST_VIEWS = 120, 80, 400
 _VIEW = Camera(448, 336, FOCAL, FOCAL)  # 77 by 62 degrees
-_SPACING = 8
 
 
 def draw_index(
@@ -29,8 +28,8 @@ def draw_index(
 ) -> list[MapView]:
     poses = _found_poses(scene) if cameras is None else _poses_of(cameras)
     views = []
-    for pose in poses:
-        views.append(MapView(renderer, _VIEW.with_pose(pose), _SPACING, time))
+    for view in draw_views(renderer, map(_VIEW.with_pose, poses), time):
+        views.append(view)
         if progress:
             progress(len(views), len(poses))
     return views

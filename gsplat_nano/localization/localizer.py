@@ -151,7 +151,7 @@ class Localizer:
     def _anywhere(self, search: Search) -> Iterator[Fit]:
         from .index import draw_index
 
-        if search.has_features:
+        if search.is_worth_widening:
             time = search.time if self._scene.dynamic else None
             if self._index is None or self._index[0] != time:
                 views = draw_index(self.renderer, self._scene, self._cameras, time, self._progress)

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Iterator, NamedTuple, Sequence
+from typing import Iterable, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
 from ..camera import Camera
 from ..renderer import Renderer
 from ..support.arrays import Array
+from ..support.threads import map_in_threads
 from .faces import Face
-from .features import Features, dense_features, matches, sift_features
+from .features import NO_FEATURES, Features, dense_features, matches, sift_features
 from .opencv import cv2
 
 FEWEST_MATCHES = 7
 _SIMILARITY_TOLERANCE = 16  # pixels; it must cover parallax too
 _PNP_TOLERANCE = {False: 4, True: 6}  # pixels, by whether the features are on a grid
 _PNP_TRIALS = 1000
-_MOST_SOLVED = 12
+_SHORTLIST, _SHORTLIST_STRIDE, _MOST_SOLVED = 16, 7, 12
 _NEAR = 0.03  # radians, and shares of the depth
 # PnP takes a pinhole, so a distant one stands for an orthographic camera. In widths of the view.
 _TELEPHOTO_DISTANCE = 20
@@ -38,13 +39,18 @@ class Landmarks(NamedTuple):
 
 
 class MapView:
-    def __init__(
-        self, renderer: Renderer, camera: Camera, spacing: int, time: float | None = None
-    ) -> None:
-        rgb, depth, _ = renderer.render_rgbd(camera, time)
+    def __init__(self, camera: Camera, rgb: Array, depth: Array, with_sift: bool) -> None:
         self.camera = camera
-        self.sift = Landmarks.of(sift_features(rgb), depth)
-        self.dense = Landmarks.of(dense_features(rgb, spacing), depth)
+        self.sift = Landmarks.of(sift_features(rgb) if with_sift else NO_FEATURES, depth)
+        self.dense = Landmarks.of(dense_features(rgb), depth)
+
+
+def draw_views(
+    renderer: Renderer, cameras: Iterable[Camera], time: float | None, with_sift: bool = True
+) -> Iterator[MapView]:
+    """With a GPU, nearly all the time goes on features, so other threads find those."""
+    drawings = ((camera, *renderer.render_rgbd(camera, time)[:2], with_sift) for camera in cameras)
+    return map_in_threads(MapView, drawings)
 
 
 class Proposal(NamedTuple):
@@ -63,9 +69,9 @@ class _Pairing(NamedTuple):
     """The matches between one face and one view."""
 
     votes: int
-    face: Camera
+    face: Face
     pixels: Array
-    view: Camera
+    view: MapView
     landmark_pixels: Array
     depths: Array
     is_dense: bool
@@ -73,31 +79,37 @@ class _Pairing(NamedTuple):
 
 def propose(faces: Sequence[Face], views: Sequence[MapView], is_dense: bool) -> list[Proposal]:
     """The likeliest first."""
-    pairings = [each for view in views for each in _pairings(faces, view, is_dense)]
-    pairings.sort(key=lambda pairing: -pairing.votes)
-    solved = filter(None, map(_solved, pairings[:_MOST_SOLVED]))
+    pairs = [(face, view) for view in views for face in faces]
+    if is_dense and len(pairs) > _SHORTLIST:  # a few of the features are enough to rule out most
+        rough = _likeliest(pairs, is_dense, _SHORTLIST_STRIDE)[:_SHORTLIST]
+        pairs = [(pairing.face, pairing.view) for pairing in rough]
+    solved = filter(None, map(_solved, _likeliest(pairs, is_dense)[:_MOST_SOLVED]))
     return sorted(solved, key=lambda proposal: -proposal.inliers)
 
 
-def _pairings(faces: Sequence[Face], view: MapView, is_dense: bool) -> Iterator[_Pairing]:
+def _likeliest(
+    pairs: list[tuple[Face, MapView]], is_dense: bool, stride: int = 1
+) -> list[_Pairing]:
     """PnP is slow, so a 2D similarity counts the matches that agree."""
-    landmarks = view.dense if is_dense else view.sift
-    descriptors = landmarks.descriptors * np.float32(1 / 127)
-    for face in faces:
-        features = face.dense if is_dense else face.sift
-        own, other = matches(features.descriptors, descriptors, is_dense)
+    pairings = []
+    for face, view in pairs:
+        pixels, descriptors = (each[::stride] for each in (face.dense if is_dense else face.sift))
+        landmarks = view.dense if is_dense else view.sift
+        own, other = matches(descriptors, landmarks.descriptors * np.float32(1 / 127), is_dense)
         if len(own) < FEWEST_MATCHES:
             continue
-        pixels, seen = features.pixels[own], landmarks.pixels[other]
+        pixels, seen = pixels[own], landmarks.pixels[other]
         _, agrees = cv2.estimateAffinePartial2D(
             pixels, seen, ransacReprojThreshold=_SIMILARITY_TOLERANCE, maxIters=200, refineIters=0
         )
         votes, depths = int(agrees.sum()), landmarks.depths[other]
-        yield _Pairing(votes, face.camera, pixels, view.camera, seen, depths, is_dense)
+        pairings.append(_Pairing(votes, face, pixels, view, seen, depths, is_dense))
+    return sorted(pairings, key=lambda pairing: -pairing.votes)
 
 
 def _solved(pairing: _Pairing) -> Proposal | None:
-    face, view, pixels = pairing.face, pairing.view, pairing.pixels.astype(np.float64) - 0.5
+    face, view = pairing.face.camera, pairing.view.camera
+    pixels = pairing.pixels.astype(np.float64) - 0.5
     # In the view's axes, and in units of its depth, so that the scene's size does not matter.
     unit = float(np.median(pairing.depths))
     points = view.projection.unproject(pairing.landmark_pixels.T, pairing.depths).T / unit

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import gsplat_nano as gn
-from gsplat_nano.localization import index
+from gsplat_nano.localization import index, search, tracking
 from gsplat_nano.localization.features import dense_features, sift_features
 from tests.data import REPOSITORY, data_path, data_scene
 from tests.lenses.cameras import cameras
@@ -72,6 +72,19 @@ def test_a_map_too_blurred_for_sift():
     assert error(location.camera, camera, depth) < 1
 
 
+def test_a_search_is_not_widened_once_a_pose_is_found(localizer, monkeypatch):
+    monkeypatch.setattr(tracking, "_SURE_MARGIN", 1)
+    drawn, draw_views = [], search.draw_views
+
+    def counted(*arguments):
+        drawn.extend(views := list(draw_views(*arguments)))
+        return views
+
+    monkeypatch.setattr(search, "draw_views", counted)
+    assert_found(localizer.locate(IMAGE, moved(CAMERA, 3)), CAMERA)
+    assert len(drawn) == 1
+
+
 NOISE = np.random.default_rng(0).normal(0, 3, IMAGE.shape)
 UNKNOWN = {
     "a blank wall": lambda: 180 + NOISE,
@@ -124,7 +137,7 @@ def test_features_lie_at_our_pixel_coordinates():
     )
     offsets = (pixels[:, None] + turned - (192, 144)).reshape(-1, 2)
     assert np.abs(np.median(offsets[np.abs(offsets).max(axis=1) < 1], axis=0)).max() < 0.1
-    assert np.allclose(np.linalg.norm(dense_features(IMAGE, 8).descriptors, axis=1), 1)
+    assert np.allclose(np.linalg.norm(dense_features(IMAGE).descriptors, axis=1), 1)
 
 
 def test_only_searching_needs_opencv():
