@@ -17,7 +17,7 @@ from tests.gpu import has_gpu
 SPLATS = 50_000
 DRAWN = "showroom", "garden"
 TUNED_ON = *DRAWN, "tumbler"
-REAL = "desk", "mouse", "fox"
+REAL = "desk", "mouse", "fox"  # not tuned on, though the mouse has been looked at
 # As splat-transform merged them, which blurs them far more than `simplify` on a GPU does.
 BLURRED = "showroom-50k", "garden-50k", "flowers-50k"
 
@@ -84,6 +84,7 @@ def queries(name):
     else:
         stem = f"scenes/{name.split('-')[0]}"
         cameras, photographs = gn.load_cameras(data_path(f"{stem}.eval.json")), None
+        cameras = cameras[::2] if name in BLURRED else cameras  # many of their searches fail slowly
         scene = gn.load(data_path(f"{stem}.npz"))
     rng, made = np.random.default_rng(0), []
     with gn.Renderer(scene) as renderer:

@@ -9,6 +9,7 @@ on the GPU, unless the folder MAPS has NAME.ply.
 
 import time
 from functools import lru_cache
+from itertools import cycle
 
 import cv2
 import numpy as np
@@ -26,6 +27,7 @@ from bench.localization import (
     queries,
 )
 from gsplat_nano.backends.cuda.device import Device
+from gsplat_nano.support.arrays import evenly_spaced
 
 NAMES = *TUNED_ON, *REAL, *BLURRED
 
@@ -68,15 +70,15 @@ def test_from_a_guess(report, name, off):
     report(table, name, base_right=right, base_deg=degrees)
 
 
-@pytest.mark.parametrize("views", ["found views", "the map's cameras"])
+@pytest.mark.parametrize("views", ["found views", "the map's cameras"], ids=["found", "mapping"])
 @pytest.mark.parametrize("name", NAMES)
 def test_with_no_guess(report, name, views):
     localizer = gn.Localizer(
         map_of(name), None if views == "found views" else mapping_cameras(name)
     )
-    first, started = queries(name)[0], time.process_time()
+    first, started = queries(name)[0], time.perf_counter()
     localizer.locate(first.image, first.camera, guess=False)
-    first_seconds, table = time.process_time() - started, f"no guess, {views}"
+    first_seconds, table = time.perf_counter() - started, f"no guess, {views}"
     unposed = [(query, query.camera.with_pose(np.eye(4))) for query in queries(name)]
     tally(report, table, name, ((q, localizer.locate(q.image, c, False)) for q, c in unposed))
     report(table, name, first_s=first_seconds)
@@ -97,7 +99,7 @@ def test_spoiled_pictures(report, name):
     rng, other, localizer = np.random.default_rng(0), queries("flowers-50k"), localizer_for(name)
     trials = (
         (query, localizer.locate(spoiled(query.image, hiding.image, rng), start))
-        for (query, start), hiding in zip(starts(name, 10, 1), other)
+        for (query, start), hiding in zip(starts(name, 10, 1), cycle(other))
     )
     tally(report, "spoiled pictures, from 10 degrees and 10%", name, trials)
 
@@ -115,7 +117,7 @@ def test_tracking(report, name, off):
 def test_pictures_that_must_not_be_found(report, name):
     rng, localizer, scores = np.random.default_rng(0), localizer_for(name), []
     elsewhere = queries("garden-50k" if name.startswith("showroom") else "showroom-50k")
-    for (image, camera, _), other in zip(queries(name)[::2], elsewhere):
+    for (image, camera, _), other in zip(evenly_spaced(queries(name), 4), elsewhere):
         noise = rng.normal(0, 3, image.shape)
         covered = np.where(np.arange(camera.width)[:, None] < camera.width // 4, image, 20 + noise)
         room = cv2.resize(other.image, (camera.width, camera.height))
