@@ -16,8 +16,6 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from ..support.arrays import Array
 
 COVER_CELL = 4  # pixels a side
@@ -49,18 +47,11 @@ LEAST_PRIORITY = -40.0
 class Choice(NamedTuple):
     """What choosing a cut found."""
 
+    threshold: float
     nodes: int  # in the cut, that may be in view
     is_complete: bool  # if not, there was no room for it, and it must not be drawn
     added: Array  # for each bin of priority, the nodes that its splits added
     room: int  # the most nodes that a cut can hold now
-
-    def threshold_for(self, count: float) -> float:
-        """The higher one, at which about `count` of its nodes would be left."""
-        left = np.cumsum(self.added[::-1], dtype=np.float64)
-        if self.is_complete:
-            count *= left[-1] / max(self.nodes, 1)  # some of the children were out of view
-        bins = np.interp(count, np.append(0, left), np.arange(PRIORITY_BINS, -1, -1))
-        return LEAST_PRIORITY + float(bins) / BINS_PER_PRIORITY
 
 
 def cover_shape(width: int, height: int) -> tuple[int, int, int]:

@@ -14,21 +14,17 @@ import numpy as np
 from ..camera import Camera
 from ..errors import SplatError
 from ..support.arrays import Array
-from .cuts import LEAST_PRIORITY
+from .cuts import Choice
 from .draws import SceneObject
 from .pacing import Pacer, Unhurried
 from .picking import splats_along
 from .request import CuttingBackend, PacedStats, Request
+from .thresholds import ThresholdSearch
 
-# The threshold follows from the last frame's: the count doubles as it falls by 1 / this.
-_COUNT_POWER = 0.55
-_MOST_CHANGE = 6
-_ROOM = 1.3  # for a cut, over the effort
-# A cut with this much more than the effort is chosen again, and smaller. That has cost time, and
-# the view is new, so its splats may cost more.
-_MOST_EXCESS = 1.08
-_RETRY_SHARES = 0.7, 0.88
-_LEAST_STEP = 0.1
+_ROOM = 1.4  # for a cut, over the count that is wanted
+# After a jump the last frame says little of what is hidden, or of what a splat costs.
+_JUMP_COSINE, _JUMP_RADII = math.cos(math.radians(10)), 0.03
+_JUMP_SHARE = 0.75
 _MOST_TRIALS = 10
 _SETTLED = 0.8, 1.15  # of the effort's change in a trial
 
@@ -41,7 +37,9 @@ class PacedBackend:
         self._has_cuts = any(each.hierarchy for each in objects)
         self.pacer = Pacer(fps, self._leaves)
         self.enlarges = True  # a picture that was drawn at a lower resolution
-        self._threshold, self._count = LEAST_PRIORITY, 0  # of the last cut
+        self._jump_distance = _JUMP_RADII * max(each.scene.radius for each in objects)
+        self._searches = ThresholdSearch(), ThresholdSearch()  # the second is for jumps
+        self._count, self._wasted_seconds = 0, 0.0  # of the last cut, and of those refused for it
         self._most_splats = math.inf  # that the memory allows
         self._last: Request | None = None  # as it was drawn
         self._chosen_for: Request | None = None
@@ -98,13 +96,13 @@ class PacedBackend:
     def unhurried(self, most_splats: float) -> Iterator[None]:
         """In it, frames have the fullest cut that fits. Afterwards the pace is as it was."""
         with self._lock:
-            pace = self.pacer, self._threshold, self._count
+            pace = self.pacer, self._searches
             self.pacer = Unhurried(self.pacer.fps, int(min(most_splats, self._leaves)))
-            self._threshold = LEAST_PRIORITY
+            self._searches = ThresholdSearch(), ThresholdSearch()
             try:
                 yield
             finally:
-                self.pacer, self._threshold, self._count = pace
+                self.pacer, self._searches = pace
 
     def close(self) -> None:
         with self._lock:
@@ -120,41 +118,45 @@ class PacedBackend:
     def _draw_and_learn(self, request: Request, on_gpu: bool) -> tuple[list[Array], float]:
         """The outputs, and the factor by which the effort changed."""
         started = perf_counter()
-        arrays, camera, splats = self._draw(request, on_gpu)
-        return arrays, self.pacer.record(perf_counter() - started, camera, splats)
+        arrays, camera = self._draw(request, on_gpu)
+        seconds = perf_counter() - started - self._wasted_seconds
+        return arrays, self.pacer.record(seconds, camera, self._count)
 
-    def _draw(self, request: Request, on_gpu: bool) -> tuple[list[Array], Camera, int]:
-        """The outputs, the camera that drew them, and the count of the cut."""
+    def _draw(self, request: Request, on_gpu: bool) -> tuple[list[Array], Camera]:
+        """The outputs, and the camera that drew them."""
         camera, small = request.camera, self.pacer.reduced(request.camera)
         if small is not camera:
             size = (camera.width, camera.height) if self.enlarges else None
             request = request._replace(camera=small, enlarged_to=size)
-        splats = self._choose(request)
+        self._choose(request)
         arrays = self._backend.draw(request, on_gpu)
         self._last = request
-        return arrays, small, splats
+        return arrays, small
 
-    def _choose(self, request: Request) -> int:
-        """Has the back end choose a cut that suits the effort, and gives its count."""
+    def _choose(self, request: Request) -> None:
+        """Has the back end choose a cut that suits the effort."""
         self._chosen_for = request
         if not self._has_cuts:
-            return 0
+            return
         wanted = min(self.pacer.splats_for(request.camera), self._most_splats)
-        room = math.ceil(min(_ROOM * wanted, self._leaves))
-        change = math.log2(max(self._count, 1) / wanted) / _COUNT_POWER
-        threshold = max(self._threshold + max(change, -_MOST_CHANGE), LEAST_PRIORITY)
-        choice = self._backend.choose(
-            request, -math.inf if self._leaves <= wanted else threshold, room
-        )
-        if choice.room < room:
-            self._most_splats = wanted = choice.room / _ROOM
-        share, least_step = 1.0, _LEAST_STEP
-        while choice.added.any() and (
-            not choice.is_complete or choice.nodes > _MOST_EXCESS * wanted
-        ):
-            surprise = wanted / choice.nodes if choice.is_complete else 0
-            share = min(share, max(min(surprise, _RETRY_SHARES[1]), _RETRY_SHARES[0]))
-            threshold = max(choice.threshold_for(share * wanted), threshold + least_step)
-            choice, least_step = self._backend.choose(request, threshold, room), 2 * least_step
-        self._threshold, self._count = threshold, choice.nodes
-        return choice.nodes
+        room, started = math.ceil(min(_ROOM * wanted, self._leaves)), perf_counter()
+
+        def choose_at(threshold: float) -> Choice:
+            self._wasted_seconds = perf_counter() - started
+            choice = self._backend.choose(request, threshold, room)
+            if choice.room < room:
+                self._most_splats = choice.room / _ROOM
+            return choice
+
+        if not (self._leaves <= wanted and (choice := choose_at(-math.inf)).is_complete):
+            is_jump = self._is_jump(request.camera)
+            choice = self._searches[is_jump].choose(choose_at, wanted * _JUMP_SHARE**is_jump)
+        self._count = choice.nodes
+
+    def _is_jump(self, camera: Camera) -> bool:
+        if self._last is None:
+            return True
+        now, before = camera.world_to_camera[:3], self._last.camera.world_to_camera[:3]
+        turn = now[:, :3] @ before[:, :3].T
+        move = now[:, 3] - turn @ before[:, 3]
+        return bool(turn.trace() < 1 + 2 * _JUMP_COSINE or move @ move > self._jump_distance**2)

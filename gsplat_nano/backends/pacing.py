@@ -8,17 +8,17 @@ from __future__ import annotations
 
 import math
 
-from ..camera import Camera
+from ..camera import Camera, with_stored_pose
 
 _FIRST_EFFORT, _LEAST_EFFORT = 20_000, 1000
-_PIXELS_PER_SPLAT = 8  # take about as long as it, on a GPU and in numpy
-_PIXELS_SHARE = 0.43  # of the effort; past it, fewer pixels cost the picture less than fewer splats
+_PIXELS_PER_SPLAT = 6  # take about as long as it, on a GPU and in numpy
+_PIXELS_SHARE = 0.5  # of the effort; past it, fewer pixels cost the picture less than fewer splats
 _STEP = math.sqrt(2)  # in pixels. Few sizes are used, since a lens keeps tables for each
 _STEP_UP_MARGIN = 1.1  # so that the size does not flicker
 
 # A frame aims at this share of its time. The share falls at each late frame and rises at each
 # other, so that about one in fifty is late.
-_AIMS = 0.5, 0.95
+_AIMS = 0.5, 0.96
 _AIM_FALL, _AIM_RISE = 0.02, 0.0004
 # The time has a fixed part, so the effort must fall by more than the time is over. It rises
 # gently, since a late frame is worse than a plain one.
@@ -34,6 +34,7 @@ class Pacer:
         self.fps, self.effort, self._leaves = fps, float(_FIRST_EFFORT), leaves
         self.least_effort: float = _LEAST_EFFORT  # below it, the rate is given up instead
         self._aim, self._last_load, self._steps = 0.92, math.inf, 0
+        self._reduced: tuple[object, Camera] | None = None  # kept, since resizing is slow
 
     def change_rate(self, fps: float) -> None:
         self.effort, self.fps = max(self.least_effort, self.effort * self.fps / fps), fps
@@ -48,7 +49,10 @@ class Pacer:
         self._steps = min(max(self._steps, fewest), most)
         if not self._steps:
             return camera
-        return camera.resized(max(1, round(camera.width * _STEP ** (-self._steps / 2))))
+        if self._reduced is None or self._reduced[0] != (camera.projection, self._steps):
+            small = camera.resized(max(1, round(camera.width * _STEP ** (-self._steps / 2))))
+            self._reduced = (camera.projection, self._steps), small
+        return with_stored_pose(self._reduced[1], camera.world_to_camera)
 
     def splats_for(self, camera: Camera) -> float:
         """In the cut, for a reduced camera."""
@@ -60,7 +64,8 @@ class Pacer:
         spent = splats + _pixels_effort(camera)
         if load > 1:
             believed = min(load, _MOST_SURPRISE * max(self._last_load, 1))
-            self.effort = max(self.least_effort, min(self.effort, spent) / believed**_FALL_POWER)
+            lowered = min(self.effort, spent / believed**_FALL_POWER)
+            self.effort = max(self.least_effort, lowered)
         else:
             rise = max(load**-_RISE_POWER, _SAFE_LOAD / load)
             self.effort = max(self.effort, spent * min(rise, _MOST_RISE))

@@ -43,7 +43,7 @@ def paced_on(monkeypatch):
 
     def make(backend, scenes, splats, **options):
         renderer = gn.Renderer(scenes, backend, fps=30, **options)
-        renderer._backend.pacer.effort = splats + CAMERA.width * CAMERA.height / 8
+        renderer._backend.pacer.effort = splats + CAMERA.width * CAMERA.height / 6
         return renderer
 
     return make

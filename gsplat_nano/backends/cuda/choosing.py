@@ -46,6 +46,7 @@ class Chooser:
         shape = len(lens.copies), len(records.slots), records.levels + 1
         of_draws = counts[PRIORITY_BINS:][: math.prod(shape)].reshape(shape)
         return Choice(
+            threshold=threshold,
             nodes=int(of_draws[..., 0].sum()),
             is_complete=bool((of_draws.max(axis=(0, 2)) <= records.slots).all()),
             added=counts[:PRIORITY_BINS],

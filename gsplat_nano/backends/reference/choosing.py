@@ -68,7 +68,7 @@ class Chooser:
             is_complete &= in_view <= room
             if is_complete:
                 self.objects[index] = each._replace(scene=_splats_of(each.scene, np.sort(nodes)))
-        return Choice(count, is_complete, added, room)
+        return Choice(threshold, count, is_complete, added, room)
 
     def _walk(
         self, index: int, draw: Draw, threshold: float, room: int, added: Array
