@@ -38,9 +38,9 @@ class Hierarchy(NamedTuple):
     def roots(self) -> Array:
         return self.children[: self.first_child[0]]
 
-    def children_of(self, inner: Array) -> tuple[Array, Array]:
-        """The nodes below these inner nodes, in turn, and how many each has."""
+    def children_of(self, inner: Array) -> Array:
+        """The nodes below these inner nodes, in turn."""
         starts = self.first_child[inner].astype(np.intp)
         counts = self.first_child[inner + 1] - starts
         places = np.repeat(starts + counts - counts.cumsum(), counts) + np.arange(counts.sum())
-        return self.children[places].astype(np.intp), counts
+        return self.children[places].astype(np.intp)

@@ -38,9 +38,11 @@ COVER_MARGIN = 32.0  # pixels beyond the last picture, to which its edge is take
 NEAREST_RADIUS = 0.25  # a node's depth counts as no less than this share of its radius
 HYSTERESIS = 0.5  # added to the priority of a node that is split, so that it does not flicker
 
-# The priorities of the nodes that were split are counted in a histogram.
-PRIORITY_BINS = 128
-BINS_PER_PRIORITY = 2
+# The priorities of the nodes that were split are counted in a histogram, for the next threshold.
+# So are those of the nodes that fell short by LOOK_AHEAD or less.
+LOOK_AHEAD = 3.0
+PRIORITY_BINS = 256
+BINS_PER_PRIORITY = 4
 LEAST_PRIORITY = -40.0
 
 
@@ -50,7 +52,7 @@ class Choice(NamedTuple):
     threshold: float
     nodes: int  # in the cut, that may be in view
     is_complete: bool  # if not, there was no room for it, and it must not be drawn
-    added: Array  # for each bin of priority, the nodes that its splits added
+    added: Array  # for each bin of priority, the nodes that its splits add
     room: int  # the most nodes that a cut can hold now
 
 

@@ -29,5 +29,5 @@ def splats_along(scene: Scene, pose: Array, camera: Camera, x: int, y: int) -> A
         pixel = (1 if lens.is_parallel else lengths(offsets)) / min(lens.fx, lens.fy)
         radii = lengths(to_camera[0, :3]) * hierarchy.radii[inner]
         is_met = lengths(np.cross(offsets, direction)) < _STRETCH * radii + _FILTER_PIXELS * pixel
-        waiting, _ = hierarchy.children_of(inner[is_met])
+        waiting = hierarchy.children_of(inner[is_met])
     return np.sort(np.concatenate(leaves))

@@ -71,9 +71,10 @@ extern "C" __global__ void __launch_bounds__(BLOCK, __CUDA_ARCH__ < 800 ? 2 : 5)
   if (own.index * BLOCK >= waiting) return;
   copy_together(draw, buffers.draws[own.draw]);
   copy_together(earlier, buffers.earlier_draws[own.object]);
-  if (threadIdx.x < PRIORITY_BINS) added[threadIdx.x] = 0;
+  static_assert(PRIORITY_BINS == BLOCK, "a thread keeps a bin");
+  added[threadIdx.x] = 0;
   const uint4* cover = (const uint4*)buffers.frame->cover;
-  const float threshold = buffers.frame->threshold;
+  const float threshold = buffers.frame->threshold, least_counted = threshold - LOOK_AHEAD;
   __syncthreads();
 
   const uint first_slot = draw.slot_offset + own.first_node;
@@ -86,8 +87,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK, __CUDA_ARCH__ < 800 ? 2 : 5)
     const uint span = __ldg(&buffers.children[place].span);
     const Bound bound = {node.centre, radius_of(node)};
     const bool is_in_view = i < waiting && may_be_in_view(node, draw.frustum);
-    float priority = is_in_view && !is_leaf(node) ? highest_priority(node, draw) : threshold;
-    if (priority > threshold)
+    float priority = is_in_view && !is_leaf(node) ? highest_priority(node, draw) : least_counted;
+    if (priority > least_counted)
       priority += fast_log2(cover ? share_shown(bound, draw, earlier, cover) : UNKNOWN_SHARE);
     const bool is_split = priority > threshold;
     if (is_in_view && is_split != (node.codes & IS_SPLIT))
@@ -106,14 +107,13 @@ extern "C" __global__ void __launch_bounds__(BLOCK, __CUDA_ARCH__ < 800 ? 2 : 5)
     if (is_in_view && !is_split && chosen < own.room) buffers.chosen[first_slot + chosen] = place;
     for (uint child = 0; child < children && queued + child < own.room; child++)
       next_queue[queued + child] = span % (1u << PLACE_BITS) + child;
-    if (is_split) {
+    if (priority > least_counted) {
       const uint bin = clamp((priority - LEAST_PRIORITY) * BINS_PER_PRIORITY, 0, PRIORITY_BINS - 1);
-      atomicAdd(&added[bin], children - 1);
+      atomicAdd(&added[bin], span >> PLACE_BITS);
     }
   }
   __syncthreads();
-  if (threadIdx.x < PRIORITY_BINS && added[threadIdx.x])
-    atomicAdd(&buffers.cut_counts[threadIdx.x], added[threadIdx.x]);
+  if (added[threadIdx.x]) atomicAdd(&buffers.cut_counts[threadIdx.x], added[threadIdx.x]);
 }
 
 // The cover is looked up through the draws that it was drawn with. A block copies one.

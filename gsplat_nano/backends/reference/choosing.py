@@ -65,7 +65,7 @@ class Chooser:
             draw = draw._replace(lens=request.camera.projection)
             nodes, in_view = self._walk(index, draw, threshold, room, added)
             count += in_view
-            is_complete &= in_view <= room
+            is_complete &= in_view <= max(room, len(each.hierarchy.roots))
             if is_complete:
                 self.objects[index] = each._replace(scene=_splats_of(each.scene, np.sort(nodes)))
         return Choice(threshold, count, is_complete, added, room)
@@ -78,7 +78,7 @@ class Chooser:
         assert hierarchy is not None
         waiting, cut, count = hierarchy.roots.astype(np.intp), [], 0
         while len(waiting):
-            if count + len(waiting) > 2 * room:
+            if count + len(waiting) > 2 * max(room, len(hierarchy.roots)):
                 return waiting, count + len(waiting)
             leaves, inner = (
                 waiting[waiting < len(scene)],
@@ -95,10 +95,12 @@ class Chooser:
             count += int(np.count_nonzero(is_in_view & ~is_split))
             cut += [leaves, len(scene) + inner[~is_split]]
 
-            waiting, children = hierarchy.children_of(inner[is_split])
-            bins = (priorities[is_split] - cuts.LEAST_PRIORITY) * cuts.BINS_PER_PRIORITY
+            waiting = hierarchy.children_of(inner[is_split])
+            is_counted = is_in_view & (priorities > threshold - cuts.LOOK_AHEAD)
+            first, end = (hierarchy.first_child[inner[is_counted] + step] for step in (0, 1))
+            bins = (priorities[is_counted] - cuts.LEAST_PRIORITY) * cuts.BINS_PER_PRIORITY
             bins = bins.clip(0, cuts.PRIORITY_BINS - 1).astype(np.intp)
-            added += np.bincount(bins, children - 1, cuts.PRIORITY_BINS)
+            added += np.bincount(bins, end - first - 1, cuts.PRIORITY_BINS)
         return np.concatenate([waiting, *cut]), count
 
     def _priorities(self, index: int, draw: Draw, hierarchy: Hierarchy, inner: Array) -> Array:
