@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -29,9 +30,16 @@ def viewer_process(path):
     command = [sys.executable, "-m", "gsplat_nano", "view", path, "--port=0"]
     with subprocess.Popen(command, cwd=REPOSITORY, stdout=subprocess.PIPE, text=True) as process:
         try:
-            yield process.stdout.readline().split()[1]
+            yield process.stdout.readline().split()[1], process.pid
         finally:
             process.terminate()
+
+
+def wait_until_idle(pid):
+    """A slow scene is prepared in the background."""
+    before = None
+    while before != (before := Path(f"/proc/{pid}/stat").read_text().split()[13]):  # its CPU time
+        time.sleep(0.5)
 
 
 def drag(client, move, rate):
@@ -77,17 +85,18 @@ def test_dragging(benchmark, tmp_path, name):
     distance = paths.focus_distance(scene, start, up)
     gn.save(scene, tmp_path / "scene.ply")
 
-    def measure(client):
+    def measure(client, pid):
         for height, rate in (480, 60), (480, 500), (1080, 60):
             camera = start.resized(height=height)
             client.send("view", **view(camera))  # compiles the kernels
             client.sharp_frame()
+            wait_until_idle(pid)
             result = drag(client, paths.sway(camera, distance, up), rate)
             benchmark.extra_info[f"{height}p, {rate} poses a second"] = result
             print(name, client.hello["scenes"][0]["device"], f"{height}p", f"{rate} Hz", result)
 
-    with viewer_process(tmp_path / "scene.ply") as url, connected(url) as client:
-        benchmark.pedantic(measure, (client,))
+    with viewer_process(tmp_path / "scene.ply") as (url, pid), connected(url) as client:
+        benchmark.pedantic(measure, (client, pid))
     assert all(result["fps"] > 0 for result in benchmark.extra_info.values())
 
 

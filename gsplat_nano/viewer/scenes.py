@@ -5,10 +5,10 @@ from __future__ import annotations
 import io
 import os
 import secrets
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from itertools import accumulate
-from threading import Lock
 from typing import Any, NamedTuple, Sequence
 
 import numpy as np
@@ -21,35 +21,38 @@ from ..io.cameras import inria
 from ..io.cameras.reading import moved
 from ..io.colormaps import STOPS, count_colors, depth_colors
 from ..io.photographs import read_photograph
-from ..merging.flat import merge
 from ..renderer import Renderer
 from ..scene import Scene
 from ..support.arrays import Array, ArrayLike
+from ..support.paging import every_nth
 from ..views import Viewpoints
 from ..views.backdrop import find_backdrop
 from ..views.geometry import ordinary_view
 from ..views.paths import focus_distance
 from .labels import distinct_labels, in_natural_order, scene_labels
 from .protocol import MAX_PIXELS, Packet, View, camera_fields, read_index, read_view
+from .renderers import SceneRenderers
 
 DRAFT: dict[str, Any] = {"format": "JPEG", "quality": 82}
 SHARP: dict[str, Any] = {"format": "JPEG", "quality": 94, "subsampling": 0}
 _LOSSLESS: dict[str, Any] = {"format": "PNG", "compress_level": 3}
 _PHOTOGRAPH_SIDE = 1920
 _PROBED_SPLATS = 10
-_MOST_CPU_SPLATS, _DRAFT_SPLATS = 100_000, 50_000
 _SAMPLED_SPLATS, _SAMPLED_CAMERAS = 10_000, 16
 _MOST_BEHIND = 0.02  # the share of a scene, such as floaters, behind a camera that is outside it
 
 
 class Drawing(NamedTuple):
-    pixels: Array
+    values: Array  # for each pixel, what the mode shows
     fields: dict[str, Any]
+    mode: str = "color"
+    is_paced: bool = False  # its renderer kept to the frame rate
 
     def packed(self, encoding: dict[str, Any], **fields: Any) -> Packet:
+        pixels, legend = _colored(self.values, self.mode)
         file = io.BytesIO()
-        Image.fromarray(self.pixels).save(file, **encoding)
-        return Packet({**self.fields, **fields}, file.getvalue())
+        Image.fromarray(pixels).save(file, **encoding)
+        return Packet({**self.fields, "range": legend, **fields}, file.getvalue())
 
 
 class ServedScenes:
@@ -73,18 +76,15 @@ class ServedScenes:
         self._scenes, self._up, self._unit, self._antialias = scenes, views.up, unit, antialias
         self._cameras = in_natural_order(views.cameras)
         with ExitStack() as opened:
+            preparer = opened.enter_context(ThreadPoolExecutor(1))
             self._renderers = [
-                opened.enter_context(Renderer(scene, backend, background, near)) for scene in scenes
+                opened.enter_context(
+                    closing(SceneRenderers(scene, backend, background, near, preparer))
+                )
+                for scene in scenes
             ]
-            # On the CPU a sharp frame is slow, so drafts get a renderer of their own.
-            self._draft_renderers = [
-                Renderer(_draft_scene(scene), "numpy", background, near)
-                if renderer.backend == "numpy"
-                else renderer
-                for scene, renderer in zip(scenes, self._renderers)
-            ]
-            # A renderer's stats are those of its last frame, whichever page asked for it.
-            self._locks = {renderer: Lock() for renderer in self._renderers + self._draft_renderers}
+            for renderers in self._renderers:
+                renderers.open_sharp()
             self.greeting = self._greeting(views, background)
             self.close = opened.pop_all().close
 
@@ -119,15 +119,15 @@ class ServedScenes:
         return read_view(message, len(self._scenes))
 
     def draw(self, view: View, is_draft: bool = False) -> Drawing:
-        renderer = (self._draft_renderers if is_draft else self._renderers)[view.scene]
         fields = {"kind": "frame", "serial": view.serial, "scene": view.scene, "mode": view.mode}
-        with self._locks[renderer]:
-            pixels, fields["range"] = _picture(renderer, view)
+        with self._renderers[view.scene].using(view.camera, is_draft) as renderer:
+            values = _values(renderer, view)
             if not is_draft:
                 if view.mode == "overlap":
                     renderer.render(view.camera, view.time)  # for its stats
                 fields["visible"] = renderer.stats and renderer.stats.visible
-        return Drawing(pixels, fields)
+        # Overlap is counted at the size that is asked for, however long that takes.
+        return Drawing(values, fields, view.mode, bool(renderer.fps) and view.mode != "overlap")
 
     def png(self, message: dict[str, Any]) -> Packet:
         view = self.view_of(message)
@@ -170,8 +170,8 @@ class ServedScenes:
         view = self.view_of(message)
         x = read_index(message, "x", view.camera.width)
         y = read_index(message, "y", view.camera.height)
-        renderer = self._renderers[view.scene]
-        probe = renderer.probe(view.camera, x, y, view.time)
+        renderers = self._renderers[view.scene]
+        probe = renderers.draft.probe(view.camera, x, y, view.time)
         by_share = sorted(probe.splats, key=lambda splat: -splat.contribution)
         largest, rest = by_share[:_PROBED_SPLATS], by_share[_PROBED_SPLATS:]
         return Packet(
@@ -182,7 +182,7 @@ class ServedScenes:
                 "y": y,
                 "rgb": probe.rgb,
                 "mode": view.mode,
-                "value": _value_shown(renderer, view, probe, x, y),
+                "value": _value_shown(renderers, view, probe, x, y),
                 "splats": [splat._asdict() for splat in probe.splats if splat in largest],
                 "point": _point_at(view.camera, x, y, largest[0].depth) if largest else None,
                 "others": len(rest),
@@ -196,7 +196,7 @@ def _is_seen_from_outside(scene: Scene, views: Viewpoints) -> bool:
     """Whether a drag should orbit: the cameras surround the subject, or have all of it ahead."""
     if views.is_around:
         return True
-    sample = scene.local_means[:: len(scene) // _SAMPLED_SPLATS + 1]
+    sample = every_nth(scene.local_means, len(scene) // _SAMPLED_SPLATS + 1)
     means = scene.origin + sample[~find_backdrop(scene).contains(sample)]
     cameras = views.cameras[:: len(views.cameras) // _SAMPLED_CAMERAS + 1]
     depths = ((means - camera.position) @ camera.world_to_camera[2, :3] for camera in cameras)
@@ -208,7 +208,7 @@ def _point_at(camera: Camera, x: int, y: int, depth: float) -> list[float]:
     return (camera.camera_to_world[:3] @ np.append(seen, 1)).tolist()
 
 
-def _value_shown(renderer: Renderer, view: View, probe: Probe, x: int, y: int) -> Any:
+def _value_shown(renderers: SceneRenderers, view: View, probe: Probe, x: int, y: int) -> Any:
     """What the view's mode shows in the probed pixel. None is a pixel with no depth."""
     if view.mode == "depth":
         covered = accumulate(splat.contribution for splat in probe.splats)
@@ -216,23 +216,26 @@ def _value_shown(renderer: Renderer, view: View, probe: Probe, x: int, y: int) -
     if view.mode == "alpha":
         return 1 - probe.background_weight
     if view.mode == "overlap":
-        return int(renderer.render_overlap(view.camera, view.time)[y, x])
+        with renderers.using(view.camera, is_draft=False) as renderer:
+            return int(renderer.render_overlap(view.camera, view.time)[y, x])
     return probe.rgb
 
 
-def _draft_scene(scene: Scene) -> Scene:
-    """On the CPU a large scene is slow at any resolution, so drafts show a merged copy."""
-    is_slow = len(scene) > _MOST_CPU_SPLATS and not scene.dynamic
-    return merge(scene, _DRAFT_SPLATS) if is_slow else scene
-
-
-def _picture(renderer: Renderer, view: View) -> tuple[Array, tuple[float, float] | None]:
-    """The pixels, and the values at the two ends of their legend."""
-    camera, time = view.camera, view.time
-    if view.mode == "depth":
-        return depth_colors(renderer.render_rgbd(camera, time).depth)
-    if view.mode == "alpha":
-        return np.rint(255 * renderer.render_rgbd(camera, time).alpha).astype(np.uint8), (0, 1)
+def _values(renderer: Renderer, view: View) -> Array:
+    if view.mode == "color":
+        return renderer.render(view.camera, view.time)
     if view.mode == "overlap":
-        return count_colors(renderer.render_overlap(camera, time))
-    return renderer.render(camera, time), None
+        return renderer.render_overlap(view.camera, view.time)
+    frame = renderer.render_rgbd(view.camera, view.time)
+    return frame.depth if view.mode == "depth" else frame.alpha
+
+
+def _colored(values: Array, mode: str) -> tuple[Array, tuple[float, float] | None]:
+    """The pixels, and the values at the two ends of their legend."""
+    if mode == "depth":
+        return depth_colors(values)
+    if mode == "alpha":
+        return np.rint(255 * values).astype(np.uint8), (0, 1)
+    if mode == "overlap":
+        return count_colors(values)
+    return values, None

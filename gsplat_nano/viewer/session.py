@@ -2,6 +2,9 @@
 
 While the view moves, the page gets drafts: small JPEG frames of its newest view. Once the view
 stops, it gets one sharp frame at full resolution.
+
+The page has a Pacer with no splats to give up. It lowers the resolution for the work that no
+renderer paces: encoding, the link, and drawing a scene that has no levels of detail.
 """
 
 from __future__ import annotations
@@ -17,12 +20,15 @@ from typing import Any, Awaitable, Callable, NamedTuple, TypeVar
 from websockets.asyncio.server import ServerConnection
 from websockets.exceptions import ConnectionClosed
 
+from ..backends.pacing import Pacer
+from ..camera import Camera
 from ..errors import SplatError
 from .protocol import Packet, View, read_message
-from .resolution import DynamicResolution
+from .renderers import DRAFT_FPS
 from .scenes import DRAFT, SHARP, Drawing, ServedScenes
 
 _REST_SECONDS = 0.15
+_LEAST_EFFORT = 5000  # about 256x144 pixels
 _MAX_UNSHOWN = 3  # frames sent but not confirmed; more would only queue in a slow link
 # Every request of these kinds is answered. Of any other kind, only the newest is.
 _SAVES = ("png", "pose")
@@ -35,12 +41,12 @@ _Step = Callable[[], Awaitable[None]]
 class _Draft(NamedTuple):
     view: View
     drawing: Drawing
-    seconds: float
+    seconds: float  # of drawing that was not paced
 
 
 class _Sent(NamedTuple):
     when: float
-    draft_pixels: int  # zero for a sharp frame
+    drawn: Camera | None  # a draft's, at the size that was sent
     seconds: float  # in the slower of drawing and encoding
 
 
@@ -51,7 +57,8 @@ class Session:
         self, connection: ServerConnection, scenes: ServedScenes, workers: Executor
     ) -> None:
         self._connection, self._scenes, self._workers = connection, scenes, workers
-        self._resolution = DynamicResolution()
+        self._pacer = Pacer(DRAFT_FPS, leaves=0)
+        self._pacer.least_effort = _LEAST_EFFORT
         self._newest: View
         self._delivered: View
         self._moved_at = 0.0
@@ -106,11 +113,10 @@ class Session:
         elif kind != "shown":
             raise SplatError(f"kind must be view, shown, ping, {', '.join(self._requests)}.")
         elif self._unshown:
-            when, pixels, seconds = self._unshown.popleft()
-            if pixels:
-                self._resolution.record(
-                    pixels, max(seconds, (perf_counter() - when) / _MAX_UNSHOWN)
-                )
+            when, drawn, seconds = self._unshown.popleft()
+            if drawn:
+                on_the_link = (perf_counter() - when) / _MAX_UNSHOWN
+                self._pacer.record(max(seconds, on_the_link), drawn, splats=0)
             self._was_shown.set()
 
     async def _enqueue(self, kind: str, message: dict[str, Any]) -> None:
@@ -124,24 +130,24 @@ class Session:
         waiting.put_nowait(message)
 
     async def _draft(self) -> None:
-        """Draws the newest view at the dynamic resolution, while the previous draft is encoded."""
+        """Draws the newest view at a size that keeps the pace, while the last draft is encoded."""
         await self._has_moved.wait()
         while len(self._unshown) >= _MAX_UNSHOWN - 1:  # one more may be in the encoder
             self._was_shown.clear()
             await self._was_shown.wait()
         self._has_moved.clear()
         view = self._newest
-        reduced = view._replace(camera=self._resolution.reduced(view.camera))
+        reduced = view._replace(camera=self._pacer.reduced(view.camera))
         drawing, seconds = await self._timed(lambda: self._scenes.draw(reduced, is_draft=True))
         await self._drafts.join()
-        self._drafts.put_nowait(_Draft(view, drawing, seconds))
+        self._drafts.put_nowait(_Draft(view, drawing, 0 if drawing.is_paced else seconds))
 
     async def _deliver(self) -> None:
         view, drawing, seconds = await self._drafts.get()
         try:
             packet, encoding = await self._timed(lambda: drawing.packed(DRAFT, sharp=False))
-            height, width = drawing.pixels.shape[:2]
-            self._unshown.append(_Sent(perf_counter(), width * height, max(seconds, encoding)))
+            drawn = view.camera.resized(drawing.values.shape[1])
+            self._unshown.append(_Sent(perf_counter(), drawn, max(seconds, encoding)))
             await self._send(packet)
         finally:
             self._drafts.task_done()
@@ -158,7 +164,7 @@ class Session:
             return
         packet, _ = await self._timed(lambda: self._scenes.draw(view).packed(SHARP, sharp=True))
         if view is self._newest:
-            self._unshown.append(_Sent(perf_counter(), 0, 0))
+            self._unshown.append(_Sent(perf_counter(), None, 0))
             await self._send(packet)
 
     async def _answer(self, kind: str) -> None:

@@ -9,8 +9,6 @@ import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 import gsplat_nano as gn
-from gsplat_nano.merging.flat import merge
-from gsplat_nano.viewer.resolution import DynamicResolution
 from gsplat_nano.viewer.scenes import ServedScenes
 from gsplat_nano.viewer.session import Session
 from tests.agreement import psnr
@@ -149,33 +147,6 @@ def test_a_large_view_starts_small_and_sharpens(client):
     assert draft.shape[1] < 600
     assert_shows(draft, SCENES[1], camera.resized(draft.shape[1]))
     assert_shows(client.sharp_frame()[1], SCENES[1], camera)
-
-
-def test_on_the_cpu_only_the_drafts_of_a_large_scene_are_merged(monkeypatch):
-    monkeypatch.setattr("gsplat_nano.viewer.scenes._MOST_CPU_SPLATS", 200)
-    monkeypatch.setattr("gsplat_nano.viewer.scenes._DRAFT_SPLATS", 30)
-    with viewer(SCENES, CAMERAS) as server, connected(server.url) as client:
-        draft = pixels(client.ask("view", **view(CAMERAS[0]))[1])
-        _, sharp = client.sharp_frame()
-        png = pixels(client.ask("png", **view(CAMERAS[0]))[1])
-    assert psnr(draft, viewers_renderer(merge(SCENES[0], 30)).render(CAMERAS[0])) > 35
-    assert psnr(draft, sharp) < 25
-    assert_shows(sharp, SCENES[0], CAMERAS[0])
-    assert_shows(png, SCENES[0], CAMERAS[0])
-
-
-@pytest.mark.parametrize(
-    ("pixels_a_second", "least", "most"), [(1e9, 1920, 1920), (2e7, 800, 1250), (1e4, 256, 256)]
-)
-def test_the_pace_settles_on_what_the_machine_can_draw(pixels_a_second, least, most):
-    resolution, widths = DynamicResolution(), []
-    for _ in range(12):
-        camera = resolution.reduced(gn.Camera(1920, 1080, 1000, 1000))
-        resolution.record(
-            camera.width * camera.height, camera.width * camera.height / pixels_a_second
-        )
-        widths.append(camera.width)
-    assert least <= widths[-1] == widths[-5] <= most
 
 
 def test_a_probe_accounts_for_the_whole_pixel():

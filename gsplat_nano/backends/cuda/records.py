@@ -27,9 +27,9 @@ def kind_of(scene: Scene, is_cut: bool = False) -> SplatKind:
     return SplatKind(scene.sh_degree, scene.dynamic, is_cut)
 
 
-def record_bytes(scene: Scene) -> int:
-    """For each splat."""
-    return _record_bytes(kind_of(scene))
+def record_bytes(scene: Scene, is_cut: bool = False) -> int:
+    """For each splat, or each node of its hierarchy."""
+    return _record_bytes(kind_of(scene, is_cut))
 
 
 class Records:
