@@ -57,6 +57,8 @@ def _caveats(bench: dict[str, Any]) -> list[str]:
         caveats.append("This is not the published scene, so the figures do not compare directly.")
     if _timed_sizes(bench) != {PUBLISHED_SIZE}:
         caveats.append("The image size is not the published one.")
+    if bench.get("target_fps"):
+        caveats.append("To hold its rate, this run may draw fewer splats and pixels than listed.")
     if not (bench["jetson"] and bench["jetson"]["is_nano"]):
         caveats.append("This machine is not a Jetson Nano.")
     if bench["backend"] != "cuda":

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import sys
-from dataclasses import asdict, dataclass
-from typing import Sequence
+from dataclasses import dataclass
+from typing import Callable, Sequence
 
 import numpy as np
 
@@ -39,6 +39,7 @@ class Measurement:
     median_ms: float
     p95_ms: float
     frames: int
+    in_time: float | None  # the share of them, if the renderer holds a rate
     stages_ms: dict[str, float]
     peak_process_mb: float | None
     gpu_mb: float
@@ -46,8 +47,16 @@ class Measurement:
     views: list[View]
 
 
-def measure(renderer: Renderer, cameras: Sequence[Camera], seconds: float) -> Measurement:
-    """Draws the views in turn, as a moving camera would, for `seconds`. Each round is finished."""
+def measure(
+    renderer: Renderer,
+    cameras: Sequence[Camera],
+    seconds: float,
+    walk_to: Callable[[Camera], list[Camera]] = lambda camera: [camera],
+) -> Measurement:
+    """Draws the views in turn for `seconds`. Each round is finished.
+
+    `walk_to` gives the frames that stand for a view, and as many for each.
+    """
     jetson = find_jetson()  # read first, because throttling can lower the highest clock
     # The survey also compiles the kernels and grows the buffers.
     views = [_survey(renderer, camera) for camera in frames_bar(cameras, "Surveying")]
@@ -59,14 +68,16 @@ def measure(renderer: Renderer, cameras: Sequence[Camera], seconds: float) -> Me
             "for a time to mean anything. Use cameras that belong to this scene, or none."
         )
     cameras = [cameras[index] for index in timed]
+    frames = [frame for camera in cameras for frame in walk_to(camera)]
 
-    warm_up(renderer, cameras, seconds)
+    warm_up(renderer, frames, seconds)
     with telemetry.record() as samples:
-        ms = time_rounds(renderer, cameras, seconds, "Timing")
-    for index, median in zip(timed, np.median(ms, axis=0)):
+        ms = time_rounds(renderer, frames, seconds, "Timing")
+    by_view = ms.reshape(len(ms), len(cameras), -1)
+    for index, median in zip(timed, np.median(by_view, axis=(0, 2))):
         views[index].median_ms = float(median)
 
-    profiled = cameras * min(len(ms), _PROFILED_ROUNDS)
+    profiled = (frames * min(len(ms), _PROFILED_ROUNDS))[: _PROFILED_ROUNDS * len(cameras)]
     profiles = [renderer.profile(camera) for camera in frames_bar(profiled, "Profiling")]
     full_mhz = jetson.gpu_clock.highest if jetson and jetson.gpu_clock else None
     return Measurement(
@@ -77,6 +88,7 @@ def measure(renderer: Renderer, cameras: Sequence[Camera], seconds: float) -> Me
         median_ms=float(np.median(ms)),
         p95_ms=float(np.percentile(ms, 95)),
         frames=ms.size,
+        in_time=renderer.fps and float(np.mean(ms <= 1000 / renderer.fps)),
         stages_ms={name: float(np.median([p[name] for p in profiles])) for name in profiles[0]},
         peak_process_mb=_peak_process_mb(),
         gpu_mb=renderer.gpu_bytes / 1e6,
@@ -87,8 +99,11 @@ def measure(renderer: Renderer, cameras: Sequence[Camera], seconds: float) -> Me
 
 def _survey(renderer: Renderer, camera: Camera) -> View:
     renderer.render(camera)
-    assert renderer.stats is not None
-    return View(camera.name, camera.width, camera.height, **asdict(renderer.stats))
+    stats = renderer.stats
+    assert stats is not None
+    return View(
+        camera.name, camera.width, camera.height, stats.visible, stats.pairs, stats.coverage
+    )
 
 
 def _peak_process_mb() -> float | None:

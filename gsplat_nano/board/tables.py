@@ -7,6 +7,8 @@ from __future__ import annotations
 
 from typing import Any, Iterable, Iterator, Sequence
 
+_NOT_SCORED = "not scored: there is too little memory to draw the whole scene"
+
 
 def doctor_table(result: dict[str, Any]) -> str:
     rows = []
@@ -39,12 +41,15 @@ def _summary(result: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "Scene", "{scene}: {splats:,} splats, SH degree {sh_degree}".format(**result)
     if result.get("antialiased"):
         yield "Filter", "antialiased, dilation {dilation:g}".format(**result)
-    if result.get("max_splats"):
-        yield "Budget", "--splats {max_splats} holds {target_fps:g} FPS".format(**result)
     yield "Drawn by", result["device"] or "numpy, on the CPU"
     if jetson := result["jetson"]:
         yield "Board", f"{jetson['model']}, power mode {jetson['power_mode'] or 'unknown'}"
     yield "Frame rate", f"{result['fps']:.1f} FPS"
+    if result.get("target_fps"):
+        yield "In time", "{in_time:.1%} of the frames, for {target_fps:g} FPS".format(**result)
+        yield "Detail", "about {max_splats:,} splats a frame".format(**result)
+        score = "{psnr:.1f} dB against the whole scene" if result["psnr"] else _NOT_SCORED
+        yield "Picture", score.format(**result)
     times = "median {median_ms:.2f} ms, 95th percentile {p95_ms:.2f} ms, over {frames:,} frames"
     yield "Frame time", times.format(**result)
     yield "Stages", ", ".join(f"{name} {ms:.2f} ms" for name, ms in result["stages_ms"].items())
@@ -69,7 +74,15 @@ def _summary(result: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 
 def _views(views: list[dict[str, Any]]) -> Iterator[tuple[str, ...]]:
-    yield "View", "Size", "Coverage", "Visible", "Median"
+    is_paced = "splats" in views[0]
+    yield (
+        "View",
+        "Size",
+        "Coverage",
+        "Visible",
+        "Median",
+        *("Splats", "Drawn at", "PSNR") * is_paced,
+    )
     for index, view in enumerate(views):
         yield (
             view["name"] or str(index),
@@ -77,7 +90,17 @@ def _views(views: list[dict[str, Any]]) -> Iterator[tuple[str, ...]]:
             f"{view['coverage']:.0%}",
             f"{view['visible']:,}",
             f"{view['median_ms']:.2f} ms" if view["median_ms"] else "left out: nearly empty",
+            *(_detail(view) if is_paced else ()),
         )
+
+
+def _detail(view: dict[str, Any]) -> list[str]:
+    forms = {
+        "splats": "{splats:,}",
+        "drawn_width": "{drawn_width}x{drawn_height}",
+        "psnr": "{psnr:.1f} dB",
+    }
+    return [form.format(**view) if view[key] else "" for key, form in forms.items()]
 
 
 def _columns(rows: Iterable[Sequence[str]]) -> str:

@@ -46,11 +46,6 @@ def estimated_weights(scene: Scene, cameras: Sequence[Camera]) -> Array:
     return weights / len(cameras)
 
 
-def coverages(scene: Scene, cameras: Sequence[Camera]) -> list[float]:
-    """About how much of each camera's picture the scene covers, at time 0 if it is dynamic."""
-    return [float(shares.sum()) for _, shares in _shares(scene.at(0), cameras)]
-
-
 def _shares(scene: Scene, cameras: Sequence[Camera]) -> Iterator[tuple[Array, Array]]:
     room = free_bytes() / (_THREAD_BYTES_PER_SPLAT * len(scene) + 1)
     with ThreadPoolExecutor(int(min(os.cpu_count() or 1, _MAX_THREADS, 1 + room))) as pool:

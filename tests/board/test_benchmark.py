@@ -47,6 +47,7 @@ def test_figures_leave_out_the_warm_up_and_empty_views(monkeypatch, board):
 
     renderer = SimpleNamespace(
         backend="cuda",
+        fps=None,
         device_name="GPU",
         gpu_bytes=5e6,
         render=render,

@@ -32,6 +32,7 @@ def test_the_run_stands_beside_the_published_ones():
         ({"views": [{**VIEW, "width": 640}]}, "size is not the published one"),
         ({"jetson": {**NANO, "is_nano": False}}, "not a Jetson Nano"),
         ({"jetson": None}, "not a Jetson Nano"),
+        ({"target_fps": 30, "in_time": 1, "max_splats": 9, "psnr": 30}, "fewer splats and pixels"),
         ({"backend": "numpy"}, "drawn by the CPU"),
     ],
 )

@@ -7,7 +7,7 @@ from hypothesis.extra.numpy import arrays
 import gsplat_nano as gn
 from gsplat_nano.geometry.rotations import rotation_matrices
 from gsplat_nano.merging.flat import merge
-from gsplat_nano.shrink.visibility import coverages, estimated_weights
+from gsplat_nano.shrink.visibility import estimated_weights
 from tests.backends.scenes import splats
 from tests.data import data_path, data_scene
 from tests.shrink.scenes import facing, walls
@@ -73,12 +73,6 @@ def test_estimated_weights_are_shares_of_the_picture():
     front, hidden, behind = estimated_weights(scene, [facing(1)] * 2).reshape(3, -1).sum(axis=1)
     assert front + hidden == pytest.approx(1, abs=0.02)
     assert (front > 10 * hidden, behind) == (True, 0)
-
-
-def test_coverages_put_views_in_order_of_fullness():
-    cameras = [facing(1, (0, 0, -2)), facing(1), facing(-1), facing(1, (0, 0, -9))]
-    middle, near, away, far = coverages(walls(2.5), cameras)
-    assert 1 >= near > middle > far > away == 0
 
 
 def test_beats_splat_transform_on_a_real_capture():

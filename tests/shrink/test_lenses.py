@@ -46,7 +46,7 @@ def test_pixels_without_a_ray_are_not_scored():
 
 
 @pytest.mark.parametrize("name", ["barrel", "fisheye", "panorama", "orthographic"])
-def test_benchmark_finds_a_budget(name):
+def test_benchmark_holds_a_rate(name):
     near = walls(0.6)[::4]
     report = gn.benchmark(near, [LENSES[name]], height=24, seconds=0.01, fps=0.01, backend="numpy")
     assert report["max_splats"] == len(near) and report["views"][0]["median_ms"] > 0

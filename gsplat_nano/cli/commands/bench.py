@@ -24,11 +24,11 @@ from ..outputs import check_picture_output
 @options.width
 @options.height
 @options.near
-@options.antialias("Off by default.")
+@options.antialias("On by default only with --fps.")
 @click.option(
     "--seconds", type=float, default=5, show_default=True, help="Of timing, after the warm-up."
 )
-@click.option("--fps", type=float, help="Find the most splats that hold this rate, and time those.")
+@click.option("--fps", type=float, help="Hold this rate, and report the detail that it allows.")
 @click.option("-o", "--output", help="A .png or .jpg file for the first timed view.")
 @options.as_json
 @options.backend
@@ -79,7 +79,7 @@ def bench(
         cameras = cameras or viewpoints(scene, [], None, views, lens=saved.lens).cameras
         height = height or (None if width else saved.lens.height)
     result = benchmark(
-        scene.with_antialiasing() if antialias else scene,
+        scene,
         cameras or None,
         views=views,
         width=width,
@@ -87,6 +87,7 @@ def bench(
         seconds=seconds,
         fps=fps,
         near=near,
+        antialias=antialias,
         backend=backend,
         on_picture=(lambda picture: save_image(picture, output)) if output else None,
     )
