@@ -6,15 +6,15 @@ of each neighbouring pair, and merges many disjoint cheap pairs at once.
 
 from __future__ import annotations
 
+from typing import Callable, NamedTuple
+
 import numpy as np
 
 from ..geometry.morton import morton_order
 from ..geometry.rotations import normalised, rotation_matrices
 from ..support.arrays import Array, row_slices
-from .moments import BATCH_SIZE, CENTRE, WEIGHT, merge_cost, merged_pair
+from .moments import BATCH_SIZE, CENTRE, WEIGHT
 
-# Candidate partners on each side along the curve.
-_NEIGHBOURS = 6
 # The share of the clusters that may merge in the last rounds and in the first. A small share
 # follows the order of cost more closely, and a large one is faster.
 _CANDIDATE_SHARE = (0.12, 0.4)
@@ -22,28 +22,37 @@ _CANDIDATE_SHARE = (0.12, 0.4)
 _MATCHING_PASSES = 3
 
 
-def cluster(clusters: Array, count: int, most_members: int | None = None) -> tuple[Array, Array]:
-    """Returns `count` clusters, and the index of the one that each input joined.
+class Rules(NamedTuple):
+    """The functions take two tables, and work on each pair of columns."""
 
-    It overwrites `clusters`. `most_members` must be at least twice the clusters' mean size.
+    cost: Callable[[Array, Array], Array]
+    merged: Callable[[Array, Array], Array]
+    neighbours: int  # candidate partners on each side along the curve
+    most_members: int | None = None  # at least twice the mean, or the last pairs may not be found
+
+
+def cluster(clusters: Array, count: int, rules: Rules) -> tuple[Array, Array]:
+    """Returns `count` clusters, along a Morton curve, and the index of the one each input joined.
+
+    It overwrites `clusters`.
     """
     rng = np.random.RandomState(0)
     cluster_of = np.arange(clusters.shape[1], dtype=np.int32)
     while clusters.shape[1] > count:
-        fullness = np.bincount(cluster_of) / most_members if most_members else None
-        clusters, moved_to = _one_round(clusters, count, fullness, rng)
+        fullness = np.bincount(cluster_of) / rules.most_members if rules.most_members else None
+        clusters, moved_to = _one_round(clusters, count, rules, fullness, rng)
         cluster_of = moved_to[cluster_of]
     return clusters.copy(), cluster_of
 
 
 def _one_round(
-    clusters: Array, count: int, fullness: Array | None, rng: np.random.RandomState
+    clusters: Array, count: int, rules: Rules, fullness: Array | None, rng: np.random.RandomState
 ) -> tuple[Array, Array]:
     total = clusters.shape[1]
     order = _random_morton_order(clusters[CENTRE], rng)
     clusters = _take_in_place(clusters, order)
     candidate_share = np.clip(_CANDIDATE_SHARE[1] * (total - count) / count, *_CANDIDATE_SHARE)
-    costs = _costs(clusters, rng)
+    costs = _costs(clusters, rules, rng)
     if fullness is not None:
         _forbid_overfilling(costs, fullness[order])
     pairs = _cheap_pairs(costs, candidate_share)
@@ -52,7 +61,7 @@ def _one_round(
     first, second = pairs[: total - count].T
     for part in row_slices(len(first), BATCH_SIZE):
         ends = (clusters.take(end[part], axis=1) for end in (first, second))
-        clusters[:, first[part]] = merged_pair(*ends)
+        clusters[:, first[part]] = rules.merged(*ends)
 
     is_left = np.ones(total, bool)
     is_left[second] = False
@@ -88,15 +97,15 @@ def _cheap_pairs(costs: Array, candidate_share: float) -> Array:
     return np.column_stack([first, first + gaps]).take(np.argsort(costs), axis=0)
 
 
-def _costs(clusters: Array, rng: np.random.RandomState) -> Array:
+def _costs(clusters: Array, rules: Rules, rng: np.random.RandomState) -> Array:
     """Row k holds the cost of merging each cluster with the one k + 1 places after it."""
     total = clusters.shape[1]
-    costs = np.full((_NEIGHBOURS, total - 1), np.inf, np.float32)
+    costs = np.full((rules.neighbours, total - 1), np.inf, np.float32)
     for part in row_slices(total - 1, BATCH_SIZE):
-        for gap in range(1, min(_NEIGHBOURS + 1, total - part.start)):
+        for gap in range(1, min(rules.neighbours + 1, total - part.start)):
             start, stop = part.start, min(part.stop, total - gap)
             near, far = clusters[:, start:stop], clusters[:, start + gap : stop + gap]
-            costs[gap - 1, start:stop] = merge_cost(near, far)
+            costs[gap - 1, start:stop] = rules.cost(near, far)
     # Break ties at random. Equal costs form chains, and a pass matches only one pair of a chain.
     costs += clusters[WEIGHT, :-1] * (1e-3 * rng.random_sample(total - 1)).astype(np.float32)
     return costs
@@ -112,7 +121,7 @@ def _cheapest(costs: Array, candidate_share: float) -> tuple[Array, Array, Array
     rank = int(candidate_share * costs.shape[1])
     is_cheap = costs <= min(np.partition(costs.min(axis=0), rank)[rank], np.finfo(np.float32).max)
     first = np.concatenate([np.flatnonzero(row).astype(np.int32) for row in is_cheap])
-    gaps = np.arange(1, _NEIGHBOURS + 1, dtype=np.int8).repeat(is_cheap.sum(axis=1))
+    gaps = np.arange(1, len(costs) + 1, dtype=np.int8).repeat(is_cheap.sum(axis=1))
     return first, gaps, costs[is_cheap]
 
 

@@ -27,9 +27,6 @@ from .moments import (
 _SCALE_LIMITS, _FARTHEST = (1e-7, 1e3), 1e5
 MAX_OPACITY = 100
 
-# Large splats are mostly far from where the camera went, so they matter less than their area.
-_OPACITY_POWER, _AREA_POWER = 0.7, 0.35
-
 
 class Normalisation(NamedTuple):
     """An origin and a unit of length that keep the float32 arithmetic in range."""
@@ -45,15 +42,24 @@ class Normalisation(NamedTuple):
         return cls(middle, float(np.median(reach) or reach.max() or 1))
 
 
-def clusters_of(scene: Scene, rows: Array, normalisation: Normalisation) -> Array:
+class Weighting(NamedTuple):
+    """A splat's weight is a power of its opacity times a power of its area."""
+
+    opacity_power: float
+    area_power: float
+
+
+def clusters_of(
+    scene: Scene, rows: Array, normalisation: Normalisation, weighting: Weighting
+) -> Array:
     """One cluster for each of these splats."""
     clusters = np.empty((ROWS, len(rows)), np.float32)
     for part in row_slices(len(rows), BATCH_SIZE):
-        clusters[:, part] = _clusters_of(scene[rows[part]], *normalisation)
+        clusters[:, part] = _clusters_of(scene[rows[part]], *normalisation, weighting)
     return clusters
 
 
-def _clusters_of(scene: Scene, middle: Array, unit: float) -> Array:
+def _clusters_of(scene: Scene, middle: Array, unit: float, weighting: Weighting) -> Array:
     scales = np.divide(scene.scales, unit, dtype=np.float64).clip(*_SCALE_LIMITS).astype(np.float32)
     axes = rotation_matrices(scene.quats).transpose(1, 2, 0) * scales.T
     opacities = scene.opacities.clip(1e-6, MAX_OPACITY)
@@ -63,27 +69,20 @@ def _clusters_of(scene: Scene, middle: Array, unit: float) -> Array:
     clusters[COLOR] = scene.colors.clip(-1, 2).T
     clusters[AREA] = area(clusters[COVARIANCE])
     clusters[MASS] = opacities * clusters[AREA]
-    clusters[WEIGHT] = opacities**_OPACITY_POWER * clusters[AREA] ** _AREA_POWER
+    clusters[WEIGHT] = opacities**weighting.opacity_power * clusters[AREA] ** weighting.area_power
     return clusters
 
 
-def shapes_of(clusters: Array, widenings: Array | float, unit: float) -> tuple[Array, Array, Array]:
-    """Scales, quaternions and opacities. A cluster of one splat gives that splat back.
-
-    A cluster that would need an opacity above 1 is widened instead: its variance grows by its
-    `widenings` times the logarithm of that opacity.
-    """
+def principal_axes(clusters: Array) -> tuple[Array, Array, Array]:
+    """Variances from the least to the greatest, and their axes as matrices and as quaternions."""
     from scipy.spatial.transform import Rotation
 
     covariances = np.empty((clusters.shape[1], 3, 3))
     covariances[:, FIRST_AXIS, SECOND_AXIS] = clusters[COVARIANCE].T
     variances, axes = np.linalg.eigh(covariances, UPLO="U")
     axes[:, :, 0] *= np.linalg.det(axes)[:, None]
-    density = clusters[MASS] / clusters[AREA]
-    widening = 1 + widenings * np.log(density.clip(1, MAX_OPACITY))
-    scales = unit * np.sqrt(variances.clip(_SCALE_LIMITS[0] ** 2) * widening[:, None])
     quats = normalised(np.roll(Rotation.from_matrix(axes).as_quat(), 1, axis=1))
-    return scales.astype(np.float32), quats, np.minimum(density, 1)
+    return variances.clip(_SCALE_LIMITS[0] ** 2), axes, quats
 
 
 def averaging(cluster_of: Array, rows: Array, shares: Array, total: int) -> Any:

@@ -7,15 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import spec
-from ..hierarchy import MOST_CHILDREN
 from ..scene import Scene
 from ..support.arrays import Array, lengths
 from .clustering import cluster
-from .conversion import Normalisation, averaging, clusters_of, shapes_of
-from .moments import AREA, COLOR, MASS, WEIGHT
+from .conversion import Normalisation, averaging, clusters_of
+from .fitting import RULES, WEIGHTING, child_errors, drawn_shapes
+from .moments import COVARIANCE, WEIGHT
 
-_WIDENING = 0.3
-_BLUR_ERROR = 0.03
+# A node's error includes this share of its worst child's: splitting it also opens the way there.
+_INHERITED_ERROR = 0.3
 _LARGEST = np.finfo(np.float32).max
 
 
@@ -52,7 +52,7 @@ def leaves(scene: Scene, rows: Array, normalisation: Normalisation) -> Nodes:
     return Nodes(
         numbers=rows,
         heights=np.ones(len(rows), np.uint8),
-        clusters=clusters_of(scene, rows, normalisation).T,
+        clusters=clusters_of(scene, rows, normalisation, WEIGHTING).T,
         local_means=scene.local_means[rows],
         appearance=scene.appearance[rows],
         errors=np.zeros(len(rows), np.float32),
@@ -60,10 +60,9 @@ def leaves(scene: Scene, rows: Array, normalisation: Normalisation) -> Nodes:
     )
 
 
-@np.errstate(over="ignore")  # what overflows float32 is clipped
 def next_level(nodes: Nodes, count: int, first_number: int, unit: float) -> tuple[Nodes, Parents]:
     """`count` nodes, and those of them that are new. A node that joins no group stays as it is."""
-    clusters, group_of = cluster(nodes.clusters.T.copy(), count, MOST_CHILDREN)
+    clusters, group_of = cluster(nodes.clusters.T.copy(), count, RULES)
     sizes = np.bincount(group_of)
     order = np.argsort(group_of, kind="stable")
     level = nodes.take(order[np.cumsum(sizes) - sizes])
@@ -77,17 +76,17 @@ def next_level(nodes: Nodes, count: int, first_number: int, unit: float) -> tupl
     means = (mean_of @ children.local_means).astype(np.float32)
     appearance = (mean_of @ children.appearance.reshape(total, -1)).astype(np.float32)
     appearance = appearance.reshape(-1, *nodes.appearance.shape[1:])
-    scales, quats, opacities = shapes_of(clusters, _WIDENING, unit)
-    scales = np.minimum(scales, _LARGEST)
+    scales, quats, opacities = drawn_shapes(clusters, mean_of @ parts[COVARIANCE].T)
+    scales = _as_float32(scales * unit)
 
     reach = lengths(children.local_means - means[parent_of].astype(np.float64)) + children.radii
     radii = np.maximum(np.maximum.reduceat(reach, starts), _visible_radii(scales, opacities))
-    radii = np.minimum(radii, _LARGEST).astype(np.float32)
-    contrast = np.square(parts[COLOR] - clusters[COLOR][:, parent_of]).sum(axis=0)
-    blur = np.log(clusters[AREA][parent_of] / parts[AREA]).clip(0)
-    errors = np.bincount(parent_of, parts[MASS] * (contrast + _BLUR_ERROR * blur)) * unit**2
-    errors = errors / (sizes - 1) + np.maximum.reduceat(children.errors, starts)
-    errors = np.minimum(errors, _LARGEST).astype(np.float32)
+    radii = _as_float32(radii)
+    errors = (
+        np.bincount(parent_of, child_errors(parts, clusters, parent_of)) * unit**2 / (sizes - 1)
+    )
+    worst = np.maximum.reduceat(children.errors, starts)
+    errors = _as_float32(np.maximum(errors + _INHERITED_ERROR * worst, worst))
 
     numbers = first_number + np.arange(len(sizes))
     heights = np.maximum.reduceat(children.heights, starts) + 1
@@ -101,4 +100,8 @@ def next_level(nodes: Nodes, count: int, first_number: int, unit: float) -> tupl
 def _visible_radii(scales: Array, opacities: Array) -> Array:
     """How far from its centre each splat's alpha is enough to be drawn."""
     sigmas = np.sqrt(2 * np.log(np.maximum(opacities.astype(np.float64) / spec.MIN_ALPHA, 1)))
-    return np.minimum(sigmas * scales.max(axis=1), _LARGEST).astype(np.float32)
+    return _as_float32(sigmas * scales.max(axis=1))
+
+
+def _as_float32(values: Array) -> Array:
+    return np.minimum(values, _LARGEST).astype(np.float32)

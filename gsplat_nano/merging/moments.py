@@ -12,7 +12,7 @@ from ..support.arrays import Array
 
 CENTRE, COVARIANCE, COLOR = slice(0, 3), slice(3, 9), slice(9, 12)
 WEIGHT = 12  # its importance, which weights the means and the merge cost
-MASS = 13  # the sum of its splats' opacity × area
+MASS = 13  # opacity × area
 AREA = 14
 ROWS = 15
 
@@ -23,8 +23,6 @@ FIRST_AXIS, SECOND_AXIS = [0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]
 
 # Gives a needle some area: it still covers pixels, and float32 cannot resolve its width anyway.
 _MIN_AREA_TERM = 1e-3
-# The weight of colour error relative to blur in the merge cost.
-_COLOR_COST = 12.0
 
 
 def area(covariance: Array) -> Array:
@@ -44,18 +42,17 @@ def merged_pair(a: Array, b: Array) -> Array:
     return clusters
 
 
-def merge_cost(a: Array, b: Array) -> Array:
-    """Estimates the error in the picture from merging each cluster of `a` with that of `b`.
+def growth_and_contrast(a: Array, b: Array) -> tuple[Array, Array]:
+    """The two errors of merging each cluster of `a` with that of `b`, for each unit of weight.
 
-    One term is the blur: how much larger the result is than its parts. The other is Ward's
-    criterion on colour: the increase in the weighted sum of squared differences from the mean.
+    Growth is the blur: how many times larger the result is than its parts. Contrast is Ward's
+    criterion on colour: the increase in the mean squared difference from the mean.
     """
-    weight = a[WEIGHT] + b[WEIGHT]
-    share = b[WEIGHT] / weight
+    share = b[WEIGHT] / (a[WEIGHT] + b[WEIGHT])
     geometric_mean = a[AREA] * np.exp(share * np.log(b[AREA] / a[AREA]))
     growth = np.clip(area(_joint_covariance(a, b, share)) / geometric_mean, 1, 1e12)
     contrast = share * (1 - share) * np.square(b[COLOR] - a[COLOR]).sum(axis=0)
-    return weight * (growth * np.sqrt(growth) - 1 + _COLOR_COST * contrast)
+    return growth, contrast
 
 
 def _joint_covariance(a: Array, b: Array, share: Array) -> Array:

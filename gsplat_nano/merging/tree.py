@@ -6,7 +6,6 @@ cut into blocks again, until only the roots are left.
 
 from __future__ import annotations
 
-import math
 from functools import partial
 from typing import Any, Callable, Tuple
 
@@ -26,10 +25,10 @@ Progress = Callable[[int], object]
 
 _ROOTS = 32
 _BLOCK_SIZE = 250_000
-# Each level has this many times fewer nodes. It gives a parent about three children.
-_LEVEL_RATIO = 2.85
-# A block stops at this share of its nodes, while they are still small beside the block itself.
-_TOP_SHARE = _LEVEL_RATIO**-4
+# How many times fewer nodes each level of a block has. Small steps give better cuts. But the first
+# level takes most of the memory, and every level takes time in a frame. A block stops while its
+# nodes are still small beside it, so its border does not show.
+_LOWER_RATIOS, _UPPER_RATIOS = (3.2, 2.3, 2.3, 2.3, 2.3), (2.8, 2.8, 2.8, 2.8)
 
 
 def prepare(scene: Scene, progress: Progress | None = None) -> Scene:
@@ -62,9 +61,9 @@ def build_hierarchy(
         return forest.finished(np.empty(0, int), height=0)
     normalisation = Normalisation.of(scene, range(len(scene)))
     leaves_at = partial(leaves, scene, normalisation=normalisation)
-    tops = _grow(forest, scene.local_means, leaves_at, normalisation.unit, progress)
+    tops = _grow(forest, scene.local_means, leaves_at, _LOWER_RATIOS, normalisation.unit, progress)
     while len(tops.numbers) > _ROOTS:
-        tops = _grow(forest, tops.local_means, tops.take, normalisation.unit)
+        tops = _grow(forest, tops.local_means, tops.take, _UPPER_RATIOS, normalisation.unit)
     return forest.finished(tops.numbers, int(tops.heights.max()))
 
 
@@ -72,17 +71,21 @@ def _grow(
     forest: _Forest,
     centres: Array,
     nodes_at: Callable[[Array], Nodes],
+    ratios: tuple[float, ...],
     unit: float,
     progress: Progress | None = None,
 ) -> Nodes:
-    """Adds a few levels above the nodes that have these centres, and returns the top one."""
+    """Adds a level for each ratio above the nodes with these centres, and returns the top one."""
     # A block cannot know how many nodes the others make, so the forest renumbers its nodes.
     first_new = forest.node_count
 
     def grow_block(rows: Array) -> tuple[int, Nodes, list[Parents]]:
         nodes, levels, number = nodes_at(rows), [], first_new
-        while (count := len(nodes.numbers)) > max(_ROOTS, math.ceil(_TOP_SHARE * len(rows))):
-            nodes, parents = next_level(nodes, max(_ROOTS, int(count / _LEVEL_RATIO)), number, unit)
+        for ratio in ratios:
+            if len(nodes.numbers) <= _ROOTS:
+                break
+            count = max(_ROOTS, int(len(nodes.numbers) / ratio))
+            nodes, parents = next_level(nodes, count, number, unit)
             levels.append(parents)
             number += len(parents.errors)
         return len(rows), nodes, levels
