@@ -261,5 +261,6 @@ def test_an_unhurried_frame_is_full_and_leaves_the_pace_alone(paced, most_splats
         assert renderer.stats.width == 200 and renderer.stats.splats < 1.1 * most_splats
     renderer.render(camera)
     assert renderer.stats.width == before.width
-    renderer.render(camera)  # the last one's cover was the full frame's
-    assert renderer.stats.splats == pytest.approx(before.splats, rel=0.3)
+    assert renderer.stats.splats < 1.3 * before.splats
+    settled(renderer, camera)  # the last one's cover was the full frame's
+    assert renderer.stats.splats == pytest.approx(before.splats, rel=0.1)
