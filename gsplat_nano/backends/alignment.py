@@ -93,23 +93,6 @@ def pyramid_of(lens: Lens, name: str) -> Pyramid:
     return Pyramid(_binned(lens, name, factor), factor, tuple(levels))
 
 
-def without_edges(depth: Array) -> Array:
-    """With no depth where it jumps.
-
-    Any move tears the drawing there, though the photograph has no tear. The pinholes of a thin
-    wall would then hold the pose where it was drawn.
-    """
-    nearest, furthest = _of_3x3(np.minimum, depth), _of_3x3(np.maximum, depth)
-    smooth = depth.copy()
-    smooth[1:-1, 1:-1] *= furthest < np.float32(DEPTH_EDGE) * nearest
-    return smooth
-
-
-def _of_3x3(extreme: np.ufunc, picture: Array) -> Array:
-    rows = extreme(extreme(picture[:-2], picture[1:-1]), picture[2:])
-    return extreme(extreme(rows[:, :-2], rows[:, 1:-1]), rows[:, 2:])
-
-
 def _binned(lens: Lens, name: str, factor: int) -> Camera:
     """Pixels that are left over, on the right and at the bottom, are dropped."""
     width, height = lens.width // factor, lens.height // factor

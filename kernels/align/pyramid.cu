@@ -19,7 +19,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
   level.photograph[pixel] = sum / (factor * factor);
 }
 
-// Also starts the motion at the identity.
+// A pixel where the depth jumps gets none. Also starts the motion at the identity.
 extern "C" __global__ void __launch_bounds__(BLOCK)
     take_drawing(const unsigned char* rgb, const float* depth, const PyramidLevel level,
                  AlignmentState* state) {
@@ -27,7 +27,14 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
   if (pixel == 0) state->rotation = {1, {0, 0, 0}}, state->translation = {0, 0, 0};
   if (pixel >= level.width * level.height) return;
   level.drawing[pixel] = luma(rgb + 3 * pixel, 3);
-  level.inverse_depth[pixel] = depth[pixel] > 0 ? 1 / depth[pixel] : 0;
+  const uint x = pixel % level.width, y = pixel / level.width;
+  float nearest = depth[pixel], furthest = nearest;
+  if (x > 0 && y > 0 && x < level.width - 1 && y < level.height - 1)
+    for (uint neighbour = 0; neighbour < 9; neighbour++) {
+      const float other = depth[(y - 1 + neighbour / 3) * level.width + x - 1 + neighbour % 3];
+      nearest = fminf(nearest, other), furthest = fmaxf(furthest, other);
+    }
+  level.inverse_depth[pixel] = furthest < DEPTH_EDGE * nearest ? 1 / depth[pixel] : 0;
 }
 
 // A pixel has a depth if two of its four do.

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...support.arrays import Array
-from ..alignment import CELL, Alignment, Level, Pyramid, without_edges
+from ..alignment import CELL, Alignment, Level, Pyramid
 from . import device as device_layer
 from .compile import align_variants
 from .constants import BLOCK
@@ -39,7 +39,6 @@ class CudaAligner:
 
     def align(self, rgb: DeviceArray, depth: DeviceArray, levels: int) -> Alignment:
         with self._device:
-            depth = self._device.upload(without_edges(self._device.download(depth)))
             result = self._loaded.align(rgb, depth, levels)
         sums, state = result["sums"][:levels], result["state"]
         rotation, texture = state["rotation"], sums["texture"].astype(np.float64)

@@ -37,7 +37,7 @@ class ReferenceAligner:
             self._photographs.append(_binned(self._photographs[-1], 2))
 
     def align(self, rgb: Array, depth: Array, levels: int) -> Alignment:
-        depth = alignment.without_edges(depth)
+        depth = _without_edges(depth)
         drawings = [(_grey(rgb), np.divide(1, depth, np.zeros_like(depth), where=depth > 0))]
         for _ in range(levels - 1):
             drawings.append(_halved(*drawings[-1]))
@@ -132,6 +132,23 @@ def _binned(picture: Array, factor: int) -> Array:
     height, width = (side // factor * factor for side in picture.shape)
     rows = picture[:height, :width].reshape(-1, factor, width).sum(axis=1)
     return np.mean([rows[:, column::factor] for column in range(factor)], axis=0) / factor
+
+
+def _without_edges(depth: Array) -> Array:
+    """With no depth where it jumps.
+
+    Any move tears the drawing there, though the photograph has no tear. The pinholes of a thin
+    wall would then hold the pose where it was drawn.
+    """
+    nearest, furthest = _of_3x3(np.minimum, depth), _of_3x3(np.maximum, depth)
+    smooth = depth.copy()
+    smooth[1:-1, 1:-1] *= furthest < np.float32(alignment.DEPTH_EDGE) * nearest
+    return smooth
+
+
+def _of_3x3(extreme: np.ufunc, picture: Array) -> Array:
+    rows = extreme(extreme(picture[:-2], picture[1:-1]), picture[2:])
+    return extreme(extreme(rows[:, :-2], rows[:, 1:-1]), rows[:, 2:])
 
 
 def _halved(grey: Array, inverse_depth: Array) -> tuple[Array, Array]:
