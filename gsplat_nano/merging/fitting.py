@@ -1,7 +1,7 @@
 """Which nodes merge, how their parent is drawn, and what the picture then loses.
 
 The constants were tuned on real captures, for the PSNR of cuts that take equal time to draw.
-bench/test_preparing.py measures it.
+bench/test_frame_rate.py measures it.
 """
 
 from __future__ import annotations

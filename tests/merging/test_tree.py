@@ -169,6 +169,25 @@ def test_finer_cuts_look_better(small_blocks):
     assert min(np.diff(scores)) > 2
 
 
+def test_cuts_of_an_opaque_wall_have_no_holes_or_seams(small_blocks):
+    scene = gn.prepare(walls(2.5))
+    for count in (0, 30, 150, 600):
+        assert gn.Renderer(cut(scene, count)).render_rgbd(facing(1)).alpha[6:-6, 6:-6].min() > 0.6
+
+
+def test_detail_goes_where_the_colours_vary():
+    means, colors = rough_wall()
+    colors[means[:, 0] < 0] = 0.5
+    is_plain = cut(gn.prepare(discs(means, colors)), 200).means[:, 0] < 0
+    assert is_plain.mean() < 1 / 3
+
+
+def test_a_stack_of_layers_saturates_and_faint_ones_add_up():
+    opaque, faint = (gn.prepare(splats(np.ones((3200, 3)), 0.1, each)) for each in (1, 1e-4))
+    assert 1 < cut(opaque, 0).opacities.mean() < 8
+    assert cut(faint, 0).opacities.sum() == pytest.approx(0.32, rel=0.15)
+
+
 @pytest.mark.parametrize("scale", [1e-6, 1e6])
 def test_errors_are_areas_in_the_scenes_unit(scale):
     scene = walls(2.5)
