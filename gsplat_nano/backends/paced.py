@@ -55,7 +55,7 @@ class PacedBackend:
                 "render_batch draws exact pictures. Use a Renderer without fps for it."
             )
         with self._lock:
-            if self._last is None:
+            if self._last is None and not isinstance(self.pacer, Unhurried):
                 self._find_effort(request, on_gpu)
             return self._draw_and_learn(request, on_gpu)[0]
 

@@ -24,8 +24,8 @@ from ..scene import Scene
 from ..support.arrays import ArrayLike
 
 DRAFT_FPS = 30
-# About 256x144 pixels and 7,000 splats. Less would show little, so the frame rate falls instead.
-_LEAST_EFFORT = 12_000
+# About 256x144 pixels and 6,000 splats. Less would show little, so the frame rate falls instead.
+_LEAST_EFFORT = 13_000
 _LATE_FRAMES = 2  # one alone may have compiled kernels
 
 

@@ -28,7 +28,7 @@ from .renderers import DRAFT_FPS
 from .scenes import DRAFT, SHARP, Drawing, ServedScenes
 
 _REST_SECONDS = 0.15
-_LEAST_EFFORT = 5000  # about 256x144 pixels
+_LEAST_EFFORT = 6500  # about 256x144 pixels
 _MAX_UNSHOWN = 3  # frames sent but not confirmed; more would only queue in a slow link
 # Every request of these kinds is answered. Of any other kind, only the newest is.
 _SAVES = ("png", "pose")

@@ -12,7 +12,7 @@ import numpy as np
 from ..errors import SplatError
 from ..geometry.rotations import rotation_matrices
 from ..geometry.sh import color_of_dc
-from ..scene import Scene
+from ..scene import Scene, splat_arrays
 from ..support.arrays import Array, row_slices
 from ..support.paging import every_nth, take_rows
 from .backdrop import find_backdrop, free_distance
@@ -73,7 +73,9 @@ class Sampler:
             raise SplatError("The scene has no visible splats to point a camera at.")
 
         scales = every_nth(scene.scales, self._stride)
-        subject = scene[stratified_sample(self._opacities, 4096, self.rng) * self._stride]
+        rows = stratified_sample(self._opacities, 4096, self.rng) * self._stride
+        sample = {name: take_rows(each, rows) for name, each in splat_arrays(scene).items()}
+        subject = scene._derive("took a sample", **sample, motion=None, extras={})
         self._local_middle = np.median(subject.local_means.astype(np.float64), axis=0)
         self.middle = scene.origin + self._local_middle
         self.radius = subject.radius or 1.0

@@ -14,6 +14,7 @@ from gsplat_nano.support.paging import (
     take_rows,
     temporary_array,
 )
+from gsplat_nano.views.samples import Sampler
 from tests.views.shapes import cloud
 
 
@@ -69,4 +70,6 @@ def test_finding_views_and_the_summary_leave_a_prepared_file_on_disk(tmp_path):
     (found,), (expected,) = gn.find_cameras(mapped, 1), gn.find_cameras(scene, 1)
     np.testing.assert_allclose(found.position, expected.position, rtol=1e-4)
     assert mapped.summary()["core_extent"] == scene.summary()["core_extent"]
+    assert resident_bytes(tmp_path) < mapped.nbytes / 4
+    Sampler(mapped)
     assert resident_bytes(tmp_path) < mapped.nbytes / 4
