@@ -62,11 +62,12 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
   __syncwarp();
   const auto count = [&](SortItem item) {
     const Rect rect(item.rect());
-    const bool is_large = rect.columns + rect.rows > 2;
     uint *above = (uint*)own + rect.first_bin, *below = above + 32 * rect.rows;
-    atomicAdd(above, is_large ? 1u << 16 : 1u);
-    const bool has_right = is_large & (rect.first_bin % 32 + rect.columns < 32);
-    const bool has_below = is_large & (rect.first_bin + 32 * rect.rows < bins);
+    // Apart, since later GPUs merge the lanes that add 1 to the same word.
+    if (rect.columns + rect.rows == 2) return void(atomicAdd(above, 1u));
+    const bool has_right = rect.first_bin % 32 + rect.columns < 32;
+    const bool has_below = rect.first_bin + 32 * rect.rows < bins;
+    atomicAdd(above, 1u << 16);
     if (has_right) atomicAdd(above + rect.columns, ~0u << 16);
     if (has_below) atomicAdd(below, ~0u << 16);
     if (has_right & has_below) atomicAdd(below + rect.columns, 1u << 16);

@@ -90,22 +90,23 @@ __device__ inline DigitCounts counts_in(const SortBuffers& buffers) {
   return {(Digits*)buffers.span_counts, (Digits*)buffers.group_counts};
 }
 
+// Each warp takes one run of the batch that starts at this row, which keeps the sort stable.
+template <class Pass>
+__device__ inline int run_from(const Pass& pass, uint row) {
+  return min(SORT_ROWS, int(ceil_div(pass.rows - row, SORT_UNIT / 32) * ROWS_TOGETHER));
+}
+
 template <class Pass>
 __device__ inline void count_digits(const Pass& pass, const SortBuffers& buffers) {
   __shared__ Digits counts[BLOCK];
   if (pass.is_idle()) return;
   counts[threadIdx.x] = {};
   __syncthreads();
-  const TwoItems* next = (const TwoItems*)pass.items + threadIdx.x;
-#pragma unroll 1
-  for (int rows = pass.rows; rows > 0;
-       rows -= SORT_ROWS * BLOCK / 32, next += SORT_ROWS * BLOCK / 2) {
-    TwoItems held[SORT_ROWS / 2];
-    for_each_held(rows / (BLOCK / 32), [&](int i) {
-      if (i % 2 == 0) held[i / 2] = read_only(next[i / 2 * BLOCK]);
-    });
-    for_each_held(rows / (BLOCK / 32),
-                  [&](int i) { atomicAdd((uint*)counts + pass.digit(held[i / 2].of[i % 2]), 1u); });
+  for (uint row = 0; row < pass.rows; row += SORT_ROWS * BLOCK / 32) {
+    const int run = run_from(pass, row);
+    SortItem items[SORT_ROWS];
+    pass.load(row + warp_id() * run, run, items);
+    for_each_held(run, [&](int i) { atomicAdd((uint*)counts + pass.digit(items[i]), 1u); });
   }
   __syncthreads();
   counts_in(buffers).publish(counts[threadIdx.x]);
@@ -125,13 +126,9 @@ __device__ inline uint scatter_digits(const Pass& pass, const SortBuffers& buffe
   __shared__ uint2 position_to_output[DIGITS / 2];
   if (pass.is_idle()) return 0;
 
-  // Each warp takes one run of a batch's rows, which keeps the sort stable.
   SortItem items[SORT_ROWS];
-  const auto run_from = [&](uint row) {
-    return min(SORT_ROWS, int(ceil_div(pass.rows - row, SORT_UNIT / 32) * ROWS_TOGETHER));
-  };
   const auto load = [&](uint row) {
-    pass.load(row + warp_id() * run_from(row), run_from(row), items);
+    pass.load(row + warp_id() * run_from(pass, row), run_from(pass, row), items);
   };
   load(0);
 
@@ -141,7 +138,7 @@ __device__ inline uint scatter_digits(const Pass& pass, const SortBuffers& buffe
   uint2 next_output = {digits.before + before.of[0], digits.before + total.of[0] + before.of[1]};
 
   for (uint row = 0; row < pass.rows; row += SORT_ROWS * BLOCK / 32) {
-    const int run = run_from(row);
+    const int run = run_from(pass, row);
     const auto exists = [&](int i) { return !Pass::HAS_GAPS || items[i].exists(); };
     unsigned short* of_digit = shared.of_warp[warp_id()];
     shared.quads[warp_id()][lane_id()] = shared.quads[warp_id()][lane_id() + 32] = {0, 0, 0, 0};

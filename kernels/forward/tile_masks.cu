@@ -15,7 +15,8 @@ struct BinArea {
 
 // A chunk's pairs, as a byte for each row of the bin's tiles, with a bit for each column.
 struct RowBytes {
-  static constexpr int STRIDE = BLOCK + 32;  // padded against bank conflicts
+  // Against bank conflicts, the bytes of 32 pairs lie in two halves, and each half is padded.
+  static constexpr int SECOND_HALF = BLOCK / 2 + 16, STRIDE = 2 * SECOND_HALF;
   alignas(16) unsigned char of_row[8 * STRIDE];
 };
 
@@ -84,14 +85,17 @@ __device__ inline void mark_tiles(const Ellipse& ellipse, const BinArea& bin, co
 }
 
 // Pair i of 32 keeps its bytes here, so that turning them leaves it at bit i.
-__device__ inline uint byte_of_pair(uint i) { return i / 32 * 32 + i % 8 * 4 + i % 32 / 8; }
+__device__ inline uint byte_of_pair(uint i) {
+  return i / 32 * 16 + i % 4 * 4 + i % 8 / 4 * RowBytes::SECOND_HALF + i % 32 / 8;
+}
 
 // Turns one row's bytes of 32 pairs into a word for each of its tiles, and clears them.
 // Returns the number of blends.
 __device__ inline uint turn_row(RowBytes& bytes, uint row, uint word, ChunkMasks& masks) {
-  uint4* stored = (uint4*)&bytes.of_row[row * RowBytes::STRIDE + 32 * word];
-  const uint4 halves[2] = {stored[0], stored[1]};
-  stored[0] = stored[1] = {0, 0, 0, 0};
+  uint4* first = (uint4*)&bytes.of_row[row * RowBytes::STRIDE] + word;
+  uint4* second = first + RowBytes::SECOND_HALF / 16;
+  const uint4 halves[2] = {*first, *second};
+  *first = *second = {0, 0, 0, 0};
   uint words[8], blends = 0;
   memcpy(words, halves, sizeof words);
   // Four 8x8 matrices of bits are transposed at once, by swapping their corners.
