@@ -15,10 +15,12 @@ struct Falloff {
   float2 u, exponent, alpha;
   float v, of_row;
 
+  // The power is 2^-126 at MIN_ALPHA, so that flushing denormal floats makes the cut.
   __device__ static float alpha_of(float exponent) {
-    float alpha =
-        fast_exp2(log2f(MAX_ALPHA / ALPHA_UNIT) - 1.442695041f / EXPONENT_PER_LOG * exponent);
-    return exponent > CUTOFF_EXPONENT ? 0 : alpha;
+    constexpr float LOG2_PER_EXPONENT = 1.442695041f / EXPONENT_PER_LOG;
+    constexpr float LEAST_NORMAL_FLOAT = 1.175494351e-38f;
+    return fast_exp2((LOG2_PER_EXPONENT * CUTOFF_EXPONENT - 126) - LOG2_PER_EXPONENT * exponent) *
+           (MIN_ALPHA / ALPHA_UNIT / LEAST_NORMAL_FLOAT);
   }
 
   __device__ Falloff(const Ellipse& e, const Lane& lane) {
@@ -114,7 +116,7 @@ struct Fp16Batch {
   // Clamping the exponent caps alpha, and the last step's flush cuts it off at MIN_ALPHA.
   __device__ static Pair alpha(Pair exponent, const Lane& lane) {
     Pair p = mad(exponent, lane.exp_coefficient_0, Half2{EXP_COEFFICIENT_1});
-    p = mad(p, exponent, Half2{EXP_COEFFICIENT_2});
+    p = mad(p, p, Half2{EXP_COEFFICIENT_2});
     p = mad(p, exponent, Half2{EXP_COEFFICIENT_3});
     p = mad(p, p, Half2{EXP_COEFFICIENT_4});
     return square_flushed(p);

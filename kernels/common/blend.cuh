@@ -16,10 +16,10 @@ struct Blending {
   // Returns the splat's weight.
   __device__ Pair add(const SplatSample<Pair>& splat) {
     const Pair weight = splat.alpha * transmittance;
-    transmittance = mad(weight, Batch::pair(twice(-ALPHA_UNIT)), transmittance);
     red = mad(weight, splat.red, red);
     green = mad(weight, splat.green, green);
     blue = mad(weight, splat.blue, blue);
+    transmittance = mad(weight, Batch::pair(twice(-ALPHA_UNIT)), transmittance);
     return weight;
   }
 

@@ -41,10 +41,10 @@ NO_DEPTH, MEDIAN_DEPTH, EXPECTED_DEPTH = range(3)
 
 # The kernels work with a splat's "exponent" at a pixel: its negative log alpha, shifted and scaled
 # so that MAX_ALPHA is 0 and MIN_ALPHA is CUTOFF_EXPONENT.
-# fp16 has no exp, so a polynomial stands in for it: a cubic, highest power first, then the term
-# added between two squarings. A search among fp16 values found the least error, rounding included.
-EXP_COEFFICIENT = (0.238037109, -0.539550781, 0.655273438, -0.345703125, 0.0046043396)
-CUTOFF_EXPONENT = 0.752685547  # where the polynomial's result turns to zero
+# fp16 has no exp, so (((a x + b)² + c) x + d)² + e, squared, stands in for it.
+# A search among fp16 values of a to e found the least error, rounding included.
+EXP_COEFFICIENT = (0.488769531, -0.552246094, 0.349365234, -0.345703125, 0.0046043396)
+CUTOFF_EXPONENT = 0.754638672  # where the polynomial's result turns to zero
 EXPONENT_PER_LOG = CUTOFF_EXPONENT / math.log(spec.MAX_ALPHA / spec.MIN_ALPHA)
 
 MID_GREY = 0.5  # fp16 is finest near zero, so colours are held as offsets from this

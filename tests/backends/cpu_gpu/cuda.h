@@ -267,7 +267,7 @@ static inline float fast_sqrt(float x) { return sqrtf(x); }
 static inline float fast_reciprocal(float x) { return 1 / x; }
 static inline float fast_rsqrt(float x) { return rsqrtf(x); }
 static inline float fast_log2(float x) { return log2f(x); }
-static inline float fast_exp2(float x) { return exp2f(x); }
+static inline float fast_exp2(float x) { return x < -126 ? 0 : exp2f(x); }
 static inline unsigned select_bits(unsigned mask, unsigned a, unsigned b) {
   return (a & mask) | (b & ~mask);
 }

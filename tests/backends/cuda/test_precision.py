@@ -13,11 +13,14 @@ from tests.backends.scenes import camera, draw, random_fields, random_scene, spl
 def test_the_stand_in_for_exp_at_every_fp16_value():
     exponent = np.arange(0x3C01, dtype=np.uint16).view(np.float16).astype(float)  # 0 to 1
     k = np.array(constants.EXP_COEFFICIENT, np.float16).astype(float)
-    p = k[0]
-    for term in k[1:4]:
-        p = (p * exponent + term).astype(np.float16).astype(float)
-    for term in (k[4], 0):
-        p = (p * p + term).astype(np.float16).astype(float)
+
+    def mad(a, b, c):
+        return (a * b + c).astype(np.float16).astype(float)
+
+    p = mad(exponent, k[0], k[1])
+    p = mad(mad(p, p, k[2]), exponent, k[3])
+    p = mad(p, p, k[4])
+    p = mad(p, p, 0)
     alpha = np.where(np.abs(p) < 2**-14, 0, p) * spec.MIN_ALPHA * 2**14
 
     is_drawn = exponent < constants.CUTOFF_EXPONENT
