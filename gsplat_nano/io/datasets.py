@@ -8,9 +8,7 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from functools import cached_property, partial
 from pathlib import Path
-from typing import NamedTuple
-
-from PIL import Image
+from typing import Any, Callable, NamedTuple
 
 from ..camera import Camera
 from ..errors import SplatError, SplatWarning
@@ -18,12 +16,13 @@ from ..spec import PHOTOGRAPH_SIDE
 from ..support.arrays import Array, whole_number
 from ..support.memory import free_bytes
 from .cameras.entries import is_video
+from .cameras.masks import mask_paths
 from .cameras.points import read_points
 from .cameras.reading import CameraFile, read_cameras
 from .cameras.search import holds_dataset, is_colmap_file
 from .cameras.splits import Split, own_split
-from .photographs import decoders, read_photograph, shrunk, side_for_views
-from .resampling import mesh_of, resampled, undistorted_view
+from .photographs import decoders, read_mask, read_photograph, resized, shrunk, side_for_views
+from .resampling import Undistorter, resampled
 from .sources import Address, Source, SourceLike, resolve
 from .surround import shown_masks
 
@@ -37,6 +36,20 @@ class _Origin(NamedTuple):
     longest_side: int
 
 
+class View(NamedTuple):
+    """A photograph or a part of one. `alpha` and `mask` are as in a Dataset."""
+
+    camera: Camera
+    image: Array
+    alpha: Array | None = None
+    mask: Array | None = None
+
+    def changed(self, camera: Camera, change: Callable[[Array], Array]) -> View:
+        """With the same change made to each of its pictures."""
+        alpha, mask = (None if plane is None else change(plane) for plane in self[2:])
+        return View(camera, change(self.image), alpha, mask)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
     cameras: list[Camera]  # one for each photograph, and of its size
@@ -44,12 +57,28 @@ class Dataset:
     points: Array | None = None  # (N, 3), float64
     point_colors: Array | None = None  # (N, 3), float32 in 0..1
     protocol: str | None = None  # for a part of a split: which photographs were held out
+    # Each is None, or has for each photograph None or a (height, width) picture:
+    alphas: list[Array | None] | None = None  # uint8; `images` are over black
+    given_masks: list[Array | None] | None = None  # boolean, and false on the pixels to ignore
     _origin: _Origin | None = None
 
     def __post_init__(self) -> None:
         if len(self.cameras) != len(self.images) or not self.cameras:
             counts = f"{len(self.images)} for {len(self.cameras)}"
             raise SplatError(f"A dataset needs an image for each camera, not {counts}.")
+        self._check_planes("alphas", self.alphas, "uint8")
+        self._check_planes("given_masks", self.given_masks, "bool")
+
+    def _check_planes(self, name: str, planes: list[Array | None] | None, dtype: str) -> None:
+        if planes is None:
+            return
+        if len(planes) != len(self) or not all(
+            plane is None or (plane.shape, plane.dtype) == ((camera.height, camera.width), dtype)
+            for camera, plane in zip(self.cameras, planes)
+        ):
+            raise SplatError(
+                f"{name} must hold, for each camera, None or a {dtype} array of (height, width)."
+            )
 
     def __len__(self) -> int:
         return len(self.cameras)
@@ -58,8 +87,26 @@ class Dataset:
         points = 0 if self.points is None else len(self.points)
         return f"<Dataset: {len(self):,} photographs, {points:,} points>"
 
+    def views(self) -> list[View]:
+        """Each photograph, with what belongs to it."""
+        absent = [None] * len(self)
+        planes = self.images, self.alphas or absent, self.given_masks or absent
+        return [*map(View, self.cameras, *planes)]
+
     @cached_property
     def masks(self) -> list[Array | None]:
+        """For each photograph, None, or a boolean picture that is false on the pixels to ignore.
+
+        They are those of its given mask, and its surround. A surround alone is a small picture.
+        """
+        masks = [*self.surrounds]
+        for index, (view, surround) in enumerate(zip(self.views(), self.surrounds)):
+            if view.mask is not None:
+                masks[index] = view.mask & (surround is None or resized(surround, view.camera))
+        return masks
+
+    @cached_property
+    def surrounds(self) -> list[Array | None]:
         """For each photograph, None, or a small boolean picture that is false on its surround."""
         for camera, image in zip(self.cameras, self.images):
             is_its_own = image.shape == (camera.height, camera.width, 3) and image.dtype == "uint8"
@@ -76,12 +123,12 @@ class Dataset:
 
     def _part(self, cameras: list[Camera], protocol: str) -> Dataset:
         """A test split may have photographs of its own, which are read only now."""
-        images = dict(zip(self.cameras, self.images))
-        if self._origin and not all(camera in images for camera in cameras):
-            cameras, pictures = _read_views(cameras, self._origin.longest_side)
+        loaded = dict(zip(self.cameras, self.views()))
+        if self._origin and not all(camera in loaded for camera in cameras):
+            views = _read_views(self._origin.found, cameras, self._origin.longest_side)
         else:
-            pictures = [images[camera] for camera in cameras]
-        return replace(self, cameras=cameras, images=pictures, protocol=protocol, _origin=None)
+            views = [loaded[camera] for camera in cameras]
+        return replace(self, **_fields_of(views), protocol=protocol, _origin=None)
 
 
 def load_dataset(
@@ -123,13 +170,13 @@ def read_dataset(found: CameraFile, longest_side: int, held_out: bool = False) -
     positions, colors = points or (None, None)
     if held_out:
         split = _split(found, None)
-        views = _read_views(split.held_out, longest_side)
-        return Dataset(*views, positions, colors, split.protocol)
-    views = _read_views(_present(found.cameras, found.file.name, MIN_VIEWS), longest_side)
+        fields = _fields_of(_read_views(found, split.held_out, longest_side))
+        return Dataset(**fields, points=positions, point_colors=colors, protocol=split.protocol)
+    present = _present(found.cameras, found.file.name, MIN_VIEWS)
+    fields = _fields_of(_read_views(found, present, longest_side))
     file = resolve(found.file.path.absolute())  # `split` may be called in another directory
-    return Dataset(
-        *views, positions, colors, None, _Origin(found._replace(file=file), longest_side)
-    )
+    origin = _Origin(found._replace(file=file), longest_side)
+    return Dataset(**fields, points=positions, point_colors=colors, _origin=origin)
 
 
 def is_dataset(source: SourceLike) -> bool:
@@ -192,24 +239,32 @@ def _present(cameras: list[Camera], name: str, fewest: int) -> list[Camera]:
     return sorted(present, key=lambda camera: str(camera.image_path))
 
 
-def _read_views(cameras: list[Camera], longest_side: int) -> tuple[list[Camera], list[Array]]:
-    _check_room(cameras, longest_side)
+def _fields_of(views: list[View]) -> dict[str, Any]:
+    cameras, images, *planes = map(list, zip(*views))
+    alphas, masks = (each if any(plane is not None for plane in each) else None for each in planes)
+    return {"cameras": cameras, "images": images, "alphas": alphas, "given_masks": masks}
+
+
+def _read_views(found: CameraFile, cameras: list[Camera], longest_side: int) -> list[View]:
+    masks = mask_paths(found, [Path(str(camera.image_path)) for camera in cameras])
+    _check_room(cameras, longest_side, bytes_per_pixel=3 + any(masks))
+    undistorter = Undistorter()
+
+    def read(listed: Camera, mask: Path | None) -> View:
+        camera, image, alpha = read_photograph(listed, side_for_views(listed, longest_side))
+        view = View(camera, image, alpha, read_mask(mask, camera) if mask else None)
+        if camera.lens != "pinhole" or camera.distortion is None:
+            return view
+        plain, mesh = undistorter(camera)
+        return view.changed(plain, partial(resampled, view=plain, mesh=mesh))
+
     with decoders() as pool:
-        views = list(pool.map(partial(_read_view, longest_side=longest_side), cameras))
-    return [camera for camera, _ in views], [image for _, image in views]
+        return list(pool.map(read, cameras, masks))
 
 
-def _read_view(camera: Camera, longest_side: int) -> tuple[Camera, Array]:
-    camera, image = read_photograph(camera, side_for_views(camera, longest_side))
-    if camera.lens != "pinhole" or camera.distortion is None:
-        return camera, image
-    view = undistorted_view(camera)
-    return view, resampled(Image.fromarray(image), view, mesh_of(camera, view))
-
-
-def _check_room(cameras: list[Camera], longest_side: int) -> None:
+def _check_room(cameras: list[Camera], longest_side: int, bytes_per_pixel: int) -> None:
     views = (shrunk(camera, side_for_views(camera, longest_side)) for camera in cameras)
-    needed = sum(3 * view.width * view.height for view in views)
+    needed = sum(bytes_per_pixel * view.width * view.height for view in views)
     if needed > free_bytes():
         raise SplatError(
             f"The {len(cameras):,} photographs need {needed / 1e9:.1f} GB, more than is free. "

@@ -6,7 +6,7 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Iterator
+from typing import Callable, Iterator
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
@@ -16,25 +16,53 @@ from ..errors import SplatError
 from ..support.arrays import Array
 
 _MAX_DECODERS = 8  # each holds a photograph at full size
+_JPEG_NOISE = 64  # of 255, in the black of a mask
 
 
-def read_photograph(camera: Camera, longest_side: int) -> tuple[Camera, Array]:
-    """The camera at the size read, and its uint8 RGB picture. Transparency becomes black."""
+def read_photograph(camera: Camera, longest_side: int) -> tuple[Camera, Array, Array | None]:
+    """The camera at the size read, uint8 RGB over black, and uint8 alpha unless it is opaque."""
     with opened(Path(str(camera.image_path))) as file:
-        picture = _as_calibrated(file, camera)
+        picture = _as_calibrated(file, camera, str(camera.image_path))
         camera = shrunk(camera, min(longest_side, max(picture.size)))
-        return camera, np.asarray(_decoded(picture, (camera.width, camera.height)))
+        size = camera.width, camera.height
+        return camera, np.asarray(_decoded(picture, size)), _alpha(picture, size)
 
 
-def read_upright(path: Path, longest_side: int | None = None) -> Array:
-    """uint8 RGB, turned as its orientation tag says. Transparency becomes black."""
+def read_mask(path: Path, camera: Camera) -> Array | None:
+    """At the camera's size, and false wherever the file has any black. None if it has none."""
+    with opened(path) as file:
+        picture = _as_calibrated(file, camera, str(path))
+        is_grey = picture.mode == "L" or picture.mode.startswith("I")
+        levels = np.atleast_3d(np.asarray(picture if is_grey else _on_black(picture)))
+        is_used = levels.max(axis=2) > (_JPEG_NOISE if file.format == "JPEG" else 0)
+    return None if is_used.all() else resized(is_used, camera)
+
+
+def resized(plane: Array, camera: Camera) -> Array:
+    """An RGB picture, an alpha or a mask, at the camera's size."""
+    method = Image.Resampling.BOX if plane.dtype == bool else Image.Resampling.LANCZOS
+    return through_pillow(plane, lambda each: each.resize((camera.width, camera.height), method))
+
+
+def through_pillow(plane: Array, change: Callable[[Image.Image], Image.Image]) -> Array:
+    """A pixel of a mask stays true only if all that it is made from was."""
+    if plane.dtype == bool:
+        return through_pillow(plane * np.uint8(255), change) == 255
+    return np.asarray(change(Image.fromarray(plane)))
+
+
+def read_upright(path: Path, longest_side: int | None = None, keep_alpha: bool = False) -> Array:
+    """uint8 RGB, turned as its orientation tag says. Transparency gives black, or else RGBA."""
     with opened(path) as file:
         is_tiff = file.format == "TIFF"
         if is_tiff:
             file.load()  # which turns it
         scale = min(1, longest_side / max(file.size)) if longest_side else 1
         width, height = (max(1, round(scale * side)) for side in file.size)
-        picture = _decoded(file, (width, height))
+        if keep_alpha and _has_alpha(file):
+            picture = file.convert("RGBA").resize((width, height), Image.Resampling.LANCZOS)
+        else:
+            picture = _decoded(file, (width, height))
         picture.info = {}  # or Pillow writes all the tags again, and fails on a camera's odd ones
         tag = ExifTags.Base.Orientation
         picture.getexif()[tag] = 1 if is_tiff else file.getexif().get(tag)
@@ -74,13 +102,13 @@ def side_for_views(camera: Camera, longest_side: int) -> int:
     return max(longest_side, int(longest_side * quarter_turns))
 
 
-def _as_calibrated(picture: Image.Image, camera: Camera) -> Image.Image:
+def _as_calibrated(picture: Image.Image, camera: Camera, name: str) -> Image.Image:
     """COLMAP ignores a photograph's orientation tag, and other tools follow it."""
     if has_shape(picture.size, camera):
         return picture
     turned = ImageOps.exif_transpose(picture)
     if turned is None or not has_shape(turned.size, camera):
-        raise shape_error(str(camera.image_path), picture.size, camera)
+        raise shape_error(name, picture.size, camera)
     return turned
 
 
@@ -104,10 +132,24 @@ def _decoded(picture: Image.Image, size: tuple[int, int]) -> Image.Image:
     return _on_black(picture).resize(size, Image.Resampling.LANCZOS, box)
 
 
+def _has_alpha(picture: Image.Image) -> bool:
+    is_keyed = "transparency" in picture.info and not picture.mode.startswith("I")
+    return is_keyed or "A" in picture.getbands()
+
+
+def _alpha(picture: Image.Image, size: tuple[int, int]) -> Array | None:
+    if not _has_alpha(picture):
+        return None
+    alpha = np.asarray(
+        picture.convert("RGBA").getchannel("A").resize(size, Image.Resampling.LANCZOS)
+    )
+    return None if alpha.min() == 255 else alpha
+
+
 def _on_black(picture: Image.Image) -> Image.Image:
     if picture.mode.startswith("I"):  # 16-bit grey, which `convert` would clip
         picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
-    if "A" not in picture.getbands() and "transparency" not in picture.info:
+    if not _has_alpha(picture):
         return picture.convert("RGB")
     black = Image.new("RGBA", picture.size, "black")
     return Image.alpha_composite(black, picture.convert("RGBA")).convert("RGB")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from dataclasses import replace
 from typing import List, Tuple
 
@@ -10,7 +11,9 @@ from PIL import Image
 
 from ..camera import Camera
 from ..errors import SplatError
+from ..lenses import Lens
 from ..support.arrays import Array
+from .photographs import through_pillow
 
 # As Pillow takes it: boxes of the result, each with its four corners in the photograph.
 Mesh = List[Tuple[List[int], List[float]]]
@@ -19,6 +22,7 @@ _MESH_CELLS = 32  # along each side; the lens is taken as linear within one
 _CORNERS = [[0, 1], [0, 3], [2, 3], [2, 1]]  # of a box (left, top, right, bottom), as Pillow's
 _MOST_ERROR = 0.1  # pixels of the view, in a mesh for a wide lens
 _ZOOMS = np.geomspace(1, 2, 348)  # in steps of 0.2%
+_KEPT_MESHES = 16  # a rig's cameras take turns, and a mesh takes 0.5 MB
 
 
 def undistorted_view(camera: Camera) -> Camera:
@@ -57,10 +61,30 @@ def mesh_of(camera: Camera, view: Camera) -> Mesh:
     return mesh
 
 
-def resampled(picture: Image.Image, view: Camera, mesh: Mesh) -> Array:
-    return np.asarray(
-        picture.transform(_size(view), Image.Transform.MESH, mesh, Image.Resampling.BICUBIC)
+def resampled(plane: Array, view: Camera, mesh: Mesh) -> Array:
+    """An RGB picture, an alpha or a mask."""
+    method = Image.Resampling.BILINEAR if plane.dtype == bool else Image.Resampling.BICUBIC
+    return through_pillow(
+        plane, lambda picture: picture.transform(_size(view), Image.Transform.MESH, mesh, method)
     )
+
+
+class Undistorter:
+    """Works out the view and the mesh once for each lens, and keeps those of the last few."""
+
+    def __init__(self) -> None:
+        self._by_lens: dict[Lens, tuple[Camera, Mesh]] = {}
+        self._lock = threading.Lock()
+
+    def __call__(self, camera: Camera) -> tuple[Camera, Mesh]:
+        with self._lock:
+            if camera.projection not in self._by_lens:
+                if len(self._by_lens) == _KEPT_MESHES:
+                    self._by_lens.clear()
+                view = undistorted_view(camera)
+                self._by_lens[camera.projection] = view, mesh_of(camera, view)
+            view, mesh = self._by_lens[camera.projection]
+        return replace(camera, fx=view.fx, fy=view.fy, distortion=None), mesh
 
 
 def _size(camera: Camera) -> tuple[int, int]:

@@ -49,7 +49,7 @@ class Comparison:
     views: list[ViewScore] = field(repr=False)
     _rows: list[Array] = field(repr=False, compare=False)
     protocol: str | None = None  # which photographs were held out, if the dataset was split
-    scored: str | None = None  # which pixels, for a wide lens or one that leaves some blank
+    scored: str | None = None  # which pixels, for a wide lens, or if some are blank or masked
 
     def as_dict(self) -> dict[str, Any]:
         means = {name: getattr(self, name) for name in ("psnr", "mae", "ssim", "coverage")}
@@ -172,6 +172,8 @@ def _what_is_scored(cameras: list[Camera], share: float) -> str | None:
     if share == 1 and not lenses:
         return None
     pixels = "all pixels" if share == 1 else f"the {share:.0%} of the pixels that show the scene"
+    if not any(camera.projection.is_curved for camera in cameras):
+        return f"the {share:.0%} of the pixels that the masks leave"
     return f"{pixels}, through the {' or '.join(lenses) or 'distorted'} lens"
 
 

@@ -13,7 +13,7 @@ from ..support.arrays import whole_number
 from ..support.memory import free_bytes
 from .loop import Progress, fit
 from .pinholes import pinhole_views
-from .poses import check_poses_are_kept, estimate_poses
+from .poses import estimate_poses, kept_poses
 from .poses.folder import default_folder
 from .schedules import FROM_A_SCENE, FROM_POINTS
 from .start import check_start, continued_splats, first_splats
@@ -53,17 +53,17 @@ def train(
     check_can_train(splats, start)
     if not isinstance(dataset, Dataset):
         if footage := footage_path(dataset):
-            if start is not None:
-                check_poses_are_kept(footage, default_folder(footage))
-            dataset = estimate_poses(footage, default_folder(footage))
+            poses_of = estimate_poses if start is None else kept_poses
+            dataset = poses_of(footage, default_folder(footage))
         dataset = load_dataset(dataset)
-    cameras, images = pinhole_views(dataset)
+    cameras, targets, photographs = pinhole_views(dataset)
     return fit(
         first_splats(dataset, splats) if start is None else continued_splats(start, dataset),
         cameras,
-        images,
+        targets,
         splats=splats,
         steps=steps,
         schedule=FROM_POINTS if start is None else FROM_A_SCENE,
+        photographs=photographs,
         progress=progress,
     )

@@ -13,13 +13,14 @@ from typing import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from ..backends.cuda.optimizer import Optimizer
+from ..backends.cuda.optimizer import Optimizer, Target
 from ..camera import Camera
 from ..scene import Scene
 from ..spec import MIN_ALPHA
 from ..support.arrays import Array
+from .corrections import Corrections
 from .densification import densify
-from .schedules import Schedule
+from .schedules import Schedule, ViewDepths
 from .start import depths_in_view
 
 Progress = Callable[[int], object]  # called with the number of steps since the last call
@@ -40,16 +41,18 @@ class Interrupted(KeyboardInterrupt):
 def fit(
     scene: Scene,
     cameras: Sequence[Camera],
-    images: Iterable[Array],
+    targets: Iterable[Target | Array],
     *,
     splats: int,
     steps: int,
     schedule: Schedule,
+    photographs: Sequence[int] | None = None,
     seconds: float = math.inf,
     progress: Progress | None = None,
 ) -> Scene:
-    """Fits at most `splats` splats, starting from `scene`, to uint8 images over black.
+    """Fits at most `splats` splats, starting from `scene`, to targets or uint8 images over black.
 
+    `photographs` says which one each view is from, if their exposures and poses need correcting.
     If `seconds` would run out before `steps`, the schedule is run through faster.
     """
     if not len(scene):
@@ -57,8 +60,9 @@ def fit(
     between_densifications = min(
         max(_STEPS_BETWEEN_DENSIFICATIONS, len(cameras)), steps // _FEWEST_DENSIFICATIONS + 1
     )
-    floater_depths = [_floater_depth(scene, camera) for camera in cameras]
-    with closing(Optimizer(_padded_to_budget(scene, splats), cameras, images)) as optimizer:
+    depths = [_view_depths(scene, camera) for camera in cameras]
+    corrections = Corrections(scene, cameras, photographs, steps) if photographs else None
+    with closing(Optimizer(_padded_to_budget(scene, splats), cameras, targets)) as optimizer:
         try:
             started = monotonic()
             for count, view in enumerate(_shuffled_views(len(cameras))):
@@ -70,7 +74,10 @@ def fit(
                         (schedule.grow_until - done) * count / done / between_densifications
                     )
                     densify(optimizer, max(1, rounds_left))
-                optimizer.step(view, schedule.step_at(done, scene, floater_depths[view]))
+                if corrections and corrections.is_due(count):
+                    corrections.update(optimizer, done)
+                step = schedule.step_at(done, scene, depths[view])
+                optimizer.step(view, step, bool(corrections and corrections.is_learning))
                 if progress:
                     progress(1)
         except KeyboardInterrupt:
@@ -78,10 +85,9 @@ def fit(
         return _learned(optimizer)
 
 
-def _floater_depth(scene: Scene, camera: Camera) -> float:
-    """The depth below which a splat counts as a floater: well before the initial splats."""
+def _view_depths(scene: Scene, camera: Camera) -> ViewDepths:
     depths = depths_in_view(scene.means[:: len(scene) // 5000 + 1], camera)
-    return 0.7 * float(np.percentile(depths, 1)) if len(depths) else 0
+    return ViewDepths(*np.percentile(depths, [1, 50]).tolist()) if len(depths) else ViewDepths()
 
 
 def _padded_to_budget(scene: Scene, splats: int) -> Scene:

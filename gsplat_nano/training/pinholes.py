@@ -3,50 +3,58 @@
 from __future__ import annotations
 
 from dataclasses import astuple
-from functools import lru_cache
-from typing import Iterator
+from functools import lru_cache, partial
+from typing import Iterator, NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from ..backends.cuda.constants import MAX_PANEL
+from ..backends.cuda.optimizer import Target
 from ..camera import Camera
 from ..errors import SplatError
 from ..io.datasets import Dataset
-from ..io.photographs import shrunk
+from ..io.photographs import resized, shrunk
 from ..io.resampling import mesh_of, resampled, undistorted_view
 from ..support.arrays import Array
 from .cube_faces import cube_faces, placed
 
 
-def pinhole_views(dataset: Dataset) -> tuple[list[Camera], Iterator[Array]]:
-    """The pictures are made one by one, so that the host never holds them all."""
+class PinholeViews(NamedTuple):
+    cameras: list[Camera]
+    targets: Iterator[Target]  # made one by one, so that the host never holds them all
+    photographs: list[int]  # the one that each view is from
+
+
+def pinhole_views(dataset: Dataset) -> PinholeViews:
     by_lens: dict[object, tuple[Camera, list[Camera]]] = {}
     plans = []  # for each photograph, its camera and its views, with the camera at the origin
-    for camera, mask in zip(dataset.cameras, dataset.masks):
+    for (camera, *_, mask), surround in zip(dataset.views(), dataset.surrounds):
         key = camera.lens, astuple(camera.projection)
         if key not in by_lens:
             unposed = camera.with_pose(np.eye(4))
-            by_lens[key] = unposed, _views_of(unposed, mask)
-        plans.append(by_lens[key])
+            by_lens[key] = unposed, _views_of(unposed, surround)
+        plans.append(by_lens[key] if mask is None or mask.any() else (camera, []))
+    if not any(views for _, views in plans):
+        raise SplatError("The masks hide every photograph. They must be white on what to learn.")
 
-    def pictures() -> Iterator[Array]:
+    def targets() -> Iterator[Target]:
         cached_mesh = lru_cache(maxsize=16)(mesh_of)
-        for image, (camera, views) in zip(dataset.images, plans):
-            if not camera.projection.is_curved:
-                yield image
-                continue
-            picture = Image.fromarray(image)
+        for photograph, (camera, views) in zip(dataset.views(), plans):
             for view in views:
-                sharp = resampled(picture, view, cached_mesh(camera, view))
-                yield _resized(sharp, shrunk(view, MAX_PANEL))
+                if not camera.projection.is_curved:
+                    yield Target(*photograph[1:])
+                    continue
+                mesh, small = cached_mesh(camera, view), shrunk(view, MAX_PANEL)
+                sharp = photograph.changed(view, partial(resampled, view=view, mesh=mesh))
+                yield Target(*sharp.changed(small, partial(resized, camera=small))[1:])
 
     cameras = [
         placed(shrunk(view, MAX_PANEL), camera) if camera.projection.is_curved else camera
         for camera, (_, views) in zip(dataset.cameras, plans)
         for view in views
     ]
-    return cameras, pictures()
+    photographs = [index for index, (_, views) in enumerate(plans) for _ in views]
+    return PinholeViews(cameras, targets(), photographs)
 
 
 def _views_of(camera: Camera, mask: Array | None) -> list[Camera]:
@@ -56,8 +64,3 @@ def _views_of(camera: Camera, mask: Array | None) -> list[Camera]:
     if lens.is_radial:
         return cube_faces(lens, mask)
     return [undistorted_view(camera) if lens.is_curved else camera]
-
-
-def _resized(image: Array, camera: Camera) -> Array:
-    size = camera.width, camera.height
-    return np.asarray(Image.fromarray(image).resize(size, Image.Resampling.LANCZOS))

@@ -9,6 +9,15 @@ from ..geometry.sh import coefficient_count
 from ..scene import Scene
 from ..spec import MAX_SH_DEGREE
 
+_FLOATER_DEPTH = 0.7  # of the nearest of the first splats
+
+
+class ViewDepths(NamedTuple):
+    """Of the first splats, in one view. Zero if it shows none."""
+
+    nearest: float = 0  # but for a few strays
+    median: float = 0
+
 
 class Schedule(NamedTuple):
     """Learning rates decay exponentially. Times are fractions of the whole run."""
@@ -20,11 +29,12 @@ class Schedule(NamedTuple):
     sh_warmup_until: float  # the SH degree rises until then, so that geometry is learned first
     grow_until: float  # the budget is filled by then
     densify_until: float
+    splits_near_less: bool = False
 
     def with_area_penalty(self, penalty: float) -> Schedule:
         return self._replace(first=self.first._replace(area_penalty=penalty))
 
-    def step_at(self, done: float, scene: Scene, floater_depth: float) -> Step:
+    def step_at(self, done: float, scene: Scene, depths: ViewDepths) -> Step:
         first, cooldown_factor = (
             self.first,
             1 if done <= 1 - self.cooldown else (1 - done) / self.cooldown,
@@ -47,20 +57,22 @@ class Schedule(NamedTuple):
             color_lr=first.color_lr * other_factor,
             sh_lr=first.sh_lr * other_factor,
             largest_scale=scene.radius,
-            floater_depth=floater_depth if done < self.densify_until else 0,
+            floater_depth=_FLOATER_DEPTH * depths.nearest if done < self.densify_until else 0,
+            split_depth=depths.median if self.splits_near_less else 0,
             sh_terms=coefficient_count(degree),
         )
 
 
 # For photographs. They are not exactly consistent, so the loss is that of 3DGS (Kerbl et al. 2023):
-# L1 and SSIM.
+# L1 and SSIM. Some L2 keeps it from giving up on small parts that are very wrong.
 FROM_POINTS = Schedule(
     Step(
-        l1_weight=0.8,
-        ssim_weight=0.2,
+        l1_weight=0.7,
+        squared_weight=3,
+        ssim_weight=0.3,
         opacity_penalty=0.1,
         centre_pixel_lr=0.25,
-        centre_size_lr=0.02,
+        centre_size_lr=0.04,
         rotation_lr=5e-3,
         scale_lr=2e-2,
         opacity_lr=3e-2,
@@ -74,6 +86,7 @@ FROM_POINTS = Schedule(
     sh_warmup_until=0.35,
     grow_until=0.4,
     densify_until=0.8,
+    splits_near_less=True,
 )
 
 # For going on from a scene that is fitted already. It needs its whole SH from the first step, and

@@ -1,4 +1,4 @@
-"""Initialises the splats for training, from structure-from-motion points, at random, or a scene.
+"""Initialises the splats for training, from structure-from-motion points, by stereo, or a scene.
 
 As in 3DGS (Kerbl et al. 2023), a new one is isotropic, and sized by its three nearest neighbours.
 """
@@ -6,6 +6,7 @@ As in 3DGS (Kerbl et al. 2023), a new one is isotropic, and sized by its three n
 from __future__ import annotations
 
 import warnings
+from functools import partial
 
 import numpy as np
 
@@ -14,37 +15,45 @@ from ..errors import SplatError, SplatWarning
 from ..extras import describe_extras
 from ..geometry.sh import coefficient_count, dc_of_color
 from ..io.datasets import Dataset
-from ..io.surround import shown_pixels
+from ..io.photographs import resized, shrunk
 from ..provenance import Provenance
 from ..scene import Scene
 from ..spec import MAX_SH_DEGREE
-from ..support.arrays import Array, lengths
+from ..support.arrays import Array, evenly_spaced, lengths
+from .stereo import needs_splats, stereo_points
 
 _OPACITY = 0.1
 _NEIGHBOURS = 3
 # Sigma over the distance to the neighbours. Large splats also cover regions that have no points.
 _OVERLAP = 1.7
 _FEWEST_POINTS = 100  # fewer than this say little about where the scene is
-_RANDOM_POINTS = 20_000
+_MOST_POINTS = 20_000  # that are added by stereo, or looked at in a check
+_LEAST_COVERED = 0.5
+_CELLS, _COVERED_VIEWS = 8, 8
 
 
-def first_splats(dataset: Dataset, splats: int) -> Scene:
-    """A faint, round splat at each point. They take at most half of the budget."""
+def first_splats(dataset: Dataset, splats: int, swept_photographs: int = 16) -> Scene:
+    """A faint, round splat at each point. They take at most half of the budget.
+
+    If the dataset's own points leave most of the pictures bare, or it has none, more are found by
+    stereo in `swept_photographs` of its photographs.
+    """
     from scipy.spatial import cKDTree
 
-    rng, most = np.random.default_rng(0), max(1, splats // 2)
-    if (
-        dataset.points is None
-        or dataset.point_colors is None
-        or len(dataset.points) < _FEWEST_POINTS
-    ):
-        points, colors = _random_points(dataset, min(most, _RANDOM_POINTS), rng)
+    rng, extent = np.random.default_rng(0), _viewing_distance(dataset)
+    points, colors = dataset.points, dataset.point_colors
+    if points is None or colors is None or len(points) < _FEWEST_POINTS:
+        points = colors = np.empty((0, 3))
     else:
-        picked = rng.permutation(len(dataset.points))[:most]
-        points, colors = dataset.points[picked], dataset.point_colors[picked]
-        _warn_if_unseen(dataset, dataset.points, "the dataset's points")
+        _warn_if_unseen(dataset, points, "the dataset's points")
+    most, is_bare = max(1, splats // 2), _covered_share(dataset, points) < _LEAST_COVERED
+    picked = rng.permutation(len(points))[:most]
+    points, colors = points[picked], colors[picked]
+    if is_bare and len(points) < most:
+        found, found_colors = stereo_points(dataset, extent, swept_photographs)
+        added = rng.permutation(len(found))[: min(most - len(points), _MOST_POINTS)]
+        points, colors = np.vstack([points, found[added]]), np.vstack([colors, found_colors[added]])
 
-    extent = _viewing_distance(dataset)
     if any(camera.projection.is_radial for camera in dataset.cameras):
         # Wide cameras stand inside the scene, and their axes need not point at anything.
         middle = np.mean([camera.position for camera in dataset.cameras], axis=0)
@@ -79,7 +88,7 @@ def check_start(scene: Scene, splats: int) -> None:
 
 def continued_splats(scene: Scene, dataset: Dataset) -> Scene:
     """The scene's own, with room for every degree of SH."""
-    _warn_if_unseen(dataset, scene.means[:: len(scene) // _RANDOM_POINTS + 1], "the scene")
+    _warn_if_unseen(dataset, scene.means[:: len(scene) // _MOST_POINTS + 1], "the scene")
     if scene.extras:
         warnings.warn(
             f"Training drops {describe_extras(scene.extras)}.", SplatWarning, stacklevel=3
@@ -105,6 +114,20 @@ def _warn_if_unseen(dataset: Dataset, points: Array, what: str) -> None:
         )
 
 
+def _covered_share(dataset: Dataset, points: Array) -> float:
+    """Of the cells of a coarse grid that need splats all over, those that have points in them."""
+    is_covered: list[bool] = []
+    for view in evenly_spaced(dataset.views(), _COVERED_VIEWS):
+        grid = view.camera.resized(_CELLS, _CELLS)
+        pixels = grid.project(points[:: len(points) // _MOST_POINTS + 1])
+        x, y = pixels[np.isfinite(pixels).all(axis=1)].T
+        counts, *_ = np.histogram2d(y, x, _CELLS, [(0, _CELLS)] * 2)
+        small = shrunk(view.camera, _CELLS**2)
+        is_needed = needs_splats(view.changed(small, partial(resized, camera=small)))
+        is_covered.extend(counts[resized(is_needed, grid)] > 0)
+    return float(np.mean(is_covered) if is_covered else len(points) > 0)
+
+
 def depths_in_view(points: Array, camera: Camera) -> Array:
     seen = camera.in_camera_axes(points)
     return camera.projection.depth(seen)[camera.projection.off_centre(seen) < 1]
@@ -119,28 +142,3 @@ def _viewing_distance(dataset: Dataset) -> float:
     focus = np.linalg.lstsq(across.sum(axis=0), np.einsum("nij,nj->i", across, eyes), rcond=1e-4)[0]
     ahead = np.median(np.einsum("ni,ni->n", focus - eyes, axes))
     return float(max(ahead, np.linalg.norm(eyes, axis=1).mean()) or 1)
-
-
-def _random_points(dataset: Dataset, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """On the rays of random pixels, with those pixels' colours."""
-    views, distance = rng.integers(len(dataset), size=count), _viewing_distance(dataset)
-    points, colors = np.empty((count, 3)), np.empty((count, 3))
-    for view, (camera, image) in enumerate(zip(dataset.cameras, dataset.images)):
-        rows = np.flatnonzero(views == view)
-        x, y = pixels = _random_pixels(camera, dataset.masks[view], len(rows), rng)
-        in_view = camera.projection.unproject(
-            pixels, distance * rng.lognormal(0.1, 0.4, len(rows))
-        ).T
-        points[rows] = in_view @ camera.world_to_camera[:3, :3] + camera.position
-        colors[rows] = image[y.astype(int), x.astype(int)] / 255
-    return points, colors
-
-
-def _random_pixels(
-    camera: Camera, mask: Array | None, count: int, rng: np.random.Generator
-) -> Array:
-    """(2, count) coordinates, where the photograph shows the scene."""
-    if (shown := shown_pixels(camera.projection, mask)) is None or not shown.any():
-        return rng.uniform(0, (camera.width, camera.height), (count, 2)).T
-    rows, columns = np.divmod(rng.choice(np.flatnonzero(shown), count), camera.width)
-    return np.stack([columns, rows]) + 0.5

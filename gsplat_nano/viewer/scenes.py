@@ -161,7 +161,7 @@ class ServedScenes:
         index = read_index(message, "index", len(self._cameras))
         if self._cameras[index].image_path is None:
             raise SplatError("This camera has no photograph.")
-        camera, pixels = read_photograph(self._cameras[index], _PHOTOGRAPH_SIDE)
+        camera, pixels, _ = read_photograph(self._cameras[index], _PHOTOGRAPH_SIDE)
         fields = {"kind": "photograph", "index": index, "camera": camera_fields(camera)}
         return Drawing(pixels, fields).packed(SHARP)
 

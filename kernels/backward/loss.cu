@@ -9,11 +9,19 @@ static_assert(LOSS_TILE * LOSS_TILE == BLOCK, "a thread takes a pixel");
 
 struct Pictures {
   const float* image;
-  const unsigned char* photo;
+  const unsigned char *photo, *alpha, *mask;
+  const float *gains, *background;
   int width, height;
 
   __device__ Pictures(const Frame& frame, const Step& step)
-      : image(frame.rgb32), photo(step.photo), width(frame.lens.width), height(frame.lens.height) {}
+      : image(frame.rgb32),
+        photo(step.photo),
+        alpha(step.alpha),
+        mask(step.mask),
+        gains(&step.gains.x),
+        background(&frame.background.x),
+        width(frame.lens.width),
+        height(frame.lens.height) {}
   __device__ bool has(int x, int y, int margin = 0) const {
     return x >= margin && y >= margin && x < width - margin && y < height - margin;
   }
@@ -22,21 +30,26 @@ struct Pictures {
   __device__ int top_of(int tile) const { return tile / ceil_div(width, LOSS_TILE) * LOSS_TILE; }
 };
 
-// One value of each picture. Where the photograph is saturated, going further is no error.
+// One value of each picture, as the loss compares them. The drawing gets the photograph's exposure,
+// and a transparent photograph gets the drawing's background.
 struct Sample {
   float drawn, wanted;
-  bool is_saturated;
+  float unexposed;  // what the gain multiplies
+  bool is_ignored;
 
-  __device__ Sample(const Pictures& pictures, int index)
-      : drawn(pictures.image[index]), wanted(pictures.photo[index] * (1.0f / 255)) {
-    is_saturated = (drawn > 1 && pictures.photo[index] == 255) || (drawn < 0 && wanted == 0);
-    if (is_saturated) drawn = wanted;
+  __device__ Sample(const Pictures& pictures, int column, int row, int channel) {
+    const int pixel = row * pictures.width + column, level = pictures.photo[3 * pixel + channel];
+    const float behind =
+        pictures.alpha ? (255 - pictures.alpha[pixel]) * (1.0f / 255) * pictures.background[channel]
+                       : 0;
+    unexposed = pictures.image[3 * pixel + channel] - behind;
+    drawn = pictures.gains[channel] * unexposed + behind, wanted = level * (1.0f / 255) + behind;
+    // Where the photograph is saturated, going further is no error.
+    is_ignored = (drawn > 1 && level == 255) || (drawn < 0 && wanted == 0);
+    if (is_ignored) drawn = wanted;
+    // What a mask hides must not reach SSIM's windows either.
+    if (pictures.mask && !pictures.mask[pixel]) is_ignored = true, wanted = drawn;
   }
-};
-
-template <int N>
-struct Values {
-  float of[N];
 };
 
 __device__ inline float gaussian(int offset) {
@@ -93,7 +106,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
             top = pictures.top_of(blockIdx.x / 3);
   const Values<4> means = blurred<4>(left, top, [&](int column, int row) {
     if (!pictures.has(column, row)) return Values<4>{};
-    const Sample sample(pictures, 3 * (row * pictures.width + column) + channel);
+    const Sample sample(pictures, column, row, channel);
     float x = sample.drawn - MID_GREY, y = sample.wanted - MID_GREY;
     return Values<4>{{x, y, x * x + y * y, x * y}};
   });
@@ -113,15 +126,16 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
       {grad_mean, grad_square, grad_product}};
 }
 
-// Writes the gradient by red, green and blue, padded to one load.
+// Writes the gradient by red, green and blue, padded to one load, and sums that by the gains.
 extern "C" __global__ void __launch_bounds__(BLOCK)
     loss_backward(const Frame* frame, const Step* step, const Values<3>* moment_gradients,
-                  float4* gradients) {
+                  const Totals* counters, float4* gradients) {
   const Pictures pictures(*frame, *step);
   if (blockIdx.x >= pictures.tiles()) return;
   const int left = pictures.left_of(blockIdx.x), top = pictures.top_of(blockIdx.x);
   const int column = left + threadIdx.x % LOSS_TILE, row = top + threadIdx.x / LOSS_TILE;
   float gradient[3];
+  Values<3> grad_gains = {};
 #pragma unroll
   for (int channel = 0; channel < 3; channel++) {
     Values<3> grad = {};
@@ -132,16 +146,20 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
                    : Values<3>{};
       });
     if (!pictures.has(column, row)) continue;
-    const Sample sample(pictures, 3 * (row * pictures.width + column) + channel);
+    const Sample sample(pictures, column, row, channel);
     float gap = sample.drawn - sample.wanted, sign = (gap > 0) - (gap < 0);
     float grad_ssim = grad.of[0] + 2 * (sample.drawn - MID_GREY) * grad.of[1] +
                       (sample.wanted - MID_GREY) * grad.of[2];
-    gradient[channel] = sample.is_saturated
-                            ? 0
-                            : (step->l1_weight * sign + 2 * step->squared_weight * gap -
-                               step->ssim_weight * grad_ssim) *
-                                  (1.0f / 3);
+    float grad_drawn =
+        (step->l1_weight * sign + 2 * step->squared_weight * gap - step->ssim_weight * grad_ssim) *
+        (1.0f / 3);
+    if (sample.is_ignored) grad_drawn = 0;
+    gradient[channel] = grad_drawn * pictures.gains[channel];
+    grad_gains.of[channel] = grad_drawn * sample.unexposed;
   }
   if (pictures.has(column, row))
     gradients[row * pictures.width + column] = {gradient[0], gradient[1], gradient[2], 0};
+  if (!step->view_gradient || must_be_redrawn(*frame, *counters)) return;
+  const float sum = block_sums(grad_gains);
+  if (threadIdx.x < 3) atomicAdd(&step->view_gradient->gains.x + threadIdx.x, sum);
 }

@@ -3,35 +3,6 @@
 //
 // It goes front to back: what lies behind a splat is the finished pixel less what has been passed.
 
-// Sums COUNT values over the warp, and leaves each sum in one lane's values[0]. Lanes swap half
-// their values at each step, so this takes about COUNT shuffles where plain sums take five each.
-template <int COUNT, uint STEP = 16>
-struct Scatter {
-  static constexpr int KEPT = (COUNT + 1) / 2;
-
-  __device__ static void sum(float* values) {
-    bool is_upper = lane_id() & STEP;
-#pragma unroll
-    for (int i = 0; i < KEPT; i++) {
-      float low = values[i], high = i + KEPT < COUNT ? values[i + KEPT] : 0;
-      values[i] = (is_upper ? high : low) + __shfl_xor_sync(ALL_LANES, is_upper ? low : high, STEP);
-    }
-    Scatter<KEPT, STEP / 2>::sum(values);
-  }
-
-  // Which sum this lane ends with; COUNT or more for none.
-  __device__ static int index() {
-    int among_kept = Scatter<KEPT, STEP / 2>::index();
-    return among_kept >= KEPT ? COUNT : among_kept + (lane_id() & STEP ? KEPT : 0);
-  }
-};
-
-template <int COUNT>
-struct Scatter<COUNT, 0> {
-  __device__ static void sum(float*) {}
-  __device__ static int index() { return 0; }
-};
-
 struct PixelTrace {
   float3 gradient;  // of the loss, by the pixel's colour
   float transmittance;

@@ -70,11 +70,11 @@ def test_a_few_sharp_views_show_the_photograph_and_no_blank(lens, radius, most_v
     if radius:
         image = with_surround(camera, image, radius)
         is_shown &= in_circle(camera, camera.project(points), radius)
-    views, pictures = pinhole_views(gn.Dataset([camera], [image]))
+    views, targets, _ = pinhole_views(gn.Dataset([camera], [image]))
     assert len(views) <= most_views
-    for view, picture in zip(views, pictures):
+    for view, target in zip(views, targets):
         assert view.projection.name == "pinhole" and view.fx >= camera.fx - 1e-6
-        assert np.abs(picture - color_of_each_ray(view).astype(int)).max() <= 5
+        assert np.abs(target.image - color_of_each_ray(view).astype(int)).max() <= 5
     is_covered = np.any([off_centre(view, points) <= 1 for view in views], axis=0)
     assert is_covered[is_shown].mean() > least_share
 

@@ -227,6 +227,15 @@ def test_pulls_add_up_until_they_are_taken():
     np.testing.assert_allclose(pulls, np.array([1, 3, 0]) * pulls[0], rtol=1e-4)
 
 
+def test_a_near_splat_counts_less_towards_a_split():
+    pulls = []
+    for split_depth in (2, 6):
+        with closing(Optimizer(BALL, [CAMERA], [BLACK])) as optimizer:
+            optimizer.step(0, step(squared_weight=1, split_depth=split_depth))
+            pulls.append(optimizer.take_abs_gradients()[0][0])
+    assert pulls[0] == pytest.approx(4 * pulls[1], rel=1e-3)
+
+
 def pulls_after_a_step(optimizer):
     optimizer.step(0, step(squared_weight=1))
     return optimizer.take_abs_gradients()[0]

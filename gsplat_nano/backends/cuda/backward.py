@@ -20,7 +20,7 @@ from .device import Work
 from .passes import Pass
 from .pipeline import Pipeline
 from .stages import Plan
-from .structs import SCREEN_GRADIENT
+from .structs import POSE, SCREEN_GRADIENT
 
 _HEADROOM = 1.5  # for pairs, since a step that finds no room is lost
 # Panels would have to be drawn twice, so a step may blend more than a frame: 2 s on a Nano.
@@ -76,8 +76,13 @@ class BackwardPass:
     def download(self, name: str) -> Array:
         return self.device.download(self.buffers.arrays[name])
 
-    def forward(self, view: int) -> int:
+    def move_cameras(self, world_to_cameras: Array) -> None:
+        for frame, pose in zip(self._frames, world_to_cameras):
+            frame.world_to_camera = POSE.type.from_buffer_copy(pose.tobytes())
+
+    def forward(self, view: int, background: tuple[float, ...] = (0, 0, 0)) -> int:
         """Queues the drawing of the buffer `image`, and says which place of the mailbox it took."""
+        self._frames[view].background = background
         return self.pipeline.launch(self._frames[view], self._plan)
 
     def backward(self) -> Work:

@@ -40,10 +40,11 @@ _FILES_OF_MODULE = {
     "rasterize": f"{_TILES} forward/output.cuh forward/slab_tiles.cuh forward/rasterize.cu",
     "rasterize_long_tiles": f"""{_TILES} forward/output.cuh forward/slab_tiles.cuh
         forward/long_tiles.cu""",
-    "loss": "backward/loss.cu",
-    "rasterize_backward": f"{_TILES} backward/rasterize_backward.cu",
+    "loss": "backward/sums.cuh backward/loss.cu",
+    "rasterize_backward": f"{_TILES} backward/sums.cuh backward/rasterize_backward.cu",
     "optimize": f"""{_SPLATS} backward/preprocess_backward.cuh backward/regularisers.cuh
-        backward/adam.cuh backward/optimize.cu backward/split.cu""",
+        backward/adam.cuh backward/optimize.cu backward/split.cu backward/sums.cuh
+        backward/pose_backward.cu""",
     "align": "align/pyramid.cu align/step.cu",
     "compare": "common/draw.cuh {lens} align/compare.cu",
 }

@@ -237,11 +237,21 @@ class Step(NamedTuple):
     largest_scale: float = 0
     floater_depth: float = 0  # what is nearer than this fades
     floater_fade: float = 0
+    split_depth: float = 0  # what is nearer than this is less likely to be split
     least_weight: float = 0  # a splat that shows in fewer pixels than this is left alone
     sh_terms: float = 0  # how many are being learned so far
 
 
-STEP = Struct("Step", "const unsigned char* photo", "float " + ", ".join(Step._fields))
+# By a view's gains; and by a small turn of the scene about the camera, and a shift, in world axes.
+VIEW_GRADIENT = Struct("ViewGradient", "float3 gains, turn, shift", align=4)
+
+STEP = Struct(
+    "Step",
+    "const unsigned char* photo, alpha, mask",  # the last two may be null
+    "ViewGradient* view_gradient",  # which the step adds to, unless it is null
+    "float3 gains",  # from the scene's red, green and blue to the photograph's
+    "float " + ", ".join(Step._fields),
+)
 
 # Sums over a splat's pixels. h is the loss's derivative by the logarithm of alpha there, and
 # u = a dx + b dy and v = c dy. In those axes the sums stay precise for the thinnest splat.

@@ -73,7 +73,7 @@ def train(
     from ...io.sources import resolve
     from ...quality.comparison import compare
     from ...training.loop import Interrupted
-    from ...training.poses import check_poses_are_kept
+    from ...training.poses import kept_poses
     from ...training.poses.folder import default_folder
     from ...training.start import first_splats
 
@@ -95,12 +95,11 @@ def train(
     training.check_can_train(splats, start)
 
     if footage and kept_in:
-        if start is not None:
-            check_poses_are_kept(footage, kept_in, frames)
-        click.echo(summary_of(find_poses(footage, kept_in, frames)), err=True)
+        poses_of = find_poses if start is None else kept_poses
+        click.echo(summary_of(poses_of(footage, kept_in, frames)), err=True)
     dataset = load_dataset(kept_in or source, longest_side)
     fitted, held_out = dataset.split() if is_judged else (dataset, None)
-    check_writable(first_splats(fitted, min(splats, _CHECKED_SPLATS)), output)
+    check_writable(first_splats(fitted, min(splats, _CHECKED_SPLATS), swept_photographs=1), output)
     started, is_finished = time.perf_counter(), True
     try:
         with progress(steps, "step") as bar:

@@ -22,12 +22,20 @@ def path_inside(folder: Path, name: str) -> Path | None:
 def image_folders(roots: Iterable[Path], with_smaller: bool = True) -> Iterator[Path]:
     """For each root: its images/, itself, and the smaller copies in images_2/, images_4/ etc."""
     for root in roots:
-        folder = Folder(Address(root))
-        smaller = [name for name in folder.glob("images_*") if name[7:].isdecimal()]
-        smaller.sort(key=lambda name: int(name[7:]))
-        for found in map(folder.find, ["images", ".", *smaller * with_smaller]):
-            if found and isinstance(found.location, Path) and found.location.is_dir():
-                yield found.location
+        folders = [*sized_folders(root, "images")]
+        full_size = [folder for folder in folders if folder.name.lower() == "images"]
+        yield from [*full_size, root, *folders[len(full_size) :] * with_smaller]
+
+
+def sized_folders(root: Path, name: str) -> Iterator[Path]:
+    """Those of NAME/, NAME_2/, NAME_4/ etc. that are there."""
+    folder = Folder(Address(root))
+    shrinkage = {found: found[len(name) + 1 :] for found in folder.glob(f"{name}_*")}
+    smaller = [found for found, factor in shrinkage.items() if factor.isdecimal()]
+    smaller.sort(key=lambda found: int(shrinkage[found]))
+    for address in map(folder.find, [name, *smaller]):
+        if address and isinstance(address.location, Path) and address.location.is_dir():
+            yield address.location
 
 
 def find_images(folders: Iterable[Path], names: Sequence[str]) -> list[Path | None]:

@@ -29,7 +29,7 @@ from .entries import (
     rigid,
     with_times,
 )
-from .image_paths import find_images, image_folders
+from .image_paths import find_images, image_folders, sized_folders
 
 _OPENGL_TO_OPENCV = np.diag([1.0, -1, -1, 1])
 # By a dataset's camera_model, or a camera path's camera_type.
@@ -85,6 +85,20 @@ def read_transforms(source: Source, meta: Entry) -> list[Camera]:
         )
 
     return with_times(read_each(source, meta["frames"], camera), meta["frames"], "time")
+
+
+def listed_masks(source: Source, meta: Entry) -> dict[Path, Path | None]:
+    """By a photograph's path: where its frame's mask_path is, or would be."""
+    masks = {_file_path(frame): _file_path(frame, "mask_path") for frame in meta["frames"]}
+    masks = {image: mask for image, mask in masks.items() if mask}
+    if not masks or (folder := local_folder(source)) is None:
+        return {}
+    folders, names = [folder], [*masks.values()]
+    if all(name.startswith("masks/") for name in names):
+        folders = [*sized_folders(folder, "masks")]
+        names = [name.partition("/")[2] for name in names]
+    images = map(_image_paths(source, meta).get, masks)
+    return {image: mask for image, mask in zip(images, find_images(folders, names)) if image}
 
 
 def read_camera_path(source: Source, meta: Entry) -> list[Camera]:
@@ -209,8 +223,8 @@ def _distortion(lens: Entry, kind: str) -> list[float] | None:
     return [k1, k2, p1, p2, k3, k4, lens.get("k5", 0), lens.get("k6", 0)]
 
 
-def _file_path(frame: object) -> str:
-    name = frame.get("file_path") if isinstance(frame, dict) else None
+def _file_path(frame: object, key: str = "file_path") -> str:
+    name = frame.get(key) if isinstance(frame, dict) else None
     return posixpath.normpath(name.replace("\\", "/")) if name and isinstance(name, str) else ""
 
 

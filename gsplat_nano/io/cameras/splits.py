@@ -29,14 +29,17 @@ def own_split(dataset: CameraFile) -> Split | None:
     return _listed_inside(dataset) or _own_file(dataset) or _named(dataset)
 
 
+def held_out_file(dataset: CameraFile) -> Address | None:
+    folder = Folder(Address(dataset.file.path.parent))
+    return next(filter(None, (folder.find(f"transforms_{part}.json") for part in _HELD_OUT)), None)
+
+
 def _own_file(dataset: CameraFile) -> Split | None:
     """NeRF-synthetic and D-NeRF: transforms_test.json beside transforms_train.json."""
     name = dataset.file.path.name
     if name.lower() in (f"transforms_{part}.json" for part in _HELD_OUT):
         return Split(f"the dataset's own split, {name}", [], dataset.cameras)
-    folder = Folder(Address(dataset.file.path.parent))
-    files = (folder.find(f"transforms_{part}.json") for part in _HELD_OUT)
-    if not (found := next(filter(None, files), None)):
+    if not (found := held_out_file(dataset)):
         return None
     held_out = [moved(camera, dataset.file_to_scene) for camera in read_cameras(found).as_stored]
     paths = {camera.image_path for camera in held_out}

@@ -74,19 +74,24 @@ def estimate_poses(
         name = os.fspath(source) if isinstance(source, (str, os.PathLike)) else "photographs"
         record = {"source": content, "frames": int(frames or POSED_FRAMES)}
         _make_dataset(footage, name, folder, record, progress or (lambda *_: None))
-    for warning in record["warnings"]:
-        warnings.warn(warning, SplatWarning, stacklevel=2)
-    cameras = read_cameras(folder.absolute(), as_dataset=True).cameras
-    return EstimatedPoses(folder, cameras, record["unplaced"], record["error"], is_reused)
+    return _poses_in(folder, record, is_reused)
 
 
-def check_poses_are_kept(source: Path, folder: Path, frames: int | None = None) -> None:
+def kept_poses(source: Path, folder: Path, frames: int | None = None) -> EstimatedPoses:
     """For going on from a scene: poses that are found again come in other coordinates."""
-    if not finished_record(folder, fingerprint(open_footage(source)), frames):
+    if not (record := finished_record(folder, fingerprint(open_footage(source)), frames)):
         raise SplatError(
             f"{folder} does not hold the poses of {source} as it is now, and new poses would not "
             "fit the scene to start from. Give the dataset that the scene was trained on."
         )
+    return _poses_in(folder, record, is_reused=True)
+
+
+def _poses_in(folder: Path, record: dict[str, Any], is_reused: bool) -> EstimatedPoses:
+    for warning in record["warnings"]:
+        warnings.warn(warning, SplatWarning, stacklevel=3)
+    cameras = read_cameras(folder.absolute(), as_dataset=True).cameras
+    return EstimatedPoses(folder, cameras, record["unplaced"], record["error"], is_reused)
 
 
 def _make_dataset(

@@ -59,7 +59,7 @@ def write_pictures(
     files = _photograph_files(footage, most, progress)
 
     def write(index: int, name: str) -> Picture:
-        shot = Shot(name, None, read_upright(files[index], MAX_PANEL))
+        shot = Shot(name, None, read_upright(files[index], MAX_PANEL, keep_alpha=_is_png(name)))
         return _write(folder, index, shot, files[index])
 
     with decoders() as pool:
@@ -69,11 +69,16 @@ def write_pictures(
 
 
 def _write(folder: Path, index: int, shot: Shot, original: Path | None) -> Picture:
-    is_png, content = shot.name.lower().endswith(".png"), io.BytesIO()
+    is_png, content = _is_png(shot.name), io.BytesIO()
     Image.fromarray(shot.image).save(content, **(_PNG if is_png else _JPEG))
     file = f"{index:06}{'.png' if is_png else '.jpg'}"
     (folder / file).write_bytes(content.getbuffer())
-    return Picture(file, shot.name, shot.timestamp, _lens_of(shot, original), detail_of(shot.image))
+    detail = detail_of(shot.image[..., :3])
+    return Picture(file, shot.name, shot.timestamp, _lens_of(shot, original), detail)
+
+
+def _is_png(name: str) -> bool:
+    return name.lower().endswith(".png")
 
 
 def _keyframe_names(footage: Footage, most: int, progress: StageProgress) -> dict[float, str]:

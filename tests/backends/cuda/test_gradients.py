@@ -1,5 +1,6 @@
 """The kernels' gradients against finite differences of the float64 oracle."""
 
+from contextlib import closing
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,8 +11,9 @@ from scipy.special import expit, logit
 
 import gsplat_nano as gn
 from gsplat_nano.backends.cuda.backward import blend_weights
-from gsplat_nano.backends.cuda.optimizer import Optimizer
+from gsplat_nano.backends.cuda.optimizer import Optimizer, Target
 from gsplat_nano.backends.cuda.structs import Step
+from gsplat_nano.camera import with_stored_pose
 from gsplat_nano.quality import metrics
 from gsplat_nano.spec import SH_C0
 from tests.backends.oracle import oracle
@@ -113,6 +115,42 @@ def test_every_gradient(cuda, sh_degree, weights):
             np.testing.assert_allclose(
                 found[:, columns], wanted[:, columns], rtol=2e-3, atol=1e-3 * scale, err_msg=name
             )
+
+
+@pytest.mark.parametrize("has_alpha", [False, True])
+def test_the_gradients_by_gains_and_pose_under_a_mask(cuda, monkeypatch, has_alpha):
+    monkeypatch.setattr("random.Random.random", lambda _: 0.7)
+    scene, rng, gains = small_scene(0), np.random.default_rng(0), np.array([0.8, 1.1, 0.9])
+    photo, alpha = rng.integers(1, 100, (23, 29, 3), np.uint8), rng.integers(100, 256, (23, 29))
+    mask, background = rng.random((23, 29)) < 0.7, 0.7 * has_alpha
+    behind = background * (1 - alpha[..., None] / 255)
+
+    def exposed(change):
+        motion = np.eye(4)
+        motion[:3, :3] = turn = Rotation.from_rotvec(change[3:6]).as_matrix()
+        motion[:3, 3] = CAMERA.position - turn @ CAMERA.position + change[6:]
+        image, *_, cover = oracle(scene, with_stored_pose(CAMERA, POSE @ motion))
+        image = image + background * (1 - cover[..., None])
+        return (gains + change[:3]) * (image - behind) + behind
+
+    wanted = np.where(mask[..., None], photo / 255 + behind, exposed(np.zeros(9)))
+
+    def loss(change):
+        image = np.where(mask[..., None], exposed(change), wanted)
+        return (np.sum((image - wanted) ** 2) + 0.3 * (1 - ssim_map(image, wanted)).sum()) / 3
+
+    target = Target(photo, alpha.astype(np.uint8) if has_alpha else None, mask)
+    cameras = [CAMERA.with_pose(np.eye(4))] * 2
+    with closing(Optimizer(scene, cameras, [photo, target])) as optimizer:
+        optimizer.correct_views(np.array([gains] * 2), np.array([POSE] * 2))
+        for view in (0, 1):
+            optimizer.step(
+                view, Step(0, 1, 0.3, largest_scale=10, sh_terms=1), with_view_gradient=view == 1
+            )
+        unasked, found = optimizer.take_view_gradients().view(np.float32).reshape(2, 9)
+    assert not unasked.any()
+    differences = np.array([(loss(nudge) - loss(-nudge)) / 2e-7 for nudge in 1e-7 * np.eye(9)])
+    np.testing.assert_allclose(found, differences, rtol=2e-3, atol=1e-3 * np.abs(differences).max())
 
 
 def test_blend_weights_are_the_splats_shares_of_the_pixels(any_size_gpu):

@@ -12,6 +12,7 @@ from PIL import ExifTags, Image
 
 import gsplat_nano as gn
 from gsplat_nano.cli import main
+from gsplat_nano.support.files import sha256_of
 from gsplat_nano.training.poses import estimate_poses, sfm
 from gsplat_nano.training.poses.folder import workspace
 from tests.io import datasets
@@ -55,6 +56,12 @@ def test_photographs_are_upright_and_share_a_lens_where_exif_agrees(colmap, phot
     assert (a.focal, c.focal) == pytest.approx((120.2, 240.4), abs=0.1)
     with Image.open("set/images/a.jpg") as image:
         assert image.size == (120, 160) and not image.getexif()
+
+
+def test_a_png_keeps_its_transparency(colmap, photos):
+    picture = np.dstack([pan(0), np.full((120, 160), 51, np.uint8)])
+    Image.fromarray(picture).save(photos / "z.png")
+    assert (gn.load_dataset(estimate_poses(photos, "set")).alphas[-1] == 51).all()
 
 
 def test_photographs_of_one_name_are_all_kept(colmap, photos):
@@ -191,6 +198,18 @@ def test_poses_needs_no_gpu_and_train_takes_its_dataset(cuda, colmap, photos):
     assert len(gn.saved_cameras("a.ply")) == 5
     run("train photos --start a.ply --splats 60 --steps 2 -o b.ply")
     assert len(colmap.runs) == 1
+
+
+def test_going_on_reads_the_video_once(cuda, colmap, monkeypatch):
+    gn.save_video([pan(40 * index) for index in range(4)], "walk.mp4")
+    run("train walk.mp4 --splats 50 --steps 2 -o a.ply")
+    hashed = []
+    monkeypatch.setattr(
+        "gsplat_nano.training.poses.folder.sha256_of", lambda f: hashed.append(f) or sha256_of(f)
+    )
+    run("train walk.mp4 --start a.ply --splats 50 --steps 2 -o b.ply")
+    gn.train("walk.mp4", splats=50, steps=2, start="a.ply")
+    assert hashed == [Path("walk.mp4")] * 2
 
 
 def test_train_finds_the_poses_of_a_video(cuda, colmap):
