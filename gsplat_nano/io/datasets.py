@@ -10,6 +10,8 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Callable, NamedTuple
 
+import numpy as np
+
 from ..camera import Camera
 from ..errors import SplatError, SplatWarning
 from ..spec import PHOTOGRAPH_SIDE
@@ -44,6 +46,18 @@ class View(NamedTuple):
     alpha: Array | None = None
     mask: Array | None = None
 
+    @property
+    def is_hidden(self) -> bool:
+        return self.mask is not None and not self.mask.any()
+
+    def check_image(self) -> None:
+        camera, image = self.camera, self.image
+        if image.shape != (camera.height, camera.width, 3) or image.dtype != "uint8":
+            raise SplatError(
+                f"{camera} needs a uint8 RGB image of its own size, not {image.dtype} of "
+                f"{image.shape}."
+            )
+
     def changed(self, camera: Camera, change: Callable[[Array], Array]) -> View:
         """With the same change made to each of its pictures."""
         alpha, mask = (None if plane is None else change(plane) for plane in self[2:])
@@ -73,7 +87,11 @@ class Dataset:
         if planes is None:
             return
         if len(planes) != len(self) or not all(
-            plane is None or (plane.shape, plane.dtype) == ((camera.height, camera.width), dtype)
+            plane is None
+            or (
+                isinstance(plane, np.ndarray)
+                and (plane.shape, plane.dtype) == ((camera.height, camera.width), dtype)
+            )
             for camera, plane in zip(self.cameras, planes)
         ):
             raise SplatError(
@@ -90,8 +108,15 @@ class Dataset:
     def views(self) -> list[View]:
         """Each photograph, with what belongs to it."""
         absent = [None] * len(self)
-        planes = self.images, self.alphas or absent, self.given_masks or absent
-        return [*map(View, self.cameras, *planes)]
+        planes = (absent if each is None else each for each in (self.alphas, self.given_masks))
+        return [*map(View, self.cameras, self.images, *planes)]
+
+    def without_hidden(self) -> Dataset:
+        """Without the photographs that are masked all over."""
+        views = [view for view in self.views() if not view.is_hidden]
+        if not views:
+            raise SplatError("The masks hide every photograph. They must be white on what to use.")
+        return self if len(views) == len(self) else replace(self, **_fields_of(views))
 
     @cached_property
     def masks(self) -> list[Array | None]:
@@ -108,10 +133,9 @@ class Dataset:
     @cached_property
     def surrounds(self) -> list[Array | None]:
         """For each photograph, None, or a small boolean picture that is false on its surround."""
-        for camera, image in zip(self.cameras, self.images):
-            is_its_own = image.shape == (camera.height, camera.width, 3) and image.dtype == "uint8"
-            if camera.projection.is_curved and not is_its_own:
-                raise SplatError(f"{camera} needs a uint8 RGB image of its own size.")
+        for view in self.views():
+            if view.camera.projection.is_curved:
+                view.check_image()
         return shown_masks(self.cameras, self.images)
 
     def split(self) -> tuple[Dataset, Dataset]:
@@ -259,7 +283,15 @@ def _read_views(found: CameraFile, cameras: list[Camera], longest_side: int) -> 
         return view.changed(plain, partial(resampled, view=plain, mesh=mesh))
 
     with decoders() as pool:
-        return list(pool.map(read, cameras, masks))
+        views = list(pool.map(read, cameras, masks))
+    if black := [path for path, view in zip(masks, views) if view.is_hidden]:
+        warnings.warn(
+            f"{len(black)} of {len(views)} photographs are not used, since their masks hide all "
+            f"of them, as {black[0]} does. A mask is white on what to learn.",
+            SplatWarning,
+            stacklevel=4,
+        )
+    return views
 
 
 def _check_room(cameras: list[Camera], longest_side: int, bytes_per_pixel: int) -> None:

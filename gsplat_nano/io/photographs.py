@@ -9,14 +9,24 @@ from pathlib import Path
 from typing import Callable, Iterator
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image
 
 from ..camera import Camera
 from ..errors import SplatError
 from ..support.arrays import Array
 
 _MAX_DECODERS = 8  # each holds a photograph at full size
-_JPEG_NOISE = 64  # of 255, in the black of a mask
+# By orientation tag. Pillow's `exif_transpose` writes all the tags again, and fails on odd ones.
+_TURNS: dict[int | None, Image.Transpose] = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_OPPOSITE_TAGS: dict[int | None, int] = {6: 8, 8: 6}  # each other turn undoes itself
 
 
 def read_photograph(camera: Camera, longest_side: int) -> tuple[Camera, Array, Array | None]:
@@ -31,11 +41,23 @@ def read_photograph(camera: Camera, longest_side: int) -> tuple[Camera, Array, A
 def read_mask(path: Path, camera: Camera) -> Array | None:
     """At the camera's size, and false wherever the file has any black. None if it has none."""
     with opened(path) as file:
-        picture = _as_calibrated(file, camera, str(path))
+        picture = _as_calibrated(file, camera, str(path), _turn_for_mask(camera))
         is_grey = picture.mode == "L" or picture.mode.startswith("I")
         levels = np.atleast_3d(np.asarray(picture if is_grey else _on_black(picture)))
-        is_used = levels.max(axis=2) > (_JPEG_NOISE if file.format == "JPEG" else 0)
+    # Beside white, the darkest levels are a codec's noise or a soft edge. Alone, they are labels.
+    brightest = int(levels.max())
+    is_used = levels.max(axis=2) > (brightest // 4 if brightest > 127 else 0)
     return None if is_used.all() else resized(is_used, camera)
+
+
+def _turn_for_mask(camera: Camera) -> int | None:
+    """The orientation tag that a mask needs if it lies across its camera.
+
+    An editor makes a mask for the upright photograph, and a script for the stored one.
+    """
+    with opened(Path(str(camera.image_path))) as file:
+        tag = _orientation(file)
+        return _OPPOSITE_TAGS.get(tag, tag) if has_shape(file.size, camera) else tag
 
 
 def resized(plane: Array, camera: Camera) -> Array:
@@ -54,19 +76,27 @@ def through_pillow(plane: Array, change: Callable[[Image.Image], Image.Image]) -
 def read_upright(path: Path, longest_side: int | None = None, keep_alpha: bool = False) -> Array:
     """uint8 RGB, turned as its orientation tag says. Transparency gives black, or else RGBA."""
     with opened(path) as file:
-        is_tiff = file.format == "TIFF"
-        if is_tiff:
+        if file.format == "TIFF":
             file.load()  # which turns it
         scale = min(1, longest_side / max(file.size)) if longest_side else 1
         width, height = (max(1, round(scale * side)) for side in file.size)
         if keep_alpha and _has_alpha(file):
-            picture = file.convert("RGBA").resize((width, height), Image.Resampling.LANCZOS)
+            # Premultiplying blackens what is transparent, which COLMAP would otherwise match.
+            picture = file.convert("RGBA").convert("RGBa")
+            picture = picture.resize((width, height), Image.Resampling.LANCZOS).convert("RGBA")
         else:
             picture = _decoded(file, (width, height))
-        picture.info = {}  # or Pillow writes all the tags again, and fails on a camera's odd ones
-        tag = ExifTags.Base.Orientation
-        picture.getexif()[tag] = 1 if is_tiff else file.getexif().get(tag)
-        return np.asarray(ImageOps.exif_transpose(picture))
+        return np.asarray(_turned(picture, _orientation(file)))
+
+
+def _orientation(file: Image.Image) -> int | None:
+    """The tag that is yet to be followed. Pillow turns a TIFF as it loads it."""
+    return None if file.format == "TIFF" else file.getexif().get(ExifTags.Base.Orientation)
+
+
+def _turned(picture: Image.Image, tag: int | None) -> Image.Image:
+    turn = _TURNS.get(tag)
+    return picture if turn is None else picture.transpose(turn)
 
 
 @contextmanager
@@ -102,14 +132,17 @@ def side_for_views(camera: Camera, longest_side: int) -> int:
     return max(longest_side, int(longest_side * quarter_turns))
 
 
-def _as_calibrated(picture: Image.Image, camera: Camera, name: str) -> Image.Image:
+def _as_calibrated(
+    file: Image.Image, camera: Camera, name: str, other_tag: int | None = None
+) -> Image.Image:
     """COLMAP ignores a photograph's orientation tag, and other tools follow it."""
-    if has_shape(picture.size, camera):
-        return picture
-    turned = ImageOps.exif_transpose(picture)
-    if turned is None or not has_shape(turned.size, camera):
-        raise shape_error(name, picture.size, camera)
-    return turned
+    if has_shape(file.size, camera):
+        return file
+    file.load()
+    for tag in _orientation(file), other_tag:
+        if has_shape((turned := _turned(file, tag)).size, camera):
+            return turned
+    raise shape_error(name, file.size, camera)
 
 
 def has_shape(size: tuple[int, int], camera: Camera) -> bool:

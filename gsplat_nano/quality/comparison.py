@@ -100,6 +100,7 @@ def compare(
     if isinstance(reference, Dataset):
         if cameras is not None:
             raise SplatError("A dataset has its own cameras. Leave `cameras` out.")
+        reference = reference.without_hidden()
         cameras, masks = reference.cameras, reference.masks
         targets: Iterable[tuple[Array, Array | None]] = ((each, None) for each in reference.images)
     elif isinstance(reference, Scene):

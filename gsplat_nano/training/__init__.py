@@ -56,6 +56,7 @@ def train(
             poses_of = estimate_poses if start is None else kept_poses
             dataset = poses_of(footage, default_folder(footage))
         dataset = load_dataset(dataset)
+    dataset = dataset.without_hidden()
     cameras, targets, photographs = pinhole_views(dataset)
     return fit(
         first_splats(dataset, splats) if start is None else continued_splats(start, dataset),

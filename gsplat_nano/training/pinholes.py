@@ -28,14 +28,14 @@ class PinholeViews(NamedTuple):
 def pinhole_views(dataset: Dataset) -> PinholeViews:
     by_lens: dict[object, tuple[Camera, list[Camera]]] = {}
     plans = []  # for each photograph, its camera and its views, with the camera at the origin
-    for (camera, *_, mask), surround in zip(dataset.views(), dataset.surrounds):
+    for photograph, surround in zip(dataset.views(), dataset.surrounds):
+        photograph.check_image()
+        camera = photograph.camera
         key = camera.lens, astuple(camera.projection)
         if key not in by_lens:
             unposed = camera.with_pose(np.eye(4))
             by_lens[key] = unposed, _views_of(unposed, surround)
-        plans.append(by_lens[key] if mask is None or mask.any() else (camera, []))
-    if not any(views for _, views in plans):
-        raise SplatError("The masks hide every photograph. They must be white on what to learn.")
+        plans.append(by_lens[key])
 
     def targets() -> Iterator[Target]:
         cached_mesh = lru_cache(maxsize=16)(mesh_of)

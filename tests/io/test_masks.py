@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image, ImageOps
 
 import gsplat_nano as gn
 from gsplat_nano.io import resampling
@@ -45,6 +45,9 @@ def write_nerfstudio(folder, mask_folder="masks"):
         ("masks/01.png", MASK.astype(np.uint16)),
         ("masks/01.png", Image.fromarray(LEVELS).convert("P")),
         ("masks/01.png", np.dstack([np.full((48, 64, 3), 255, np.uint8), LEVELS])),
+        ("masks/01.webp", LEVELS),
+        ("masks/01.png", np.maximum(LEVELS, 2)),
+        ("masks/01.png", MASK * np.uint16(65535)),
         ("masks_2/01.png", LEVELS[::2, ::2]),
     ],
 )
@@ -66,6 +69,21 @@ def test_nerfstudios_mask_path(tmp_path, listed, stored):
         assert not any(has_masks(gn.load_dataset(tmp_path)))
     save(tmp_path / stored / "person.png")
     assert has_masks(gn.load_dataset(tmp_path)) == [False, False, False, True]
+
+
+@pytest.mark.parametrize("tag", [5, 6, 7, 8])
+@pytest.mark.parametrize("is_calibrated_upright", [False, True])
+def test_a_mask_is_turned_by_its_photographs_tag(tmp_path, tag, is_calibrated_upright):
+    datasets.write_colmap(tmp_path)
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = tag
+    stored = Image.fromarray(LEVELS.T if is_calibrated_upright else LEVELS)
+    stored.save(tmp_path / "images/01.png", exif=exif)
+    with Image.open(tmp_path / "images/01.png") as file:
+        upright = np.asarray(ImageOps.exif_transpose(file))
+    save(tmp_path / "masks/01.png", stored if is_calibrated_upright else upright)
+    _, image, _, mask = gn.load_dataset(tmp_path).views()[1]
+    np.testing.assert_array_equal(mask, image[..., 0] > 0)
 
 
 def test_a_mask_outside_the_dataset_is_not_read(tmp_path):
@@ -95,6 +113,9 @@ def test_masks_that_do_not_suit_are_reported(tmp_path):
         gn.load_dataset(tmp_path)
     with pytest.raises(gn.SplatError, match="given_masks must hold"):
         replace(dataset, given_masks=[LEVELS] * 4)
+    with pytest.raises(gn.SplatError, match="given_masks must hold"):
+        replace(dataset, given_masks=["mask.png"] * 4)
+    assert all(has_masks(replace(dataset, given_masks=np.array([MASK] * 4))))
 
 
 def test_alpha_and_mask_are_shrunk_and_undistorted_with_the_photograph(tmp_path):
@@ -125,3 +146,15 @@ def test_what_is_masked_is_not_scored(tmp_path):
     scores = gn.compare(datasets.SCENE, tmp_path, backend="numpy")
     assert scores.psnr > 50
     assert scores.scored == "the 83% of the pixels that the masks leave"
+
+
+def test_a_photograph_that_is_masked_all_over_is_not_scored(tmp_path):
+    datasets.write_colmap(tmp_path)
+    save(tmp_path / "images/00.png")
+    save(tmp_path / "masks/00.png", 0 * LEVELS)
+    with pytest.warns(gn.SplatWarning, match=r"1 of 4 photographs are not used, .*masks/00\.png"):
+        dataset = gn.load_dataset(tmp_path)
+    scores = gn.compare(datasets.SCENE, dataset, backend="numpy")
+    assert [view.name for view in scores.views] == ["01.png", "02.png", "03.png"]
+    with pytest.raises(gn.SplatError, match="hide every photograph"):
+        gn.compare(datasets.SCENE, dataset.split()[1], backend="numpy")

@@ -113,6 +113,13 @@ def test_what_a_mask_hides_changes_nothing(cuda):
         gn.train(replace(true, given_masks=[mask & False] * 12))
 
 
+@pytest.mark.parametrize("spoil", [lambda image: image / 255, lambda image: image[..., 0]])
+def test_a_wrong_image_is_refused_before_stereo(cuda, spoil):
+    dataset = photographed()
+    with pytest.raises(gn.SplatError, match="uint8 RGB image of its own size"):
+        gn.train(replace(dataset, images=[*map(spoil, dataset.images)]))
+
+
 def test_a_black_object_is_learned_from_transparency(cuda, tmp_path):
     renderer = gn.Renderer(splats(BALLS, 0.16, 0.95, 0), "numpy")
     alphas = [renderer.render_rgbd(camera).alpha for camera in AROUND]

@@ -99,6 +99,8 @@ def train(
         click.echo(summary_of(poses_of(footage, kept_in, frames)), err=True)
     dataset = load_dataset(kept_in or source, longest_side)
     fitted, held_out = dataset.split() if is_judged else (dataset, None)
+    if held_out:
+        held_out = held_out.without_hidden()  # which may raise, so not after the training
     check_writable(first_splats(fitted, min(splats, _CHECKED_SPLATS), swept_photographs=1), output)
     started, is_finished = time.perf_counter(), True
     try:

@@ -64,6 +64,13 @@ def test_a_png_keeps_its_transparency(colmap, photos):
     assert (gn.load_dataset(estimate_poses(photos, "set")).alphas[-1] == 51).all()
 
 
+def test_colmap_is_not_shown_what_is_transparent(colmap, photos):
+    Image.fromarray(np.dstack([pan(0), np.zeros((120, 160), np.uint8)])).save(photos / "z.png")
+    estimate_poses(photos, "set")
+    with Image.open("set/images/z.png") as image:
+        assert not np.asarray(image).any()
+
+
 def test_photographs_of_one_name_are_all_kept(colmap, photos):
     shutil.copytree(photos, "more")
     Image.fromarray(pan(7)).save("more/x.tif")
