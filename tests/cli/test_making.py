@@ -174,7 +174,7 @@ def surveyed(scene):
 
 
 def test_train_checks_the_format_before_the_work(cuda, monkeypatch):
-    monkeypatch.setattr(start, "first_splats", lambda *_: surveyed(SCENE))
+    monkeypatch.setattr(start, "first_splats", lambda *_, **__: surveyed(SCENE))
     monkeypatch.setattr(training, "train", None)
     assert "cannot hold this scene" in run("train photos -o t.spz", 1).output
 
