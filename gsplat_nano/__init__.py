@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .backends.reference.probe import Probe as Probe
     from .backends.reference.probe import ProbedSplat as ProbedSplat
     from .backends.request import FrameStats as FrameStats
+    from .backends.request import PacedStats as PacedStats
     from .board.reports import benchmark as benchmark
     from .board.reports import doctor as doctor
     from .camera import Camera as Camera
@@ -72,7 +73,7 @@ if TYPE_CHECKING:
 else:
     _NAMES_IN_MODULE = {
         "backends.reference.probe": ["Probe", "ProbedSplat"],
-        "backends.request": ["FrameStats"],
+        "backends.request": ["FrameStats", "PacedStats"],
         "board.reports": ["benchmark", "doctor"],
         "camera": ["Camera"],
         "demo": ["demo_camera", "demo_scene"],
