@@ -105,19 +105,6 @@ class Dataset:
         points = 0 if self.points is None else len(self.points)
         return f"<Dataset: {len(self):,} photographs, {points:,} points>"
 
-    def views(self) -> list[View]:
-        """Each photograph, with what belongs to it."""
-        absent = [None] * len(self)
-        planes = (absent if each is None else each for each in (self.alphas, self.given_masks))
-        return [*map(View, self.cameras, self.images, *planes)]
-
-    def without_hidden(self) -> Dataset:
-        """Without the photographs that are masked all over."""
-        views = [view for view in self.views() if not view.is_hidden]
-        if not views:
-            raise SplatError("The masks hide every photograph. They must be white on what to use.")
-        return self if len(views) == len(self) else replace(self, **_fields_of(views))
-
     @cached_property
     def masks(self) -> list[Array | None]:
         """For each photograph, None, or a boolean picture that is false on the pixels to ignore.
@@ -125,7 +112,7 @@ class Dataset:
         They are those of its given mask, and its surround. A surround alone is a small picture.
         """
         masks = [*self.surrounds]
-        for index, (view, surround) in enumerate(zip(self.views(), self.surrounds)):
+        for index, (view, surround) in enumerate(zip(dataset_views(self), self.surrounds)):
             if view.mask is not None:
                 masks[index] = view.mask & (surround is None or resized(surround, view.camera))
         return masks
@@ -133,7 +120,7 @@ class Dataset:
     @cached_property
     def surrounds(self) -> list[Array | None]:
         """For each photograph, None, or a small boolean picture that is false on its surround."""
-        for view in self.views():
+        for view in dataset_views(self):
             if view.camera.projection.is_curved:
                 view.check_image()
         return shown_masks(self.cameras, self.images)
@@ -147,12 +134,27 @@ class Dataset:
 
     def _part(self, cameras: list[Camera], protocol: str) -> Dataset:
         """A test split may have photographs of its own, which are read only now."""
-        loaded = dict(zip(self.cameras, self.views()))
+        loaded = dict(zip(self.cameras, dataset_views(self)))
         if self._origin and not all(camera in loaded for camera in cameras):
             views = _read_views(self._origin.found, cameras, self._origin.longest_side)
         else:
             views = [loaded[camera] for camera in cameras]
         return replace(self, **_fields_of(views), protocol=protocol, _origin=None)
+
+
+def dataset_views(dataset: Dataset) -> list[View]:
+    """Each photograph, with what belongs to it."""
+    absent = [None] * len(dataset)
+    planes = (absent if each is None else each for each in (dataset.alphas, dataset.given_masks))
+    return [*map(View, dataset.cameras, dataset.images, *planes)]
+
+
+def without_hidden(dataset: Dataset) -> Dataset:
+    """Without the photographs that are masked all over."""
+    views = [view for view in dataset_views(dataset) if not view.is_hidden]
+    if not views:
+        raise SplatError("The masks hide every photograph. They must be white on what to use.")
+    return dataset if len(views) == len(dataset) else replace(dataset, **_fields_of(views))
 
 
 def load_dataset(

@@ -12,7 +12,7 @@ import numpy as np
 from ..camera import Camera, camera_list
 from ..errors import SplatError, SplatWarning
 from ..io import display
-from ..io.datasets import Dataset, is_dataset, load_dataset
+from ..io.datasets import Dataset, is_dataset, load_dataset, without_hidden
 from ..io.sources import SourceLike
 from ..io.surround import shown_pixels
 from ..renderer import Renderer
@@ -100,7 +100,7 @@ def compare(
     if isinstance(reference, Dataset):
         if cameras is not None:
             raise SplatError("A dataset has its own cameras. Leave `cameras` out.")
-        reference = reference.without_hidden()
+        reference = without_hidden(reference)
         cameras, masks = reference.cameras, reference.masks
         targets: Iterable[tuple[Array, Array | None]] = ((each, None) for each in reference.images)
     elif isinstance(reference, Scene):

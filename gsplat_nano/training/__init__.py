@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..backends.cuda import device
 from ..errors import CudaUnavailableError, SplatError
-from ..io.datasets import Dataset, footage_path, load_dataset
+from ..io.datasets import Dataset, footage_path, load_dataset, without_hidden
 from ..io.scenes import load
 from ..io.sources import SourceLike
 from ..scene import Scene
@@ -56,7 +56,7 @@ def train(
             poses_of = estimate_poses if start is None else kept_poses
             dataset = poses_of(footage, default_folder(footage))
         dataset = load_dataset(dataset)
-    dataset = dataset.without_hidden()
+    dataset = without_hidden(dataset)
     cameras, targets, photographs = pinhole_views(dataset)
     return fit(
         first_splats(dataset, splats) if start is None else continued_splats(start, dataset),

@@ -12,7 +12,7 @@ from ..backends.cuda.constants import MAX_PANEL
 from ..backends.cuda.optimizer import Target
 from ..camera import Camera
 from ..errors import SplatError
-from ..io.datasets import Dataset
+from ..io.datasets import Dataset, dataset_views
 from ..io.photographs import resized, shrunk
 from ..io.resampling import mesh_of, resampled, undistorted_view
 from ..support.arrays import Array
@@ -28,7 +28,7 @@ class PinholeViews(NamedTuple):
 def pinhole_views(dataset: Dataset) -> PinholeViews:
     by_lens: dict[object, tuple[Camera, list[Camera]]] = {}
     plans = []  # for each photograph, its camera and its views, with the camera at the origin
-    for photograph, surround in zip(dataset.views(), dataset.surrounds):
+    for photograph, surround in zip(dataset_views(dataset), dataset.surrounds):
         photograph.check_image()
         camera = photograph.camera
         key = camera.lens, astuple(camera.projection)
@@ -39,7 +39,7 @@ def pinhole_views(dataset: Dataset) -> PinholeViews:
 
     def targets() -> Iterator[Target]:
         cached_mesh = lru_cache(maxsize=16)(mesh_of)
-        for photograph, (camera, views) in zip(dataset.views(), plans):
+        for photograph, (camera, views) in zip(dataset_views(dataset), plans):
             for view in views:
                 if not camera.projection.is_curved:
                     yield Target(*photograph[1:])

@@ -14,7 +14,7 @@ from ..camera import Camera
 from ..errors import SplatError, SplatWarning
 from ..extras import describe_extras
 from ..geometry.sh import coefficient_count, dc_of_color
-from ..io.datasets import Dataset
+from ..io.datasets import Dataset, dataset_views
 from ..io.photographs import resized, shrunk
 from ..provenance import Provenance
 from ..scene import Scene
@@ -117,7 +117,7 @@ def _warn_if_unseen(dataset: Dataset, points: Array, what: str) -> None:
 def _covered_share(dataset: Dataset, points: Array) -> float:
     """Of the cells of a coarse grid that need splats all over, those that have points in them."""
     is_covered: list[bool] = []
-    for view in evenly_spaced(dataset.views(), _COVERED_VIEWS):
+    for view in evenly_spaced(dataset_views(dataset), _COVERED_VIEWS):
         grid = view.camera.resized(_CELLS, _CELLS)
         pixels = grid.project(points[:: len(points) // _MOST_POINTS + 1])
         x, y = pixels[np.isfinite(pixels).all(axis=1)].T

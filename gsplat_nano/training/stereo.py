@@ -12,7 +12,7 @@ from typing import Callable, NamedTuple
 import numpy as np
 
 from ..camera import Camera
-from ..io.datasets import Dataset, View
+from ..io.datasets import Dataset, View, dataset_views
 from ..io.photographs import resized, shrunk
 from ..io.surround import shown_pixels
 from ..support.arrays import Array, evenly_spaced, lengths
@@ -44,7 +44,7 @@ class _Thumbnail(NamedTuple):
 
 def stereo_points(dataset: Dataset, distance: float, photographs: int) -> tuple[Array, Array]:
     """Positions and colours, from that many photographs. `distance` is about that of the scene."""
-    views = dataset.views()
+    views = dataset_views(dataset)
 
     @lru_cache(maxsize=None)
     def thumbnail(index: int, oversampling: int = 1) -> _Thumbnail:

@@ -9,6 +9,7 @@ from PIL import ExifTags, Image, ImageOps
 
 import gsplat_nano as gn
 from gsplat_nano.io import resampling
+from gsplat_nano.io.datasets import dataset_views
 from tests.io import datasets
 from tests.io.cameras import files
 
@@ -82,7 +83,7 @@ def test_a_mask_is_turned_by_its_photographs_tag(tmp_path, tag, is_calibrated_up
     with Image.open(tmp_path / "images/01.png") as file:
         upright = np.asarray(ImageOps.exif_transpose(file))
     save(tmp_path / "masks/01.png", stored if is_calibrated_upright else upright)
-    _, image, _, mask = gn.load_dataset(tmp_path).views()[1]
+    _, image, _, mask = dataset_views(gn.load_dataset(tmp_path))[1]
     np.testing.assert_array_equal(mask, image[..., 0] > 0)
 
 
@@ -124,7 +125,7 @@ def test_alpha_and_mask_are_shrunk_and_undistorted_with_the_photograph(tmp_path)
     save(tmp_path / "masks/01.png")
     dataset = gn.load_dataset(tmp_path, longest_side=40)
     assert [alpha is not None for alpha in dataset.alphas] == has_masks(dataset)
-    _, image, alpha, mask = dataset.views()[1]
+    _, image, alpha, mask = dataset_views(dataset)[1]
     np.testing.assert_array_equal(alpha, image[..., 0])
     assert alpha[mask].min() > 220 and 0.7 < mask.mean() < 0.85
 

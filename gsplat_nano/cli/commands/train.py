@@ -67,7 +67,7 @@ def train(
     from ...backends.cuda.constants import MAX_PANEL
     from ...io.cameras.contents import folder_of
     from ...io.cameras.entries import refuse_other_files
-    from ...io.datasets import footage_path, load_dataset
+    from ...io.datasets import footage_path, load_dataset, without_hidden
     from ...io.scenes import load
     from ...io.scenes.writing import check_writable
     from ...io.sources import resolve
@@ -100,7 +100,7 @@ def train(
     dataset = load_dataset(kept_in or source, longest_side)
     fitted, held_out = dataset.split() if is_judged else (dataset, None)
     if held_out:
-        held_out = held_out.without_hidden()  # which may raise, so not after the training
+        held_out = without_hidden(held_out)  # which may raise, so not after the training
     check_writable(first_splats(fitted, min(splats, _CHECKED_SPLATS), swept_photographs=1), output)
     started, is_finished = time.perf_counter(), True
     try:
