@@ -179,9 +179,9 @@ def find_dataset(
 ) -> CameraFile:
     """A dataset's cameras, before any photograph is read."""
     address = Address.parse(source)
-    if address.is_archive or address.member or not isinstance(address.location, Path):
+    if address.is_archive or (place := address.local_path) is None:
         raise SplatError(f"{address}: a dataset must be a folder on this machine. Unpack it first.")
-    if address.location.is_dir() and not holds_dataset(address):
+    if place.is_dir() and not holds_dataset(address):
         raise SplatError(
             f"{address} holds no COLMAP model (sparse/0) or transforms.json. Photographs need "
             "their poses: find them with `gsplat-nano poses` or `estimate_poses`."
@@ -208,8 +208,7 @@ def read_dataset(found: CameraFile, longest_side: int, held_out: bool = False) -
 def is_dataset(source: SourceLike) -> bool:
     """Or meant as one, as a video is. As opposed to a scene, or a trainer's output folder."""
     address = Address.parse(source)
-    place = address.location
-    if address.member is not None or not isinstance(place, Path):
+    if (place := address.local_path) is None:
         return False
     if place.is_dir():
         return holds_dataset(address)
@@ -220,8 +219,7 @@ def is_dataset(source: SourceLike) -> bool:
 def footage_path(source: SourceLike) -> Path | None:
     """Its path if it is a video, or a folder with no poses in it."""
     address = Address.parse(source)
-    place = address.location
-    if address.member is not None or not isinstance(place, Path):
+    if (place := address.local_path) is None:
         return None
     lacks_poses = not holds_dataset(address) if place.is_dir() else is_video(place)
     return place if lacks_poses else None

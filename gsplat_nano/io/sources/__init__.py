@@ -55,9 +55,9 @@ def resolve(source: SourceLike) -> Source:
     """Downloads or unpacks the file if that is needed."""
     address = Address.parse(source)
     place = address.location
-    if isinstance(place, Path) and address.member is None:
-        place.stat()  # raises FileNotFoundError
-        return Source(address, place)
+    if path := address.local_path:
+        path.stat()  # raises FileNotFoundError
+        return Source(address, path)
     if address.is_archive:
         raise SplatError(
             f"{address} is a whole archive. Add '::' and the name of one member; "
@@ -81,8 +81,7 @@ def resolve(source: SourceLike) -> Source:
 
 def first_bytes(address: Address, count: int) -> bytes | None:
     """The start of a file on disk or in an archive. None if its server cannot be reached."""
-    path = address.location if address.member is None else None
-    if not isinstance(path, Path):
+    if (path := address.local_path) is None:
         from .archive import member_start
 
         try:

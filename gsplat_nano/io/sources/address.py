@@ -69,6 +69,11 @@ class Address:
         return posixpath.basename(unquote(self.location.path))
 
     @property
+    def local_path(self) -> Path | None:
+        """None for a URL, and for what is in an archive."""
+        return self.location if isinstance(self.location, Path) and self.member is None else None
+
+    @property
     def is_archive(self) -> bool:
         """Whether this names a whole zip archive, and no member of it."""
         return not self.member and (self.member == "" or self.file_name.lower().endswith(".zip"))

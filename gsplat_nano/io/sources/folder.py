@@ -75,9 +75,8 @@ class Folder:
 
     def _is_on_disk(self, parent: str, name: str) -> bool:
         """For a folder whose permissions allow opening its files, but not listing them."""
-        address = self.address / parent / name
-        place = address.location
-        return address.member is None and isinstance(place, Path) and place.exists()
+        place = (self.address / parent / name).local_path
+        return place is not None and place.exists()
 
     def _listing(self, relative: str) -> dict[str, list[str]]:
         """The spellings of each name in a subfolder, by its lower-case form."""
