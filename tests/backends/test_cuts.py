@@ -212,6 +212,14 @@ def test_tiny_scenes(paced, count):
     )
 
 
+def test_transparent_padding_at_the_camera(paced):
+    """Its nodes have no radius and no depth."""
+    zeros = np.zeros((4000, 3))
+    padding = gn.Scene(zeros, zeros, np.ones((4000, 4)), zeros[:, 0], zeros)
+    renderer = paced([walls(1), padding], 3000)
+    assert psnr(settled(renderer), exact(walls(1)).render(CAMERA)) > 40
+
+
 def test_the_cut_grows_within_the_memory_budget(paced_on, cuda, monkeypatch):
     monkeypatch.setattr("gsplat_nano.backends.cuda.records._FIRST_ROOM", 1024)
     free = paced_on(cuda, walls(), 10**6)

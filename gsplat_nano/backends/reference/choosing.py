@@ -18,6 +18,7 @@ from ..request import Request
 from ..settings import Settings
 
 _SPLAT_FIELDS = "local_means", "scales", "quats", "opacities", "appearance"
+_TINY = np.finfo(np.float32).tiny
 _TAPS = np.array([1j**turns * (1 + 1j * cuts.TAP_TURN) for turns in range(4)])[:, None]
 
 
@@ -38,7 +39,8 @@ class _Spheres(NamedTuple):
         return cls(linear @ means.T + draw.model_to_camera[:, 3:], _scale(draw) * radii)
 
     def clamped_depths(self, lens: Lens) -> Array:
-        return np.maximum(lens.depth(self.centres), cuts.NEAREST_RADIUS * self.radii)
+        """Above zero, even for a node with no radius."""
+        return np.maximum(lens.depth(self.centres), cuts.NEAREST_RADIUS * self.radii).clip(_TINY)
 
 
 class Chooser:
@@ -112,7 +114,7 @@ class Chooser:
             if self.cover is None
             else self._share_shown(index, draw, means, radii)
         )
-        errors = np.maximum(hierarchy.errors[inner], np.finfo(np.float32).tiny)
+        errors = np.maximum(hierarchy.errors[inner], _TINY)
         return (
             np.log2(errors)
             + np.log2(pixels * share)
