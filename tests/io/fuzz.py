@@ -105,6 +105,8 @@ def scene_makers(folder):
 
     def in_an_array(rng, data):
         arrays, file = dict(np.load(io.BytesIO(data))), io.BytesIO()
+        # Without the checksums, damaged splats reach the checks behind them.
+        arrays["settings"] = np.array(arrays["settings"].item().replace(b"splats_crc32", b"unused"))
         name = rng.choice([*arrays, *[n for n in arrays if "child" in n or n == "settings"] * 4])
         array = arrays[name]
         if name == "settings":
@@ -116,7 +118,8 @@ def scene_makers(folder):
             is_float = array.dtype.kind == "f"
             odd = [np.nan, np.inf, -1, 1e30] if is_float else [np.iinfo(array.dtype).max]
             array.flat[rng.randrange(array.size)] = rng.choice([*odd, 0, *array.flat[:9]])
-        write_arrays(file, arrays)
+        with zipfile.ZipFile(file, "w") as archive:
+            write_arrays(archive, arrays)
         return file.getvalue()
 
     def whole(name, data, *damages):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import struct
-from typing import IO, BinaryIO, Iterator, Mapping
+from typing import IO, Iterator, Mapping
 from zipfile import ZIP_STORED, ZipFile, ZipInfo
 
 import numpy as np
@@ -96,18 +96,17 @@ def _read_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
     return np.lib.format.read_array_header_2_0(stream)
 
 
-def write_arrays(file: BinaryIO, arrays: Mapping[str, Array]) -> None:
+def write_arrays(archive: ZipFile, arrays: Mapping[str, Array]) -> None:
     """As `np.savez`, but each array starts at an aligned place, so that it can be mapped."""
-    with ZipFile(file, "w") as archive:
-        for name, array in arrays.items():
-            member = ZipInfo(f"{name}.npy")
-            member.extra = _padding(archive.start_dir + len(member.filename))
-            with archive.open(member, "w", force_zip64=True) as stream:
-                header = {"descr": array.dtype.str, "fortran_order": False, "shape": array.shape}
-                np.lib.format.write_array_header_1_0(stream, header)
-                values = np.atleast_1d(array)
-                for rows in paged_slices(values):
-                    stream.write(values[rows].tobytes())
+    for name, array in arrays.items():
+        member = ZipInfo(f"{name}.npy")
+        member.extra = _padding(archive.start_dir + len(member.filename))
+        with archive.open(member, "w", force_zip64=True) as stream:
+            header = {"descr": array.dtype.str, "fortran_order": False, "shape": array.shape}
+            np.lib.format.write_array_header_1_0(stream, header)
+            values = np.atleast_1d(array)
+            for rows in paged_slices(values):
+                stream.write(values[rows].tobytes())
 
 
 def _padding(other_bytes: int) -> bytes:

@@ -21,11 +21,12 @@ from .comments import Tags, original_of
 from .limits import Limits, Unwritable
 from .npz import Splats, splat_names
 from .npz_container import Table, names_in, write_arrays
-from .stored import CUT_OFF, Batch, Levels, Stored, Tree, Unreadable, damaged_if
+from .stored import CUT_OFF, Batch, Levels, Stored, Tree, Unreadable, UnusableLevels, damaged_if
 
 VERSION = 1
 
 _NODE = "node_"
+_CHECK = "splats_crc32"  # in the settings, of the splats that the levels of detail stand for
 _TREE_NAMES = dict(zip(Tree._fields, ("node_errors", "node_radii", "first_child", "children")))
 _CAMERA_FIELDS = ("width", "height", "fx", "fy", "cx", "cy", "distortion", "name", "time")
 _MAX_SETTINGS_BYTES = 16 << 20
@@ -48,9 +49,18 @@ def write(scene: Scene, file: BinaryIO) -> list[str]:
     if hierarchy := scene.hierarchy:
         arrays.update(_named_splats(inner_nodes(scene, hierarchy), _NODE))
         arrays.update({name: getattr(hierarchy, field) for field, name in _TREE_NAMES.items()})
-    settings = np.array(json.dumps(_settings(scene)).encode())
-    write_arrays(file, {**arrays, "version": np.array(VERSION, np.uint32), "settings": settings})
+    settings = _settings(scene)
+    with ZipFile(file, "w") as archive:
+        write_arrays(archive, {**arrays, "version": np.array(VERSION, np.uint32)})
+        if hierarchy:
+            settings[_CHECK] = _checksums(archive)
+        write_arrays(archive, {"settings": np.array(json.dumps(settings).encode())})
     return []
+
+
+def _checksums(archive: ZipFile) -> list[int]:
+    """The zip's own, of the splats' arrays. So no array is read to learn that it was edited."""
+    return [archive.getinfo(f"{name}.npy").CRC for name in splat_names("sh" in names_in(archive))]
 
 
 def _named_splats(scene: Scene, prefix: str = "") -> dict[str, Array]:
@@ -117,13 +127,18 @@ def read(archive: ZipFile, file: BinaryIO) -> Stored:
     is_prepared = any(name.startswith(_NODE) or name in _TREE_NAMES.values() for name in names)
     if is_prepared and motion:
         raise Unreadable(f"has both motion and levels of detail. {CUT_OFF}")
+    levels = None
+    if is_prepared and _is_edited(archive, settings):
+        levels = Levels(0, batches, _refuse_edited)
+    elif is_prepared:
+        levels = _levels(archive, file, splats, extras)
     stored = Stored(
         f"npz {version}",
         splats.count,
         splats.sh_degree,
         batches,
         extra_bytes=sum(table.dtype.itemsize for table in extras.values()),
-        levels=_levels(archive, file, splats, extras) if is_prepared else None,
+        levels=levels,
     )
     with damaged_if(Exception):
         return _with_settings(stored, settings, is_dynamic=bool(motion))
@@ -177,6 +192,14 @@ def _check_extras(extras: dict[str, Table]) -> None:
 def _checked_motion(arrays: list[Array]) -> Motion:
     with damaged_if(SplatError):
         return Motion(*arrays).checked(len(arrays[0]))
+
+
+def _is_edited(archive: ZipFile, settings: Any) -> bool:
+    return _CHECK in settings and settings[_CHECK] != _checksums(archive)
+
+
+def _refuse_edited() -> Tree:
+    raise UnusableLevels("the splats have been changed")
 
 
 def _levels(archive: ZipFile, file: BinaryIO, splats: Splats, extras: dict[str, Table]) -> Levels:

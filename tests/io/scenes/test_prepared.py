@@ -5,13 +5,14 @@ import os
 import pickle
 import threading
 from dataclasses import replace
+from zipfile import ZipFile
 
 import numpy as np
 import plyfile
 import pytest
 
 import gsplat_nano as gn
-from gsplat_nano.io.scenes import discs, npz_container, npz_scene
+from gsplat_nano.io.scenes import discs, npz, npz_container, npz_scene
 from gsplat_nano.scene import inner_nodes
 from gsplat_nano.support import memory
 from tests.io.scenes.samples import CAMERA, assert_same_scene, covariances, random_scene
@@ -184,14 +185,37 @@ def test_an_edited_ply_opens_without_its_levels(tmp_path, edit, reason):
 def edited_npz(folder, edit):
     arrays = dict(np.load(saved(PREPARED, folder / "a.npz")))
     edit(arrays)
-    with (folder / "edited.npz").open("wb") as file:
-        npz_container.write_arrays(file, arrays)
+    with ZipFile(folder / "edited.npz", "w") as archive:
+        npz_container.write_arrays(archive, arrays)
     return folder / "edited.npz"
 
 
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda a: a["opacities"].put(7, 0),
+        lambda a: a.update(means=a["means"] + 1),
+        lambda a: a.update(sh=a["sh"][:, :1]),
+        lambda a: a.update({name: a[name][1:] for name in npz.splat_names(has_sh=True)}),
+    ],
+)
+def test_an_edited_npz_opens_without_its_levels(tmp_path, edit):
+    path = edited_npz(tmp_path, edit)
+    with pytest.warns(
+        gn.SplatWarning, match="levels of detail, since the splats have been changed"
+    ):
+        scene = gn.load(path)
+    assert scene.hierarchy is None and len(scene) >= 299
+    gn.prepare_file(path, tmp_path / "again.npz")
+    assert_same_links(gn.load(tmp_path / "again.npz"), gn.prepare(scene))
+
+
 def test_a_dropped_row_takes_the_levels_with_it(tmp_path):
+    sh = PREPARED.sh.copy()
+    sh.put(5, 1e38)
+    path = saved(gn.prepare(random_scene(degree=1, sh=sh)), tmp_path / "a.npz")
     with pytest.warns(gn.SplatWarning, match="1 with an invalid colour; its levels of detail"):
-        scene = gn.load(edited_npz(tmp_path, lambda a: a["sh"].put(5, np.inf)))
+        scene = gn.load(path)
     assert scene.hierarchy is None and len(scene) == 299
 
 
