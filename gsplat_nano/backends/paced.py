@@ -13,7 +13,7 @@ import numpy as np
 
 from ..camera import Camera
 from ..errors import SplatError
-from ..support.arrays import Array
+from ..support.arrays import Array, lengths
 from .cuts import Choice
 from .draws import SceneObject
 from .pacing import Pacer, Unhurried
@@ -37,7 +37,7 @@ class PacedBackend:
         self._has_cuts = any(each.hierarchy for each in objects)
         self.pacer = Pacer(fps, self._leaves)
         self.enlarges = True  # a picture that was drawn at a lower resolution
-        self._jump_distance = _JUMP_RADII * max(each.scene.radius for each in objects)
+        self._radii = np.array([each.scene.radius for each in objects])
         self._searches = ThresholdSearch(), ThresholdSearch()  # the second is for jumps
         self._count, self._wasted_seconds = 0, 0.0  # of the last cut, and of those refused for it
         self._most_splats = math.inf  # that the memory allows
@@ -149,14 +149,25 @@ class PacedBackend:
             return choice
 
         if not (self._leaves <= wanted and (choice := choose_at(-math.inf)).is_complete):
-            is_jump = self._is_jump(request.camera)
+            is_jump = self._is_jump(request)
             choice = self._searches[is_jump].choose(choose_at, wanted * _JUMP_SHARE**is_jump)
         self._count = choice.nodes
 
-    def _is_jump(self, camera: Camera) -> bool:
+    def _is_jump(self, request: Request) -> bool:
+        """Relative to the largest object, since a pose may move or scale it."""
         if self._last is None:
             return True
-        now, before = camera.world_to_camera[:3], self._last.camera.world_to_camera[:3]
+        scales = 1 if request.poses is None else lengths(request.poses[:, 0, :3])
+        largest = int((scales * self._radii).argmax())
+        now, before = (_object_to_camera(each, largest) for each in (request, self._last))
         turn = now[:, :3] @ before[:, :3].T
-        move = now[:, 3] - turn @ before[:, 3]
-        return bool(turn.trace() < 1 + 2 * _JUMP_COSINE or move @ move > self._jump_distance**2)
+        move, distance = now[:, 3] - turn @ before[:, 3], _JUMP_RADII * self._radii[largest]
+        return bool(turn.trace() < 1 + 2 * _JUMP_COSINE or move @ move > distance**2)
+
+
+def _object_to_camera(request: Request, index: int) -> Array:
+    """A rigid 3x4 matrix, in the object's own units."""
+    view = request.camera.world_to_camera[:3]
+    if request.poses is None:
+        return view
+    return view @ request.poses[index] / lengths(request.poses[index, 0, :3])

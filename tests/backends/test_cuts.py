@@ -99,6 +99,21 @@ def test_a_jump_leaves_no_hole_and_keeps_the_effort(paced):
     assert psnr(settled(renderer, inside), settled(paced(walls(), 1200), inside)) > 30
 
 
+@pytest.mark.parametrize("scale", [0.001, 1000])
+def test_a_jump_is_judged_from_the_largest_object_as_it_is_posed(paced_on, scale):
+    renderer = paced_on("numpy", [wall(2, 8, 0, size=0.1), walls()], 1200)
+
+    def request(step=0, turn=0, small_turn=0):
+        camera = CAMERA.with_pose(gn.transform_matrix(translate=(scale * step, 0, 0)))
+        poses = [gn.transform_matrix(scale=scale, rotate=(0, y, 0)) for y in (small_turn, turn)]
+        return Request(camera, 0, np.array(poses))
+
+    renderer.render(CAMERA, poses=request().poses)
+    is_jump = renderer._backend._is_jump
+    assert not is_jump(request(step=0.01, turn=1, small_turn=90))
+    assert is_jump(request(step=1)) and is_jump(request(turn=30))
+
+
 def test_a_still_view_does_not_flicker(paced):
     """The wall faces the camera, so that its splats tie in depth."""
     flat = wall(2, 64, 0)
