@@ -88,7 +88,7 @@ class PacedBackend:
     def splats_near(self, request: Request, x: int, y: int) -> list[Array | None]:
         poses = [np.eye(4)] * len(self._objects) if request.poses is None else request.poses
         return [
-            splats_along(each.scene, pose, request.camera, x, y) if each.hierarchy else None
+            splats_along(each, pose, request.camera, x, y) if each.hierarchy else None
             for each, pose in zip(self._objects, poses)
         ]
 

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
+from .. import spec
 from ..camera import Camera
-from ..scene import Scene
 from ..support.arrays import Array, lengths
-from .draws import from_origin
+from .draws import SceneObject, from_origin
 
-# Projection stretches a splat that is far from the optical axis, and the filter widens it.
+# Projection stretches a splat that is far from the optical axis, and the usual filter widens it.
 _STRETCH, _FILTER_PIXELS = 2, 4
 
 
-def splats_along(scene: Scene, pose: Array, camera: Camera, x: int, y: int) -> Array:
+def splats_along(drawn: SceneObject, pose: Array, camera: Camera, x: int, y: int) -> Array:
     """Ascending rows of a prepared scene, whose object-to-world matrix is `pose`."""
-    hierarchy, lens = scene.hierarchy, camera.projection
+    scene, hierarchy, lens = drawn.scene, drawn.hierarchy, camera.projection
     assert hierarchy is not None
+    margin = _FILTER_PIXELS * math.sqrt(max(1, drawn.dilation / spec.DILATION))
     to_camera = from_origin(camera.world_to_camera @ pose, scene.origin)
     start, ahead = (lens.unproject(np.array([[x], [y]]) + 0.5, depth)[:, 0] for depth in (0, 1))
     direction = (ahead - start) / lengths(ahead - start)
@@ -28,6 +31,6 @@ def splats_along(scene: Scene, pose: Array, camera: Camera, x: int, y: int) -> A
         offsets = hierarchy.local_means[inner] @ to_camera[:, :3].T + to_camera[:, 3] - start
         pixel = (1 if lens.is_parallel else lengths(offsets)) / min(lens.fx, lens.fy)
         radii = lengths(to_camera[0, :3]) * hierarchy.radii[inner]
-        is_met = lengths(np.cross(offsets, direction)) < _STRETCH * radii + _FILTER_PIXELS * pixel
+        is_met = lengths(np.cross(offsets, direction)) < _STRETCH * radii + margin * pixel
         waiting = hierarchy.children_of(inner[is_met])
     return np.sort(np.concatenate(leaves))

@@ -266,6 +266,17 @@ def test_a_probe_finds_every_splat_by_way_of_the_hierarchy(name):
     assert 0 < len(rows) < len(walls()) / 10
 
 
+def test_a_probe_reaches_as_far_as_a_wide_filter():
+    scene, options = walls(1), {"antialiased": False, "dilation": 100}
+    specks = gn.Scene(
+        scene.means, scene.scales / 100, scene.quats, scene.opacities / 100, scene.colors
+    )
+    found, right = (
+        gn.Renderer(specks, "numpy", fps=fps, **options).probe(CAMERA, 40, 30) for fps in (30, None)
+    )
+    assert found == right
+
+
 def test_stats_say_what_there_was_time_for(paced):
     renderer = paced(walls(), 1100)
     image, stats = settled(renderer, CAMERA.resized(400)), renderer.stats
