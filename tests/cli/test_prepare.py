@@ -100,3 +100,4 @@ def test_convert_keeps_the_levels_unless_it_changes_the_splats():
     assert "Warning" not in run("convert a.npz b.ply --scale 2 --sh-degree 0").output
     assert gn.load("b.ply").hierarchy is not None
     assert "no levels of detail" in run("convert a.npz c.npz --crop 0 0 0 1 1 1").output
+    assert "again, in an .npz or a plain .ply" in run("convert a.npz d.spz --clean").output

@@ -134,7 +134,10 @@ def convert(
     save(scene, output)
     click.echo(f"Wrote {output}: {len(scene):,} splats, {output.stat().st_size / 1e6:,.1f} MB.")
     if had_levels and scene.hierarchy is None:
-        warn(f"The splats have changed, so {output} has no levels of detail. `prepare` adds them.")
+        warn(
+            f"{output} has no levels of detail, since cropping, cleaning and joining drop them. "
+            "`prepare` makes them again, in an .npz or a plain .ply."
+        )
     if needs_cameras and output.is_file():
         save_own_cameras(output, cameras)
 
