@@ -16,7 +16,7 @@ MASS = 13  # opacity × area
 AREA = 14
 ROWS = 15
 
-BATCH_SIZE = 16384  # columns whose arrays fit in the cache
+BATCH_SIZE = 65536  # columns: few enough for the cache, and enough that threads seldom wait
 
 # The covariance's rows are xx, yy, zz, xy, xz, yz.
 FIRST_AXIS, SECOND_AXIS = [0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]

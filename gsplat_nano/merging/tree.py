@@ -25,6 +25,7 @@ Progress = Callable[[int], object]
 
 _ROOTS = 32
 _BLOCK_SIZE = 250_000
+_MOST_THREADS = 4  # more would wait for Python's lock, and take longer
 # How many times fewer nodes each level of a block has. Small steps give better cuts. But the first
 # level takes most of the memory, and every level takes time in a frame. A block stops while its
 # nodes are still small beside it, so its border does not show.
@@ -92,7 +93,7 @@ def _grow(
 
     tops = []
     blocks = ((rows,) for rows in spatial_blocks(centres, _BLOCK_SIZE))
-    for size, top, levels in map_in_threads(grow_block, blocks):
+    for size, top, levels in map_in_threads(grow_block, blocks, _MOST_THREADS):
         for numbers in (top.numbers, *(parents.children for parents in levels)):
             numbers[numbers >= first_new] += forest.node_count - first_new
         for parents in levels:

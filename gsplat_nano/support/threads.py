@@ -13,10 +13,12 @@ _Result = TypeVar("_Result")
 
 
 def map_in_threads(
-    work: Callable[..., _Result], arguments: Iterable[tuple[Any, ...]]
+    work: Callable[..., _Result],
+    arguments: Iterable[tuple[Any, ...]],
+    most_threads: int = _MAX_THREADS,
 ) -> Iterator[_Result]:
     """The results in order. Unlike `Executor.map`, it reads ahead by only one item a thread."""
-    threads = min(os.cpu_count() or 1, _MAX_THREADS)
+    threads = min(os.cpu_count() or 1, most_threads)
     pending: deque[Future[_Result]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for each in arguments:
