@@ -173,6 +173,16 @@ def test_tracking(nano, can_capture):
     assert nano.free_bytes() == before
 
 
+@pytest.mark.parametrize("can_capture", [True, False])
+def test_a_fixed_frame_rate(nano, can_capture):
+    nano.can_capture, before = can_capture, nano.free_bytes()
+    with gn.Renderer(splats(1000), "cuda", fps=1e6) as renderer:
+        assert_blank(renderer.render(CAMERA))
+        assert renderer.stats.width < CAMERA.width
+        assert_blank(renderer.render_rgbd(CAMERA).depth, (480, 863), np.float32)
+    assert nano.free_bytes() == before
+
+
 def test_doctor_gets_as_far_as_the_blank_frame():
     result = json.loads(CliRunner().invoke(main, ["doctor", "--json"]).stdout)
     assert [(check["name"], check["status"]) for check in result["checks"][-4:]] == [

@@ -103,6 +103,7 @@ class Records:
         for scene, (kind, rows) in self._stored.items():
             records = {name: array[rows] for name, array in self.arrays[kind].items()}
             (pack_nodes if kind.is_cut else pack_splats)(device, scene, kind, records)
+        device.release_unused_memory()  # before a lasting array takes part of an upload's block
         for kind, count in self._records_of_kind.items():
             if not kind.is_cut:
                 arrays = self.arrays[kind]
@@ -110,7 +111,6 @@ class Records:
                 pack_clusters = device.kernel(preprocess_variant(kind), "pack_clusters")
                 pack_clusters(count // PREPROCESS_SPLATS, arrays["bounds"], arrays["clusters"])
         self.upload_shares(device)
-        device.release_unused_memory()
 
     def upload_shares(self, device: Device) -> None:
         for kind, shares in self.shares.items():
