@@ -19,12 +19,9 @@ from .draws import SceneObject
 from .pacing import Pacer, Unhurried
 from .picking import splats_along
 from .request import CuttingBackend, PacedStats, Request
-from .thresholds import ThresholdSearch
 
 _ROOM = 1.4  # for a cut, over the count that is wanted
-# After a jump the last frame says little of what is hidden, or of what a splat costs.
-_JUMP_COSINE, _JUMP_RADII = math.cos(math.radians(10)), 0.03
-_JUMP_SHARE = 0.75
+_JUMP_COSINE, _JUMP_RADII = math.cos(math.radians(10)), 0.03  # a turn, and a move
 _MOST_TRIALS = 10
 _SETTLED = 0.8, 1.15  # of the effort's change in a trial
 
@@ -38,7 +35,6 @@ class PacedBackend:
         self.pacer = Pacer(fps, self._leaves)
         self.enlarges = True  # a picture that was drawn at a lower resolution
         self._radii = np.array([each.scene.radius for each in objects])
-        self._searches = ThresholdSearch(), ThresholdSearch()  # the second is for jumps
         self._count, self._wasted_seconds = 0, 0.0  # of the last cut, and of those refused for it
         self._most_splats = math.inf  # that the memory allows
         self._last: Request | None = None  # as it was drawn
@@ -96,13 +92,12 @@ class PacedBackend:
     def unhurried(self, most_splats: float) -> Iterator[None]:
         """In it, frames have the fullest cut that fits. Afterwards the pace is as it was."""
         with self._lock:
-            pace = self.pacer, self._searches
-            self.pacer = Unhurried(self.pacer.fps, int(min(most_splats, self._leaves)))
-            self._searches = ThresholdSearch(), ThresholdSearch()
+            pacer = self.pacer
+            self.pacer = Unhurried(pacer.fps, int(min(most_splats, self._leaves)))
             try:
                 yield
             finally:
-                self.pacer, self._searches = pace
+                self.pacer = pacer
 
     def close(self) -> None:
         with self._lock:
@@ -149,8 +144,7 @@ class PacedBackend:
             return choice
 
         if not (self._leaves <= wanted and (choice := choose_at(-math.inf)).is_complete):
-            is_jump = self._is_jump(request)
-            choice = self._searches[is_jump].choose(choose_at, wanted * _JUMP_SHARE**is_jump)
+            choice = self.pacer.choose(choose_at, wanted, self._is_jump(request))
         self._count = choice.nodes
 
     def _is_jump(self, request: Request) -> bool:

@@ -7,8 +7,11 @@ cut gets the rest. Once that leaves too few splats for so many pixels, the resol
 from __future__ import annotations
 
 import math
+from typing import Callable
 
 from ..camera import Camera, with_stored_pose
+from .cuts import Choice
+from .thresholds import ThresholdSearch
 
 _FIRST_EFFORT, _LEAST_EFFORT = 20_000, 1000
 _PIXELS_PER_SPLAT = 6  # take about as long as it, on a GPU and in numpy
@@ -23,8 +26,12 @@ _AIM_FALL, _AIM_RISE = 0.02, 0.0004
 # The time has a fixed part, so the effort must fall by more than the time is over. It rises
 # gently, since a late frame is worse than a plain one.
 _FALL_POWER, _RISE_POWER = 1.3, 0.7
-_SAFE_LOAD, _MOST_RISE = 0.9, 3  # from far below, it rises straight to that load
+_SAFE_LOAD = 0.9  # from far below, it rises straight to this
+_MOST_RISE = 4  # enough for a step in resolution, though a frame has hardly any splats
 _MOST_SURPRISE = 1.5  # a frame that is slower than the last by more may only have been interrupted
+# After a jump the last frame says little of what is hidden, or of what a splat costs.
+_JUMP_SHARE = 0.75
+_UNHURRIED_SEARCHES = 3
 
 
 class Pacer:
@@ -35,6 +42,7 @@ class Pacer:
         self.least_effort: float = _LEAST_EFFORT  # below it, the rate is given up instead
         self._aim, self._last_load, self._steps = 0.92, math.inf, 0
         self._reduced: tuple[object, Camera] | None = None  # kept, since resizing is slow
+        self._searches = ThresholdSearch(), ThresholdSearch()  # the second is for jumps
 
     def change_rate(self, fps: float) -> None:
         self.effort, self.fps = max(self.least_effort, self.effort * self.fps / fps), fps
@@ -57,6 +65,9 @@ class Pacer:
     def splats_for(self, camera: Camera) -> float:
         """In the cut, for a reduced camera."""
         return max(self.effort - _pixels_effort(camera), (1 - _PIXELS_SHARE) * self.effort)
+
+    def choose(self, choose_at: Callable[[float], Choice], splats: float, is_jump: bool) -> Choice:
+        return self._searches[is_jump].choose(choose_at, splats * _JUMP_SHARE**is_jump)
 
     def record(self, seconds: float, camera: Camera, splats: int) -> float:
         """Learns from a frame. Gives the factor by which the effort changed."""
@@ -83,6 +94,11 @@ class Unhurried(Pacer):
 
     def splats_for(self, camera: Camera) -> float:
         return self._leaves
+
+    def choose(self, choose_at: Callable[[float], Choice], splats: float, is_jump: bool) -> Choice:
+        for _ in range(_UNHURRIED_SEARCHES):  # each comes nearer
+            choice = super().choose(choose_at, splats, is_jump=False)
+        return choice
 
     def record(self, seconds: float, camera: Camera, splats: int) -> float:
         return 1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Callable
 
 import numpy as np
@@ -23,18 +24,21 @@ class ThresholdSearch:
 
     def __init__(self) -> None:
         self._last: Choice | None = None
+        self._least = -math.inf  # for the next guess, so that it does not overshoot again
         self._drift = 1.0  # how much the count has lately grown by itself from frame to frame
 
     def choose(self, choose_at: Callable[[float], Choice], wanted: float) -> Choice:
         """A complete cut of about `wanted` nodes, or of the roots if they are more."""
         aim = wanted / self._drift
-        choice = choose_at(LEAST_PRIORITY if self._last is None else _guess(self._last, aim))
+        guess = LEAST_PRIORITY if self._last is None else _guess(self._last, aim)
+        choice, self._least = choose_at(max(guess, self._least)), -math.inf
         self._drift = (self._drift + min(max(choice.nodes / aim, 1), _MOST_DRIFT)) / 2
         least_step = _LEAST_STEP
         while not choice.is_complete or (
             choice.nodes > _MOST_EXCESS * wanted and _can_shrink(choice)
         ):
             threshold = max(_guess(choice, _RETRY_SHARE * wanted), choice.threshold + least_step)
+            self._least = (choice.threshold + threshold) / 2
             choice, least_step, self._drift = choose_at(threshold), 2 * least_step, 1.0
             wanted = min(wanted, choice.room)
         self._last = choice

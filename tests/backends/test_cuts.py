@@ -10,6 +10,7 @@ from gsplat_nano.backends.pacing import Pacer
 from gsplat_nano.backends.reference.enlarge import enlarged
 from gsplat_nano.backends.request import Request
 from gsplat_nano.quality.metrics import psnr
+from tests.data import data_path, data_scene
 from tests.lenses.cameras import cameras
 
 CAMERA = gn.Camera(96, 64, 90, 90)
@@ -60,6 +61,14 @@ def exact(scene):
 
 def settled(renderer, camera=CAMERA, **options):
     return [renderer.render(camera, **options) for _ in range(5)][-1]
+
+
+@pytest.mark.parametrize("name", ["garden", "showroom"])
+def test_a_still_view_comes_to_use_its_splats(paced_on, name):
+    renderer = paced_on("numpy", data_scene(f"scenes/{name}-50k.npz"), 6000)
+    for camera in gn.load_cameras(data_path(f"scenes/{name}.cameras.json")):
+        settled(renderer, camera.resized(96, 64))
+        assert 5000 < renderer.stats.splats < 6600
 
 
 def test_a_scene_that_fits_is_drawn_whole(paced):

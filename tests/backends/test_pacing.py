@@ -52,6 +52,12 @@ def test_a_scene_with_no_splats_to_spare_gives_up_pixels():
     assert 600 < pacer.reduced(HD).width < 1300
 
 
+def test_the_resolution_rises_though_no_splats_are_in_view():
+    pacer = Pacer(1, 10**7)
+    simulate(pacer, 20, most=0)
+    assert pacer.reduced(HD) is HD
+
+
 def test_a_rate_that_cannot_be_held_still_gives_pictures():
     pacer = Pacer(1e6, 10**7)
     simulate(pacer, 100)
