@@ -1,8 +1,6 @@
 """The protocol for localisation: maps, queries, starts, errors, and the baseline."""
 
-import os
 from functools import lru_cache
-from pathlib import Path
 from typing import NamedTuple
 
 import cv2
@@ -11,6 +9,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import gsplat_nano as gn
+from bench.datasets import DATASETS, dataset, folder_in
 from tests.data import data_path
 from tests.gpu import has_gpu
 
@@ -42,21 +41,8 @@ class Query(NamedTuple):
         return np.degrees(Rotation.from_matrix(turn).magnitude()), 100 * move / self.depth
 
 
-def folder_in(variable, name):
-    path = Path(os.environ.get(variable, "/nowhere"), name)
-    return path if path.exists() else None
-
-
-@lru_cache(maxsize=None)
-def dataset(name):
-    path = data_path("photos/tumbler") if name == "tumbler" else folder_in("DATASETS", name)
-    if path is None:
-        pytest.skip(f"needs the dataset {name} in the folder DATASETS")
-    return gn.load_dataset(path, 960).split()
-
-
 def mapping_cameras(name):
-    if name in (*REAL, "tumbler"):
+    if name in DATASETS:
         return dataset(name)[0].cameras
     return gn.load_cameras(data_path(f"scenes/{name.split('-')[0]}.fit.json"))
 
@@ -78,7 +64,7 @@ def map_of(name):
 @lru_cache(maxsize=None)
 def queries(name):
     """A dataset's held-out photographs, or the full scene with another exposure and with noise."""
-    if name in (*REAL, "tumbler"):
+    if name in DATASETS:
         held_out, scene = dataset(name)[1], map_of(name)
         cameras, photographs = held_out.cameras, held_out.images
     else:

@@ -2,9 +2,8 @@
 
 DATASETS=FOLDER pytest bench/test_localization.py
 
-FOLDER holds three datasets from GitHub: desk is data/ in xu-zhy/VR-project, mouse is
-Myhan1023/mouse-3d-reconstruction, and fox is data/nerf/fox in NVlabs/instant-ngp. The maps are made
-on the GPU, unless the folder MAPS has NAME.ply.
+datasets.py says what FOLDER holds. The maps are made on the GPU, unless the
+folder MAPS has NAME.ply.
 """
 
 import time

@@ -1,39 +1,33 @@
 """Training on real photographs, beside gsplat's MCMC strategy if it is installed.
 
-pytest bench/test_training.py
+DATASETS=FOLDER pytest bench/test_training.py
 
-The dataset's sparse/0/images.bin is a made-up orbit. The real poses are in its source's
-images_0.bin (GitHub, kwrous/final_3dgs), which must take that file's place.
+datasets.py says what FOLDER holds.
 """
 
 import time
-from functools import lru_cache
 
 import pytest
 
 import gsplat_nano as gn
-from gsplat_nano.training import load_dataset
-from tests.data import data_path
+from bench.datasets import DATASETS, dataset
 
-STEPS = 7000
-
-
-@lru_cache(maxsize=None)
-def tumbler():
-    return load_dataset(data_path("photos/tumbler")).split()
+SPLATS, STEPS = 100_000, 7000
 
 
-@pytest.mark.parametrize("splats", [50_000, 200_000])
 @pytest.mark.parametrize("trainer", ["gsplat-nano", "gsplat"])
-def test_tumbler(cupy, benchmark, report, trainer, splats):
-    train, (fitted, held_out) = gn.train, tumbler()
+@pytest.mark.parametrize("name", DATASETS)
+def test_training(cupy, report, name, trainer):
+    train, (fitted, held_out) = gn.train, dataset(name)
     if trainer == "gsplat":
         pytest.importorskip("gsplat")
+        if fitted.points is None:
+            pytest.skip("gsplat needs points to start from")
         from bench.gsplat_mcmc import train
-    train(fitted, splats, 20)  # compiles and loads the kernels
+    train(fitted, SPLATS, 20)  # compiles and loads the kernels
     started = time.perf_counter()
-    scene = benchmark.pedantic(train, (fitted, splats, STEPS))
+    scene = train(fitted, SPLATS, STEPS)
     seconds = time.perf_counter() - started
     scores = gn.compare(scene, held_out)
     row = {"splats": len(scene), "PSNR": scores.psnr, "SSIM": scores.ssim, "seconds": seconds}
-    report("training", f"{trainer}, {splats:,}", **row)
+    report("training", f"{name}, {trainer}", **row)
