@@ -140,3 +140,10 @@ def test_the_pixels_have_their_worked_values():
     np.testing.assert_allclose(shares, worked, atol=0.002)
     bars = [line for line in output.splitlines() if "#" in line]
     assert "\n".join(bars[:3]) in (REPOSITORY / "docs/picture.md").read_text(encoding="utf-8")
+
+
+def test_the_tour_shows_the_object_move_in_each_of_its_three_pictures(tmp_path):
+    run("tour.py", f"{tmp_path}/frames/", "--frames", "2")
+    right, left = (np.array(Image.open(each), int) for each in sorted(tmp_path.glob("frames/*")))
+    for change in np.hsplit(np.abs(right - left).max(axis=2), 3):
+        assert 0.01 < np.mean(change > 60) < 0.2
