@@ -74,6 +74,8 @@ def estimate_poses(
         name = os.fspath(source) if isinstance(source, (str, os.PathLike)) else "photographs"
         record = {"source": content, "frames": int(frames or POSED_FRAMES)}
         _make_dataset(footage, name, folder, record, progress or (lambda *_: None))
+    if isinstance(source, (str, os.PathLike)):
+        _warn_of_unused_masks(Path(source).expanduser(), folder)
     return _poses_in(folder, record, is_reused)
 
 
@@ -85,6 +87,13 @@ def kept_poses(source: Path, folder: Path, frames: int | None = None) -> Estimat
             "fit the scene to start from. Give the dataset that the scene was trained on."
         )
     return _poses_in(folder, record, is_reused=True)
+
+
+def _warn_of_unused_masks(source: Path, folder: Path) -> None:
+    masks = (source.parent if source.name in ("images", "input") else source) / "masks"
+    if masks.is_dir() and not (folder / "masks").exists():
+        remedy = f"To train with them, copy that folder into {folder}."
+        warnings.warn(f"The masks in {masks} are not used. {remedy}", SplatWarning, stacklevel=3)
 
 
 def _poses_in(folder: Path, record: dict[str, Any], is_reused: bool) -> EstimatedPoses:

@@ -64,6 +64,15 @@ def test_a_png_keeps_its_transparency(colmap, photos):
     assert (gn.load_dataset(estimate_poses(photos, "set")).alphas[-1] == 51).all()
 
 
+def test_masks_that_the_dataset_lacks_are_named(colmap, photos, recwarn):
+    (photos / "masks").mkdir()
+    with pytest.warns(gn.SplatWarning, match="copy that folder into set"):
+        estimate_poses(photos, "set")
+    shutil.copytree(photos / "masks", "set/masks")
+    assert estimate_poses(photos, "set").is_reused
+    assert not [each for each in recwarn if each.category is gn.SplatWarning]
+
+
 def test_colmap_is_not_shown_what_is_transparent(colmap, photos):
     Image.fromarray(np.dstack([pan(0), np.zeros((120, 160), np.uint8)])).save(photos / "z.png")
     estimate_poses(photos, "set")
