@@ -78,6 +78,8 @@ def test_walk(cupy, report, monkeypatch, name, ms, size):
             row,
             in_time=np.mean(times <= ms),
             median_ms=np.median(times),
+            p95_ms=np.percentile(times, 95),
+            worst_ms=times.max(),
             jump_ms=times[:, 0].max(),
             width=renderer._backend._last.camera.width,
             splats=renderer.stats.visible,

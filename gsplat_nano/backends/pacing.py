@@ -13,7 +13,7 @@ from ..camera import Camera, with_stored_pose
 from .cuts import Choice
 from .thresholds import ThresholdSearch
 
-_FIRST_EFFORT, _LEAST_EFFORT = 20_000, 1000
+_FIRST_EFFORT, _LEAST_EFFORT, _MOST_EFFORT = 20_000, 1000, 1e12
 _PIXELS_PER_SPLAT = 6  # take about as long as it, on a GPU and in numpy
 _PIXELS_SHARE = 0.5  # of the effort; past it, fewer pixels cost the picture less than fewer splats
 _STEP = math.sqrt(2)  # in pixels. Few sizes are used, since a lens keeps tables for each
@@ -45,7 +45,8 @@ class Pacer:
         self._searches = ThresholdSearch(), ThresholdSearch()  # the second is for jumps
 
     def change_rate(self, fps: float) -> None:
-        self.effort, self.fps = max(self.least_effort, self.effort * self.fps / fps), fps
+        self.effort = min(max(self.least_effort, self.effort * self.fps / fps), _MOST_EFFORT)
+        self.fps = fps
 
     def reduced(self, camera: Camera) -> Camera:
         """The camera, at the resolution that the effort allows."""

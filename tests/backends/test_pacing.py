@@ -100,3 +100,10 @@ def test_an_exact_renderer_has_no_rate_to_change():
     assert renderer.fps is None
     with pytest.raises(gn.SplatError, match="without fps"):
         renderer.fps = 30
+
+
+def test_a_rate_whose_inverse_is_infinite_draws_everything():
+    renderer = gn.Renderer(walls(), "numpy", fps=30)
+    renderer.fps = 1e-320
+    whole = gn.Renderer(walls().with_antialiasing(), "numpy")
+    np.testing.assert_array_equal(renderer.render(CAMERA), whole.render(CAMERA))
