@@ -6,7 +6,6 @@ import posixpath
 import re
 from contextlib import suppress
 from itertools import chain, islice
-from pathlib import Path
 from typing import Callable, Iterable, Iterator
 
 from ...errors import SplatError
@@ -44,7 +43,7 @@ _HEADER_BYTES = 1 << 16
 def find_scene_file(source: SourceLike) -> Source:
     """`source` itself if it is a scene. In a folder or an archive, the scene that it holds."""
     address = Address.parse(source)
-    if address.member is None and isinstance(address.location, Path):
+    if address.local_path:
         found = resolve(address)
     elif address.is_archive:
         return resolve(scene_in_folder(address))
