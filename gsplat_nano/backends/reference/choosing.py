@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import NamedTuple, Sequence
 
 import numpy as np
@@ -69,7 +70,8 @@ class Chooser:
             count += in_view
             is_complete &= in_view <= max(room, len(each.hierarchy.roots))
             if is_complete:
-                self.objects[index] = each._replace(scene=_splats_of(each.scene, np.sort(nodes)))
+                cut = _splats_of(each.scene, each.hierarchy, np.sort(nodes))
+                self.objects[index] = each._replace(scene=cut)
         return Choice(threshold, count, is_complete, added, room)
 
     def _walk(
@@ -79,40 +81,42 @@ class Chooser:
         scene, hierarchy = draw.scene, self._whole[index].hierarchy
         assert hierarchy is not None
         waiting, cut, count = hierarchy.roots.astype(np.intp), [], 0
+        moved = _distance_moved(self.cover.draws[index], draw) if self.cover else 0.0
         while len(waiting):
             if count + len(waiting) > 2 * max(room, len(hierarchy.roots)):
                 return waiting, count + len(waiting)
-            leaves, inner = (
-                waiting[waiting < len(scene)],
-                waiting[waiting >= len(scene)] - len(scene),
-            )
-            radii = spec.EXTENT_SIGMAS * scene.scales[leaves].max(axis=1)
-            count += int(np.count_nonzero(_in_view(scene.local_means[leaves], radii, draw)))
+            is_inner = waiting >= len(scene)
+            leaves, inner = waiting[~is_inner], waiting[is_inner] - len(scene)
+            means = _rows(scene, hierarchy, "local_means", leaves, inner)
+            extents = spec.EXTENT_SIGMAS * reduce(np.maximum, scene.scales.take(leaves, axis=0).T)
+            is_in_view = _in_view(means, np.concatenate([extents, hierarchy.radii[inner]]), draw)
 
-            means, radii = hierarchy.local_means[inner], hierarchy.radii[inner]
-            is_in_view = _in_view(means, radii, draw)
-            priorities = self._priorities(index, draw, hierarchy, inner)
-            is_split = is_in_view & (priorities > threshold)
-            self._is_split[index][inner] = is_split
-            count += int(np.count_nonzero(is_in_view & ~is_split))
-            cut += [leaves, len(scene) + inner[~is_split]]
+            seen = inner[is_in_view[len(leaves) :]]
+            priorities = self._priorities(index, draw, hierarchy, seen, moved)
+            split = seen[priorities > threshold]
+            self._is_split[index][inner], self._is_split[index][split] = False, True
+            count += int(np.count_nonzero(is_in_view)) - len(split)
+            cut += [leaves, len(scene) + inner[~self._is_split[index][inner]]]
 
-            waiting = hierarchy.children_of(inner[is_split])
-            is_counted = is_in_view & (priorities > threshold - cuts.LOOK_AHEAD)
-            first, end = (hierarchy.first_child[inner[is_counted] + step] for step in (0, 1))
+            waiting = hierarchy.children_of(split)
+            is_counted = priorities > threshold - cuts.LOOK_AHEAD
+            first, end = (hierarchy.first_child[seen[is_counted] + step] for step in (0, 1))
             bins = (priorities[is_counted] - cuts.LEAST_PRIORITY) * cuts.BINS_PER_PRIORITY
             bins = bins.clip(0, cuts.PRIORITY_BINS - 1).astype(np.intp)
             added += np.bincount(bins, end - first - 1, cuts.PRIORITY_BINS)
         return np.concatenate([waiting, *cut]), count
 
-    def _priorities(self, index: int, draw: Draw, hierarchy: Hierarchy, inner: Array) -> Array:
-        means, radii, lens = hierarchy.local_means[inner], hierarchy.radii[inner], draw.lens
+    def _priorities(
+        self, index: int, draw: Draw, hierarchy: Hierarchy, inner: Array, moved: float
+    ) -> Array:
+        means, radii = hierarchy.local_means.take(inner, axis=0), hierarchy.radii[inner]
+        lens = draw.lens
         depths = 1 if lens.is_parallel else _Spheres.of(means, radii, draw).clamped_depths(lens)
         pixels = lens.fx * lens.fy * (_scale(draw) / depths) ** 2
         share = (
             cuts.UNKNOWN_SHARE
             if self.cover is None
-            else self._share_shown(index, draw, means, radii)
+            else self._share_shown(index, means, radii, moved)
         )
         errors = np.maximum(hierarchy.errors[inner], _TINY)
         return (
@@ -121,7 +125,7 @@ class Chooser:
             + cuts.HYSTERESIS * self._is_split[index][inner]
         )
 
-    def _share_shown(self, index: int, draw: Draw, means: Array, radii: Array) -> Array:
+    def _share_shown(self, index: int, means: Array, radii: Array, moved: float) -> Array:
         assert self.cover is not None
         earlier = self.cover.draws[index]
         lens, spheres = earlier.lens, _Spheres.of(means, radii, earlier)
@@ -135,14 +139,16 @@ class Chooser:
         )
         fronts = np.maximum(depths - cuts.FRONT_RADIUS * spheres.radii, earlier.near)
         fronts = self._settings.sort_depth(fronts.astype(np.float32))
-        shown = (self.cover.depths[y, x] >= fronts[:, None]).mean(axis=(0, 2)) ** 2
+        cells = self.cover.depths.reshape(-1, cuts.COVER_SAMPLES)
+        is_behind = cells.take(y * self.cover.depths.shape[1] + x, axis=0) >= fronts[:, None]
+        behind = is_behind.sum(axis=0, dtype=np.uint8) @ np.ones(cuts.COVER_SAMPLES)
+        shown = (behind / (len(_TAPS) * cuts.COVER_SAMPLES)) ** 2
 
         was_in_view = (depths > earlier.near) & _is_near(centres, cuts.COVER_MARGIN + pixels, lens)
-        parallax = np.linalg.norm(_eye(draw) - _eye(earlier)) * _scale(earlier) * inverse_depths
         doubt = (
             cuts.HIDDEN_SHARE
             + (pixels / cuts.CERTAIN_PIXELS) ** 2
-            + cuts.PARALLAX_GAIN * parallax**2
+            + cuts.PARALLAX_GAIN * (moved * inverse_depths) ** 2
         )
         return np.minimum(np.where(was_in_view, shown, cuts.UNKNOWN_SHARE) + doubt, 1)
 
@@ -167,20 +173,27 @@ def _scale(draw: Draw) -> float:
     return float(np.linalg.norm(draw.model_to_camera[0, :3]))
 
 
+def _distance_moved(earlier: Draw, draw: Draw) -> float:
+    """By the camera, relative to the object."""
+    return float(np.linalg.norm(_eye(draw) - _eye(earlier))) * _scale(earlier)
+
+
 def _eye(draw: Draw) -> Array:
     """In model axes."""
     return -np.linalg.solve(draw.model_to_camera[:, :3], draw.model_to_camera[:, 3])
 
 
-def _splats_of(scene: Scene, nodes: Array) -> Scene:
+def _splats_of(scene: Scene, hierarchy: Hierarchy, nodes: Array) -> Scene:
     """`nodes` ascend."""
     leaves, inner = np.split(nodes, [np.searchsorted(nodes, len(scene))])
     if len(leaves) == len(scene):
         return scene
-    fields = {
-        name: np.concatenate(
-            [getattr(scene, name)[leaves], getattr(scene.hierarchy, name)[inner - len(scene)]]
-        )
-        for name in _SPLAT_FIELDS
-    }
+    inner = inner - len(scene)
+    fields = {name: _rows(scene, hierarchy, name, leaves, inner) for name in _SPLAT_FIELDS}
     return scene._derive("chose a cut", **fields, extras={})
+
+
+def _rows(scene: Scene, hierarchy: Hierarchy, field: str, leaves: Array, inner: Array) -> Array:
+    """The leaves' and then the inner nodes'. `take` is several times quicker than indexing."""
+    parts = (scene, leaves), (hierarchy, inner)
+    return np.concatenate([getattr(owner, field).take(rows, axis=0) for owner, rows in parts])

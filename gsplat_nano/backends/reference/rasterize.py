@@ -89,8 +89,8 @@ class Canvas:
         self.transmittance[tiles] = transmittance[-1]
         self.color[tiles] += weight.transpose(1, 2, 0) @ batch.color.swapaxes(0, 1)
         if self._cover is not None:
-            above = np.count_nonzero(transmittance[:-1, :, 1::2] > _COVER_LEVELS, axis=0)
-            last = np.take_along_axis(batch.sort_depth.T, above - 1, axis=1)
+            above = (transmittance[:-1, :, 1::2] > _COVER_LEVELS).sum(axis=0, dtype=np.int32)
+            last = batch.sort_depth.take((above - 1) * len(tiles) + np.arange(len(tiles))[:, None])
             self._cover[tiles] = np.where(above, last, self._cover[tiles])
         if self.depth_mode == "median":
             tile, pixel = np.nonzero((transmittance[0] > 0.5) & (transmittance[-1] <= 0.5))
@@ -155,7 +155,8 @@ def alphas(ellipses: Ellipses, x: Array, y: Array) -> Array:
     factors = np.stack([at_first, u * a, u * b + v * c, a * a, a * b, b * b + c * c], axis=-1)
 
     alpha = np.exp(factors @ powers, dtype=np.float32)
-    np.minimum(alpha, np.float32(spec.MAX_ALPHA), out=alpha)
+    # numpy is five times as slow with one number as with an array.
+    np.minimum(alpha, np.full(alpha.shape[1:], spec.MAX_ALPHA, np.float32), out=alpha)
     alpha *= alpha >= np.float32(spec.MIN_ALPHA)
     return alpha
 
