@@ -53,6 +53,11 @@ def test_load_a_long_trajectory(benchmark, tmp_path):
     assert len(benchmark.pedantic(gn.load_cameras, (path, lens), rounds=3)) == 100_000
 
 
+def test_a_path_along_a_long_trajectory(benchmark):
+    arguments = gn.demo_scene(), 180, "smooth", files.ring(10) * 10_000
+    assert len(benchmark.pedantic(gn.camera_path, arguments, rounds=3)) == 180
+
+
 @pytest.mark.parametrize("suffix", ["png", "jpg"])
 def test_write_100_frames(benchmark, tmp_path, suffix):
     _, image = golden_case("garden")

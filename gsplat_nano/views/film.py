@@ -10,7 +10,7 @@ import numpy as np
 from ..camera import Camera, camera_list
 from ..errors import SplatError
 from ..scene import Scene, check_scene
-from ..support.arrays import Array, ArrayLike, whole_number
+from ..support.arrays import Array, ArrayLike, evenly_spaced, whole_number
 from . import Viewpoints, find_viewpoints, paths, viewpoints_of
 from .backdrop import WIDEST_NEAR_BACKDROP, find_backdrop
 from .geometry import frame_with_up, off_centre, share_in_view
@@ -24,6 +24,8 @@ _TOURED_VIEWS = 8
 _RADIANS_A_SECOND = 0.5  # of the picture, along a smooth path
 _SMOOTH_SECONDS = 2, 120
 _MAX_FRAMES = 1_000_000
+# A trajectory may have hundreds of poses a second, and a spline through them all is slow to fit.
+_MOST_STOPS = 5000
 _SAMPLES = 20_000
 _WHOLE = 0.98  # a camera that shows this much of the subject is meant to show all of it
 
@@ -71,10 +73,15 @@ def camera_path(
         raise SplatError("fov is for finding views. Leave out `cameras`.")
     else:
         views = viewpoints_of(scene, camera_list(cameras), up)
-    views = views._replace(cameras=[camera.fitted(width, height) for camera in views.cameras])
+    views = views._replace(cameras=[each.fitted(width, height) for each in stops_of(views.cameras)])
     kind = kind or ("smooth" if len(views.cameras) > 1 else None)
     shots = plan_film(scene, views, kind, seconds=frames, fps=1).shots(None)
     return [replace(camera, time=time) if scene.dynamic else camera for camera, time in shots]
+
+
+def stops_of(cameras: list[Camera]) -> list[Camera]:
+    """Those that a smooth path passes through. The first and the last are among them."""
+    return [*evenly_spaced(cameras[:-1], _MOST_STOPS - 1), cameras[-1]]
 
 
 def frame_by_frame(cameras: list[Camera]) -> Film:

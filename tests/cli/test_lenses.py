@@ -14,6 +14,7 @@ import gsplat_nano as gn
 from gsplat_nano.cli import main
 from gsplat_nano.cli.rendering import video
 from gsplat_nano.viewer import launch
+from gsplat_nano.views import film
 from tests.cli.test_render import CAMERAS, SCENE, assert_shows, folder, run  # noqa: F401
 from tests.io.cameras import files, robots
 
@@ -77,7 +78,7 @@ def test_a_video_keeps_the_calibrated_lens(cameras, filmed):
 
 
 def test_a_video_of_a_long_trajectory_reaches_both_ends(filmed, monkeypatch):
-    monkeypatch.setattr(video, "_MOST_STOPS", 2)
+    monkeypatch.setattr(film, "_MOST_STOPS", 2)
     run("render scene.ply --cameras path.txt --calibration lens.yaml --seconds 1 --fps 3 -o a.mp4")
     first, last = CAMERAS[0].position, CAMERAS[2].position
     expected = [first, (first + last) / 2, last]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import gsplat_nano as gn
-from gsplat_nano.views import find_viewpoints, viewpoints_of
+from gsplat_nano.views import film, find_viewpoints, viewpoints_of
 from gsplat_nano.views.film import plan_film
 from gsplat_nano.views.geometry import share_in_view
 from gsplat_nano.views.paths import focus_distance
@@ -55,6 +55,17 @@ def test_a_path_keeps_its_lens(name, kind):
     if lens.projection.is_curved:
         np.testing.assert_allclose([camera.K for camera in path], [lens.K] * 9)
     assert not np.allclose(path[0].position, path[4].position)
+
+
+def test_a_long_trajectory_is_thinned_and_keeps_its_ends(monkeypatch):
+    monkeypatch.setattr(film, "_MOST_STOPS", 2)
+    given = [
+        gn.Camera.look_at((x, y, 1), (0, y, 1), UP, 96, 64, 20) for x, y in ((6, 0), (9, 1), (6, 4))
+    ]
+    path = gn.camera_path(BENCH, 3, cameras=given, up=UP)
+    np.testing.assert_allclose(
+        [each.position for each in path], [(6, y, 1) for y in (0, 2, 4)], atol=1e-9
+    )
 
 
 def test_a_panorama_orbits_what_is_ahead_of_it():

@@ -15,17 +15,14 @@ from ...io.images import names_folder, write_arrays
 from ...io.video import FFMPEG_SUFFIXES, find_ffmpeg, frame_path, save_video, warn_of_older_frames
 from ...renderer import Renderer
 from ...scene import Scene
-from ...support.arrays import evenly_spaced, positive_number
+from ...support.arrays import positive_number
 from ...views import Viewpoints
-from ...views.film import frame_by_frame, plan_film
+from ...views.film import frame_by_frame, plan_film, stops_of
 from ..messages import progress
 from ..options import FPS
 from ..outputs import check_drawn_outputs
 from .job import Job, as_drawn, open_scene, time_of
 from .layers import depth_layer, draw_layers, layer_paths
-
-# A trajectory may have hundreds of poses a second, and a spline through them all is slow to fit.
-_MOST_STOPS = 5000
 
 
 class _Plan(NamedTuple):
@@ -77,11 +74,10 @@ def _plan(job: Job, scene: Scene, found: Viewpoints, chosen: list[int]) -> _Plan
         frame_rate_of(job.camera_source) if job.camera_source and is_tour and not job.path else None
     )
     fps = job.fps or own_fps or FPS
-    if len(chosen) > _MOST_STOPS and not own_fps:
-        chosen = [*evenly_spaced(chosen[:-1], _MOST_STOPS - 1), chosen[-1]]
     # A panorama's path is planned with the ordinary cameras, which face the subject.
     size = (None, None) if job.panorama else (job.width, job.height)
-    views = [found.cameras[index].fitted(*size) for index in chosen]
+    cameras = [found.cameras[index] for index in chosen]
+    views = [camera.fitted(*size) for camera in (cameras if own_fps else stops_of(cameras))]
     shots: Iterator[tuple[Camera, float]]
     if own_fps and not job.seconds:
         film = frame_by_frame(views)
