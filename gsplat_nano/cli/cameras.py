@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from importlib import import_module
 from pathlib import PureWindowsPath
 from typing import TYPE_CHECKING, NamedTuple
@@ -137,24 +138,29 @@ def chosen_indices(cameras: list[Camera], view: str | None) -> list[int]:
     """What --view picks: one camera by name, or else by index. No --view picks all."""
     if view is None:
         return list(range(len(cameras)))
-    names = [PureWindowsPath(camera.name or "") for camera in cameras]
+    # Paths are slow to make, and a trajectory has many names. These are all that could fit.
+    may_fit = re.compile(r"(?:^|[\\/:])" + re.escape(view.rpartition("/")[2])).search
+    names = {
+        index: PureWindowsPath(camera.name)
+        for index, camera in enumerate(cameras)
+        if camera.name and may_fit(camera.name)
+    }
     for spelling in (
         lambda name: name.as_posix(),
         lambda name: (name.parent / name.stem).as_posix(),
         lambda name: name.name,
         lambda name: name.stem,
     ):
-        matches = [
-            index for index, name in enumerate(names) if name.name and spelling(name) == view
-        ]
+        matches = [index for index, name in names.items() if name.name and spelling(name) == view]
         if len(matches) > 1:
             shown = ", ".join(map(str, matches[:5])) + ", ..." * (len(matches) > 5)
             raise SplatError(f"--view {view} fits cameras {shown}. Give a whole name, or an index.")
         if matches:
             return matches
     # Among photographs numbered 00001, 00002 and so on, 00010 is a name even if it is missing.
-    digits = {len(name.stem) for name in names if name.stem.isdecimal()}
-    is_name = len(view) > 1 and view[0] == "0" and len(view) in digits
+    stems = (PureWindowsPath(camera.name or "").stem for camera in cameras)
+    is_padded = len(view) > 1 and view[0] == "0"
+    is_name = is_padded and any(stem.isdecimal() and len(stem) == len(view) for stem in stems)
     if view.isdecimal() and not is_name and int(view) < len(cameras):
         return [int(view)]
     raise SplatError(f"--view {view} is neither a name nor an index up to {len(cameras) - 1}.")
