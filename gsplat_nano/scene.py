@@ -22,6 +22,7 @@ from .provenance import Provenance
 from .support.arrays import (
     Array,
     ArrayLike,
+    direction,
     finite_array,
     finite_number,
     number_array,
@@ -293,9 +294,7 @@ class Scene:
 
     def with_up(self, up: ArrayLike) -> Scene:
         """The same splats, with `up` as the direction that is up."""
-        up = finite_array("up", up, (3,), np.float64)
-        if not up.any():
-            raise SplatError("up must be a direction, not zero.")
+        up = direction("up", up)
         return self._derive("set the up direction", up=up / math.hypot(*up) + 0.0)
 
     def with_antialiasing(self) -> Scene:

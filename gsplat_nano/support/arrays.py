@@ -29,6 +29,16 @@ def finite_array(
     return array
 
 
+def direction(name: str, values: ArrayLike) -> Array:
+    """Three float64 numbers, not all zero."""
+    if isinstance(values, str):  # as a command takes it
+        raise SplatError(f"{name} must be three numbers, such as (0, 0, 1) for z, not {values!r}.")
+    vector = finite_array(name, values, (3,), np.float64)
+    if not vector.any():
+        raise SplatError(f"{name} must be a direction, not (0, 0, 0).")
+    return vector
+
+
 def number_array(name: str, values: ArrayLike, shape: tuple[int | None, ...], dtype: type) -> Array:
     """Like `finite_array`, but it may hold NaN and infinity."""
     try:

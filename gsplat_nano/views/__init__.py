@@ -22,7 +22,7 @@ from ..scene import Scene, check_scene
 from ..support.arrays import (
     Array,
     ArrayLike,
-    finite_array,
+    direction,
     finite_number,
     lengths,
     positive_number,
@@ -150,7 +150,5 @@ def _lens(width: int | None, height: int | None) -> Camera:
 
 
 def unit_up(up: ArrayLike) -> Array:
-    up = finite_array("up", up, (3,), np.float64)
-    if not up.any():
-        raise SplatError("up must be a direction, not (0, 0, 0).")
+    up = direction("up", up)
     return unit(up / np.abs(up).max())

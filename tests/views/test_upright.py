@@ -73,7 +73,7 @@ def test_many_cameras_decide_and_a_few_do_not():
     [
         ("scan.ply", None, "must be a Scene"),
         (random_scene(), (0, 0, 0), "direction"),
-        (random_scene(), "z", "up must be"),
+        (random_scene(), "z", "up must be three numbers, such as"),
         (random_scene(0), None, "no visible splats"),
     ],
 )

@@ -89,7 +89,10 @@ def compare(
         )
     if is_dataset(reference_source):
         if camera_source or calibration or up or views or width or height:
-            raise click.UsageError("A dataset has its own cameras. Use --eval and --longest-side.")
+            raise click.UsageError(
+                "A dataset has its own cameras. Leave out --cameras, --calibration, --up, --views, "
+                "--width and --height: --eval picks its test split, and --longest-side the size."
+            )
         found = dataset_for(source, reference_source, dataparser)
         check_picture_output(sheet, found.cameras, reference_source)
         reference, cameras, unit = read_dataset(found, longest_side, held_out), None, found.unit
