@@ -23,6 +23,7 @@ from websockets.exceptions import ConnectionClosed
 from ..backends.pacing import Pacer
 from ..camera import Camera
 from ..errors import SplatError
+from ..support.stopping import while_wanted
 from .protocol import Packet, View, read_message
 from .renderers import DRAFT_FPS
 from .scenes import DRAFT, SHARP, Drawing, ServedScenes
@@ -162,8 +163,13 @@ class Session:
         self._needs_sharp_frame.clear()
         if (view := self._delivered) is not self._newest:
             return
-        packet, _ = await self._timed(lambda: self._scenes.draw(view).packed(SHARP, sharp=True))
-        if view is self._newest:
+
+        def draw() -> Packet:
+            return self._scenes.draw(view).packed(SHARP, sharp=True)
+
+        # On a CPU it takes seconds, which the drafts and the next sharp frame would lose.
+        packet, _ = await self._timed(lambda: while_wanted(lambda: view is self._newest, draw))
+        if packet and view is self._newest:
             self._unshown.append(_Sent(perf_counter(), None, 0))
             await self._send(packet)
 

@@ -9,7 +9,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 import gsplat_nano as gn
-from gsplat_nano.viewer.scenes import ServedScenes
+from gsplat_nano.viewer.scenes import Drawing, ServedScenes
 from gsplat_nano.viewer.session import Session
 from tests.agreement import psnr
 from tests.io.cameras import files
@@ -132,6 +132,23 @@ def test_a_slow_sharp_frame_neither_delays_nor_follows_a_newer_view(draws, clien
     assert client.ask("view", **view(CAMERAS[1], 1))[0]["serial"] == 1
     draws.sharp.set()
     assert client.sharp_frame()[0]["serial"] == 1
+
+
+def test_a_sharp_frame_is_given_up_when_the_view_moves(draws, client, monkeypatch):
+    finished, packed = [], Drawing.packed
+
+    def recording(self, encoding, sharp):
+        finished.extend([self.fields["serial"]] * sharp)
+        return packed(self, encoding, sharp=sharp)
+
+    monkeypatch.setattr(Drawing, "packed", recording)
+    draws.sharp.clear()
+    client.ask("view", **view(CAMERAS[0], 0))
+    assert all(draws.begun.acquire(timeout=PATIENCE) for _ in range(2))
+    client.ask("view", **view(CAMERAS[1], 1))
+    draws.sharp.set()
+    assert client.sharp_frame()[0]["serial"] == 1
+    assert finished == [1]
 
 
 def test_frames_do_not_pile_up_for_a_page_that_shows_none(draws, client):

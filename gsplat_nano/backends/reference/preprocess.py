@@ -12,6 +12,7 @@ from ...geometry.sh import colors_seen_along
 from ...lenses import Lens
 from ...scene import Scene
 from ...support.arrays import Array, row_slices
+from ...support.stopping import stop_if_unwanted
 from ..draws import Draw
 from ..settings import Settings
 from . import close
@@ -83,6 +84,7 @@ def _project(
     draw: Draw, splats: Array, depth: Array, settings: Settings, with_depth: bool
 ) -> Ellipses:
     """Vectors are columns here, so that each coordinate is a contiguous row."""
+    stop_if_unwanted()
     scene, lens, linear = draw.scene, draw.lens, draw.model_to_camera[:, :3]
     position = linear @ scene.local_means.take(splats, axis=0).T + draw.model_to_camera[:, 3:]
     centre, jacobian = lens.linearised(position)

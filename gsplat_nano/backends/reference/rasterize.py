@@ -9,6 +9,7 @@ import numpy as np
 from ... import spec
 from ...lenses import Lens
 from ...support.arrays import Array, row_slices
+from ...support.stopping import stop_if_unwanted
 from ..cuts import COVER_CELL, COVER_SAMPLES, COVER_STRIDE, cover_shape
 from .preprocess import Ellipses
 from .sort import TileLists
@@ -130,6 +131,7 @@ def rasterize(ellipses: Ellipses, lists: TileLists, canvas: Canvas) -> None:
     while len(tiles := tiles[(cursor[tiles] < end[tiles]) & canvas.is_open(tiles)]):
         layers = int(np.clip(_PAIRS_AT_ONCE // len(tiles), *_LAYERS))
         for part in row_slices(len(tiles), _PAIRS_AT_ONCE // layers):
+            stop_if_unwanted()
             group = tiles[part]
             longest = (end[group] - cursor[group]).max()
             slots = cursor[group] + np.arange(min(layers, longest))[:, None]
