@@ -19,6 +19,7 @@ _SIMILARITY_TOLERANCE = 16  # pixels; it must cover parallax too
 _PNP_TOLERANCE = {False: 4, True: 6}  # pixels, by whether the features are on a grid
 _PNP_TRIALS = 1000
 _SHORTLIST, _SHORTLIST_STRIDE, _MOST_SOLVED = 16, 7, 12
+_CONVINCING_INLIERS = 50  # as in ORB-SLAM's relocalisation (Mur-Artal et al. 2015)
 _NEAR = 0.03  # radians, and shares of the depth
 # PnP takes a pinhole, so a distant one stands for an orthographic camera. In widths of the view.
 _TELEPHOTO_DISTANCE = 20
@@ -57,6 +58,7 @@ class Proposal(NamedTuple):
     inliers: int
     pose: Array  # camera to world, for the photograph's lens
     depth: float  # the median of its matches
+    is_convincing: bool  # on a grid, neighbours agree by themselves, so only SIFT can be
 
     def is_near(self, pose: Array) -> bool:
         """So near that tracking would go the same way from both."""
@@ -136,4 +138,5 @@ def _solved(pairing: _Pairing) -> Proposal | None:
     if not np.abs(view_to_face).max() < 1e6 * max(unit, 1):
         return None
     pose = view.camera_to_world @ np.linalg.inv(view_to_face) @ face.world_to_camera
-    return Proposal(len(inliers), pose, unit)
+    is_convincing = not pairing.is_dense and len(inliers) >= _CONVINCING_INLIERS
+    return Proposal(len(inliers), pose, unit, is_convincing)

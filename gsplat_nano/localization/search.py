@@ -1,7 +1,8 @@
 """Searches for a photograph's pose. Each method gives fits one by one, the cheapest first.
 
 A fit that is found but not sure is compared with the other proposals from the same views. After
-that, no slower method is tried.
+that, no slower method is tried. A fit that scores too little for so plain a view is still found if
+many SIFT matches give the same pose.
 """
 
 from __future__ import annotations
@@ -38,6 +39,7 @@ class Search:
         self._renderer, self._tracker, self.time = renderer, tracker, camera.time
         self._camera, self._faces = camera, faces_of(photograph, camera)
         self._starts: list[Array] = []
+        self._unconfirmed: list[Fit] = []
         self._is_found = False
 
     @property
@@ -64,6 +66,14 @@ class Search:
         for proposals in self._proposals(views):
             for proposal in islice(filter(self._is_new, proposals), tries):
                 yield from self._tried(proposal.pose)
+            yield from self._confirmed_by(proposals)
+
+    def _confirmed_by(self, proposals: list[Proposal]) -> Iterator[Fit]:
+        for fit in self._unconfirmed:
+            pose = inverse_pose(fit.world_to_camera)
+            if any(each.is_convincing and each.is_near(pose) for each in proposals):
+                self._is_found = True
+                yield fit._replace(is_found=True)
 
     def _proposals(self, views: Sequence[MapView]) -> Iterator[list[Proposal]]:
         yield propose(self._faces, views, is_dense=False)
@@ -85,6 +95,8 @@ class Search:
         self._starts.append(pose)
         fit = self._tracker.refine(inverse_pose(pose))
         self._is_found |= fit.is_found
+        if fit.is_plausible and not fit.is_found:
+            self._unconfirmed.append(fit)
         return fit
 
     def _has_features(self) -> bool:

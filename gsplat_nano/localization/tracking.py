@@ -38,6 +38,7 @@ class Fit(NamedTuple):
     score: float
     is_found: bool = False
     is_sure: bool = False  # short of that, a similar place may fit better
+    is_plausible: bool = False  # it would be found in a richer view, so other evidence may do
 
 
 def best_of(fits: Iterable[Fit]) -> Fit:
@@ -78,7 +79,8 @@ class Tracker:
         if change >= _SETTLED or alignment.inverse_depth * self._nearest > 1:
             return Fit(world_to_camera, score)
         margin = score - _needed_score(alignment, camera)
-        return Fit(world_to_camera, score, margin >= 0, margin >= _SURE_MARGIN)
+        is_plausible = score >= _LEAST_SCORE and math.isfinite(margin)
+        return Fit(world_to_camera, score, margin >= 0, margin >= _SURE_MARGIN, is_plausible)
 
     def close(self) -> None:
         self._aligner.close()

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import gsplat_nano as gn
-from gsplat_nano.localization import index, search, tracking
+from gsplat_nano.localization import index, proposals, search, tracking
 from gsplat_nano.localization.features import dense_features, sift_features
 from tests.data import REPOSITORY, data_path, data_scene
 from tests.lenses.cameras import cameras
@@ -83,6 +83,14 @@ def test_a_search_is_not_widened_once_a_pose_is_found(localizer, monkeypatch):
     monkeypatch.setattr(search, "draw_views", counted)
     assert_found(localizer.locate(IMAGE, moved(CAMERA, 3)), CAMERA)
     assert len(drawn) == 1
+
+
+def test_sift_matches_confirm_a_pose_that_scores_too_little(localizer, monkeypatch):
+    monkeypatch.setattr(tracking, "_needed_score", lambda *_: 1)
+    assert not localizer.track(IMAGE, moved(CAMERA, 3))
+    assert_found(localizer.locate(IMAGE, moved(CAMERA, 3)), CAMERA)
+    monkeypatch.setattr(proposals, "_CONVINCING_INLIERS", 10_000)
+    assert not localizer.locate(IMAGE, moved(CAMERA, 3))
 
 
 NOISE = np.random.default_rng(0).normal(0, 3, IMAGE.shape)
