@@ -97,7 +97,7 @@ class Corrections:
         self._least_angle = _LEAST_PIXELS / cameras[0].fx
 
         self._world_to_cameras = np.array([camera.world_to_camera for camera in cameras])
-        self._eyes = np.array([cameras[view].position for view in first_views])
+        self._eyes = np.array([cameras[view].position for view in first_views.tolist()])
         self._arms = self._eyes - self._eyes.mean(axis=0)
         points = scene.means[:: len(scene) // _SAMPLED_SPLATS + 1]
         distance = float(np.median(lengths(points - self._eyes[0]))) or 1
