@@ -166,7 +166,7 @@ def write_array(array: Array, path: Path) -> None:
         file.write(content)
 
 
-def encoded(array: Array, suffix: str) -> memoryview:
+def encoded(array: Array, suffix: str) -> bytes:
     from PIL import Image
 
     content = io.BytesIO()
@@ -176,4 +176,4 @@ def encoded(array: Array, suffix: str) -> memoryview:
         exif = Image.Exif()
         exif[_SOFTWARE_TAG] = SIGNATURE
         Image.fromarray(array).save(content, exif=exif.tobytes(), **_ENCODINGS[suffix])
-    return content.getbuffer()
+    return content.getvalue()
