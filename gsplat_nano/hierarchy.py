@@ -39,8 +39,12 @@ class Hierarchy(NamedTuple):
         return self.children[: self.first_child[0]]
 
     def children_of(self, inner: Array) -> Array:
-        """The nodes below these inner nodes, in turn."""
-        starts = self.first_child[inner].astype(np.intp)
-        counts = self.first_child[inner + 1] - starts
-        places = np.repeat(starts + counts - counts.cumsum(), counts) + np.arange(counts.sum())
-        return self.children[places].astype(np.intp)
+        return listed_children(self.first_child, self.children, inner)
+
+
+def listed_children(first_child: Array, children: Array, inner: Array) -> Array:
+    """The nodes below these inner nodes, in turn."""
+    starts = first_child[inner].astype(np.intp)
+    counts = first_child[inner + 1] - starts
+    places = np.repeat(starts + counts - counts.cumsum(), counts) + np.arange(counts.sum())
+    return children[places].astype(np.intp)

@@ -6,7 +6,7 @@ from typing import Iterator, NamedTuple
 
 import numpy as np
 
-from ...hierarchy import MOST_CHILDREN
+from ...hierarchy import MOST_CHILDREN, listed_children
 from ...support.arrays import Array, row_slices
 from ...support.paging import paged_slices, release_pages
 from .stored import Tree, Unreadable
@@ -99,10 +99,7 @@ def _walk(
         if not waiting:
             return
         parents, depth = waiting.pop()
-        starts = tree.first_child[parents].astype(np.intp)
-        counts = tree.first_child[1:][parents] - starts
-        places = np.repeat(starts + counts - np.cumsum(counts), counts)
-        nodes = tree.children[places + np.arange(len(places))].astype(np.intp)
+        nodes = listed_children(tree.first_child, tree.children, parents)
 
 
 def _damage(fault: str) -> Unreadable:
