@@ -13,7 +13,7 @@ import numpy as np
 
 from ..errors import SplatError
 from ..hierarchy import Hierarchy
-from ..scene import Scene, check_scene
+from ..scene import Scene, check_scene, splat_arrays
 from ..support.arrays import Array, read_only
 from ..support.threads import map_in_threads
 from .blocks import spatial_blocks
@@ -110,13 +110,8 @@ class _Forest:
     def __init__(self, scene: Scene, allocate: Allocate) -> None:
         self._splats, self._inner = len(scene), 0
         room = max(len(scene), 1)  # there are fewer inner nodes than leaves
-        shapes: dict[str, tuple[int, ...]] = {
-            "local_means": (3,),
-            "scales": (3,),
-            "quats": (4,),
-            "opacities": (),
-        }
-        shapes.update(appearance=scene.appearance.shape[1:], errors=(), radii=())
+        shapes = {name: values.shape[1:] for name, values in splat_arrays(scene).items()}
+        shapes.update(errors=(), radii=())
         self._values = {name: allocate((room, *row), np.float32) for name, row in shapes.items()}
         self._first_child = allocate((room,), np.uint32)
         self._children = allocate((2 * room,), np.uint32)

@@ -10,7 +10,7 @@ import numpy as np
 from ... import spec
 from ...hierarchy import Hierarchy
 from ...lenses import Lens
-from ...scene import Scene
+from ...scene import Scene, splat_arrays
 from ...support.arrays import Array
 from .. import cuts
 from ..cuts import Choice
@@ -18,7 +18,6 @@ from ..draws import Draw, SceneObject, draws_of
 from ..request import Request
 from ..settings import Settings
 
-_SPLAT_FIELDS = "local_means", "scales", "quats", "opacities", "appearance"
 _TINY = np.finfo(np.float32).tiny
 _TAPS = np.array([1j**turns * (1 + 1j * cuts.TAP_TURN) for turns in range(4)])[:, None]
 
@@ -189,7 +188,7 @@ def _splats_of(scene: Scene, hierarchy: Hierarchy, nodes: Array) -> Scene:
     if len(leaves) == len(scene):
         return scene
     inner = inner - len(scene)
-    fields = {name: _rows(scene, hierarchy, name, leaves, inner) for name in _SPLAT_FIELDS}
+    fields = {name: _rows(scene, hierarchy, name, leaves, inner) for name in splat_arrays(scene)}
     return scene._derive("chose a cut", **fields, extras={})
 
 
