@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from concurrent.futures import CancelledError, Executor, Future, wait
+from concurrent.futures import Executor, Future, wait
 from contextlib import contextmanager, suppress
 from threading import Lock
 from time import perf_counter
@@ -22,6 +22,7 @@ from ..merging.tree import prepare
 from ..renderer import Renderer
 from ..scene import Scene
 from ..support.arrays import ArrayLike
+from ..support.stopping import stop_if_unwanted, while_wanted
 
 DRAFT_FPS = 30
 # About 256x144 pixels and 6,000 splats. Less would show little, so the frame rate falls instead.
@@ -109,18 +110,15 @@ class SceneRenderers:
             self._late_frames = 0
         can_prepare = not (self._preparing or self._scene.hierarchy or self._scene.dynamic)
         if can_prepare and self._late_frames >= _LATE_FRAMES:
-            self._preparing = self._preparer.submit(self._prepare, camera)
+            self._preparing = self._preparer.submit(
+                while_wanted, lambda: not self._is_closed, lambda: self._prepare(camera)
+            )
 
     def _prepare(self, camera: Camera) -> None:
         """Without the memory for it, drafts stay exact."""
-
-        def stop_if_closed(splats: int) -> None:
-            if self._is_closed:
-                raise CancelledError
-
-        with suppress(CancelledError, GpuFullError, MemoryError):
+        with suppress(GpuFullError, MemoryError):
             if fits_prepared(self._scene, self.backend):
-                scene = prepare(self._scene, progress=stop_if_closed)
+                scene = prepare(self._scene, progress=lambda _: stop_if_unwanted())
                 renderer = CutRenderer(scene, self.backend, *self._options)
                 renderer.render(camera)  # its trial frames would hold up a draft
                 self._draft = renderer
