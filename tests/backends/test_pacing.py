@@ -52,6 +52,15 @@ def test_a_scene_with_no_splats_to_spare_gives_up_pixels():
     assert 600 < pacer.reduced(HD).width < 1300
 
 
+@pytest.mark.parametrize("cost", [0.01, 2, 5, 12])
+def test_the_resolution_settles(cost):
+    pacer, widths = Pacer(30, 0), []
+    for _ in range(40):
+        simulate(pacer, 1, cost, most=0, noise=0)
+        widths.append(pacer.reduced(HD).width)
+    assert len(set(widths[-20:])) == 1
+
+
 def test_the_resolution_rises_though_no_splats_are_in_view():
     pacer = Pacer(1, 10**7)
     simulate(pacer, 20, most=0)
