@@ -23,7 +23,15 @@ from .cameras.points import read_points
 from .cameras.reading import CameraFile, read_cameras
 from .cameras.search import holds_dataset, is_colmap_file
 from .cameras.splits import Split, own_split
-from .photographs import decoders, read_mask, read_photograph, resized, shrunk, side_for_views
+from .photographs import (
+    decoders,
+    file_has_alpha,
+    read_mask,
+    read_photograph,
+    resized,
+    shrunk,
+    side_for_views,
+)
 from .resampling import Undistorter, resampled
 from .sources import Address, Source, SourceLike, resolve
 from .surround import shown_masks
@@ -270,8 +278,9 @@ def _fields_of(views: list[View]) -> dict[str, Any]:
 
 
 def _read_views(found: CameraFile, cameras: list[Camera], longest_side: int) -> list[View]:
-    masks = mask_paths(found, [Path(str(camera.image_path)) for camera in cameras])
-    _check_room(cameras, longest_side, bytes_per_pixel=3 + any(masks))
+    photographs = [Path(str(camera.image_path)) for camera in cameras]
+    masks = mask_paths(found, photographs)
+    _check_room(cameras, longest_side, 3 + any(masks) + file_has_alpha(photographs[0]))
     undistorter = Undistorter()
 
     def read(listed: Camera, mask: Path | None) -> View:

@@ -165,6 +165,11 @@ def _decoded(picture: Image.Image, size: tuple[int, int]) -> Image.Image:
     return _on_black(picture).resize(size, Image.Resampling.LANCZOS, box)
 
 
+def file_has_alpha(path: Path) -> bool:
+    with opened(path) as file:
+        return _has_alpha(file)
+
+
 def _has_alpha(picture: Image.Image) -> bool:
     is_keyed = "transparency" in picture.info and not picture.mode.startswith("I")
     return is_keyed or "A" in picture.getbands()

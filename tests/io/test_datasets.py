@@ -177,6 +177,16 @@ def test_refusals(tmp_path, monkeypatch):
         gn.load_dataset(tmp_path)
 
 
+def test_transparency_counts_against_the_free_memory(tmp_path, monkeypatch):
+    datasets.write_colmap(tmp_path)
+    opaque_bytes = sum(image.nbytes for image in gn.load_dataset(tmp_path).images)
+    monkeypatch.setattr(dataset_module, "free_bytes", lambda: opaque_bytes)
+    gn.load_dataset(tmp_path)
+    rewrite(tmp_path, lambda picture: picture.convert("RGBA"))
+    with pytest.raises(gn.SplatError, match="smaller longest_side"):
+        gn.load_dataset(tmp_path)
+
+
 def test_real_folder():
     dataset = gn.load_dataset(data_path("photos/tumbler"), longest_side=400)
     assert repr(dataset) == "<Dataset: 77 photographs, 9,262 points>"
