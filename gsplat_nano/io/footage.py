@@ -12,6 +12,7 @@ from typing import Iterable, Iterator, NamedTuple, Union
 from ..errors import SplatError, SplatWarning
 from ..support.arrays import Array
 from .cameras.entries import is_video
+from .cameras.masks import masks_in
 from .photographs import read_upright
 from .video_frames import Video, probe_video, read_frames
 
@@ -59,6 +60,17 @@ class Footage:
         else:
             for path in self.files:
                 yield Shot(path.name, None, read_upright(path, longest_side))
+
+    def masks(self) -> dict[Path, Path]:
+        """By photograph. masks/ is in its folder, or beside that if it is input/ or images/."""
+        masks = {}
+        for folder in dict.fromkeys(path.parent for path in self.files if not self.is_video):
+            photographs = [path for path in self.files if path.parent == folder]
+            place = folder.absolute()
+            root = place.parent if place.name.lower() in _SUBFOLDERS else place
+            found = masks_in(root, [path.name for path in photographs])
+            masks.update({path: mask for path, mask in zip(photographs, found) if mask})
+        return masks
 
 
 def open_footage(source: FootageLike) -> Footage:

@@ -41,12 +41,16 @@ def _listed(file: Source) -> dict[Path, Path | None]:
 
 
 def _in_folder(camera_file: Source, photographs: list[Path]) -> list[Path | None]:
-    """For images/a/b.jpg: masks/a/b.jpg.png, as COLMAP names it, or else masks/a/b.png."""
     root = Path(os.path.commonpath([path.absolute() for path in [camera_file.path, *photographs]]))
-    if not (folders := [*sized_folders(root, "masks")]):
-        return [None] * len(photographs)
     in_root = [path.absolute().relative_to(root).parts for path in photographs]
     names = ["/".join(parts[1:] if _is_in_images(parts) else parts) for parts in in_root]
+    return masks_in(root, names)
+
+
+def masks_in(root: Path, names: list[str]) -> list[Path | None]:
+    """For a/b.jpg: masks/a/b.jpg.png, as COLMAP names it, or else masks/a/b.png."""
+    if not (folders := [*sized_folders(root, "masks")]):
+        return [None] * len(names)
     as_colmap, plain = (
         find_images(folders, [name + end for name in names]) for end in (".png", "")
     )
@@ -56,7 +60,7 @@ def _in_folder(camera_file: Source, photographs: list[Path]) -> list[Path | None
             f"{folders[0]} holds no mask for these photographs. That of {names[0]} would be "
             f"{names[0]}.png.",
             SplatWarning,
-            stacklevel=6,
+            stacklevel=7,
         )
     return paths
 

@@ -1,7 +1,7 @@
 """Makes a COLMAP dataset from a video or photographs.
 
 pictures.py writes the frames that keyframes.py picks, sfm.py places them, advice.py explains those
-that it could not place, and folder.py keeps the result for next time.
+that it could not place, masks.py adds their masks, and folder.py keeps the result for next time.
 """
 
 from __future__ import annotations
@@ -22,6 +22,7 @@ from ...spec import POSED_FRAMES
 from ...support.arrays import whole_number
 from . import advice
 from .folder import check_folder, fingerprint, finished_record, put_in_place, workspace
+from .masks import update_masks
 from .pictures import StageProgress, write_pictures
 from .sfm import PICTURES, place, require_pycolmap
 
@@ -74,32 +75,27 @@ def estimate_poses(
         name = os.fspath(source) if isinstance(source, (str, os.PathLike)) else "photographs"
         record = {"source": content, "frames": int(frames or POSED_FRAMES)}
         _make_dataset(footage, name, folder, record, progress or (lambda *_: None))
-    if isinstance(source, (str, os.PathLike)):
-        _warn_of_unused_masks(Path(source).expanduser(), folder)
-    return _poses_in(folder, record, is_reused)
+    return _poses_in(folder, footage, record, is_reused)
 
 
 def kept_poses(source: Path, folder: Path, frames: int | None = None) -> EstimatedPoses:
     """For going on from a scene: poses that are found again come in other coordinates."""
-    if not (record := finished_record(folder, fingerprint(open_footage(source)), frames)):
+    footage = open_footage(source)
+    if not (record := finished_record(folder, fingerprint(footage), frames)):
         raise SplatError(
             f"{folder} does not hold the poses of {source} as it is now, and new poses would not "
             "fit the scene to start from. Give the dataset that the scene was trained on."
         )
-    return _poses_in(folder, record, is_reused=True)
+    return _poses_in(folder, footage, record, is_reused=True)
 
 
-def _warn_of_unused_masks(source: Path, folder: Path) -> None:
-    masks = (source.parent if source.name in ("images", "input") else source) / "masks"
-    if masks.is_dir() and not (folder / "masks").exists():
-        remedy = f"To train with them, copy that folder into {folder}."
-        warnings.warn(f"The masks in {masks} are not used. {remedy}", SplatWarning, stacklevel=3)
-
-
-def _poses_in(folder: Path, record: dict[str, Any], is_reused: bool) -> EstimatedPoses:
+def _poses_in(
+    folder: Path, footage: Footage, record: dict[str, Any], is_reused: bool
+) -> EstimatedPoses:
     for warning in record["warnings"]:
         warnings.warn(warning, SplatWarning, stacklevel=3)
     cameras = read_cameras(folder.absolute(), as_dataset=True).cameras
+    update_masks(footage, cameras, folder)
     return EstimatedPoses(folder, cameras, record["unplaced"], record["error"], is_reused)
 
 

@@ -24,6 +24,7 @@ from ...support.files import atomic_write, sha256_of
 
 RECORD = "gsplat-nano.json"
 PARTS = ("images", "sparse")  # in the order that they are put in place
+MASKS = "masks"  # has a record of its own, since it changes without the rest
 _WORKSPACE = ".gsplat-nano-partial"
 
 
@@ -96,6 +97,30 @@ def put_in_place(work: Path, folder: Path, record: dict[str, Any]) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.move(str(file), target)
     _write_record(folder, {**record, "files": digests})
+
+
+def masks_source(folder: Path) -> dict[str, str]:
+    """What the masks that we wrote were made from."""
+    return dict(_read_record(folder / MASKS).get("source", {}))
+
+
+def has_own_masks(folder: Path) -> bool:
+    ours = _read_record(folder / MASKS).get("files", [])
+    return any(f.name != RECORD and not _is_among(f, ours) for f in _files_in(folder / MASKS))
+
+
+@contextmanager
+def replacing_masks(folder: Path, source: dict[str, str]) -> Iterator[Path]:
+    """An empty folder to write them in. The old ones stay until the block has ended well."""
+    with workspace(folder) as work:
+        new = work / MASKS
+        new.mkdir()
+        yield new
+        _write_record(new, {"source": source, "files": [sha256_of(f) for f in _files_in(new)]})
+        with suppress(FileNotFoundError):
+            (folder / MASKS).rename(work / "old")
+        if source:
+            new.rename(folder / MASKS)
 
 
 @contextmanager

@@ -56,16 +56,18 @@ def write_pictures(
         frames = (_write(folder, index, shot, None) for index, shot in shots)
         return list(_reported(frames, _SAVING, len(names), progress))
 
-    files = _photograph_files(footage, most, progress)
+    file_names = names_of(footage.files)
+    chosen = _chosen_photographs(footage, most, progress)
 
-    def write(index: int, name: str) -> Picture:
-        shot = Shot(name, None, read_upright(files[index], MAX_PANEL, keep_alpha=_is_png(name)))
-        return _write(folder, index, shot, files[index])
+    def write(index: int, place: int) -> Picture:
+        name, file = file_names[place], footage.files[place]
+        shot = Shot(name, None, read_upright(file, MAX_PANEL, keep_alpha=_is_png(name)))
+        return _write(folder, index, shot, file)
 
     with decoders() as pool:
-        photographs: Any = pool.map(write, count(), _names_of(files))
+        photographs: Any = pool.map(write, count(), chosen)
         with closing(photographs):  # which cancels the rest, after an error or Ctrl-C
-            return list(_reported(photographs, _SAVING, len(files), progress))
+            return list(_reported(photographs, _SAVING, len(chosen), progress))
 
 
 def _write(folder: Path, index: int, shot: Shot, original: Path | None) -> Picture:
@@ -99,11 +101,10 @@ def _frames(video: Video, names: dict[float, str]) -> Iterator[Shot]:
             yield Shot(f"{name}.jpg", timestamp, image)
 
 
-def _photograph_files(footage: Footage, most: int, progress: StageProgress) -> list[Path]:
+def _chosen_photographs(footage: Footage, most: int, progress: StageProgress) -> list[int]:
     if footage.count <= most:
-        return footage.files
-    measures = survey(shot.image for shot in _small_shots(footage, progress))
-    return [footage.files[index] for index in keyframes(measures, most)]
+        return list(range(footage.count))
+    return list(keyframes(survey(shot.image for shot in _small_shots(footage, progress)), most))
 
 
 def _small_shots(footage: Footage, progress: StageProgress) -> Iterator[Shot]:
@@ -118,7 +119,7 @@ def _reported(
         progress(stage, done, max(done, total))
 
 
-def _names_of(files: list[Path]) -> list[str]:
+def names_of(files: list[Path]) -> list[str]:
     """Each photograph's own where possible, so that users can tell which is which."""
     names: dict[str, str] = {}
     for file in files:

@@ -60,7 +60,10 @@ class FakeColmap:
     def __call__(self, pictures, work, progress):
         self.runs.append(pictures)
         placed = [p for i, p in enumerate(pictures) if i not in (*self.left_out, *self.apart)]
-        cameras = [replace(c, name=p.name) for c, p in zip(datasets.cameras(len(placed)), placed)]
+        cameras = [
+            replace(camera, name=picture.name, width=picture.lens.width, height=picture.lens.height)
+            for camera, picture in zip(datasets.cameras(len(placed)), placed)
+        ]
         if placed:
             files.write_colmap(work / "sparse/0", cameras, ".bin")
         apart = [pictures[index].file for index in self.apart]

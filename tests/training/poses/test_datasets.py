@@ -64,13 +64,76 @@ def test_a_png_keeps_its_transparency(colmap, photos):
     assert (gn.load_dataset(estimate_poses(photos, "set")).alphas[-1] == 51).all()
 
 
-def test_masks_that_the_dataset_lacks_are_named(colmap, photos, recwarn):
-    (photos / "masks").mkdir()
-    with pytest.warns(gn.SplatWarning, match="copy that folder into set"):
+def save_mask(path, black_columns):
+    Path(path).parent.mkdir(exist_ok=True)
+    Image.fromarray(np.tile(np.arange(160) >= black_columns, (120, 1))).save(path)
+
+
+def ignored_pixels(source):
+    """In the last photograph."""
+    masks = gn.load_dataset(estimate_poses(source, "set")).given_masks
+    return 0 if masks is None else int((~masks[-1]).sum())
+
+
+@pytest.mark.parametrize(
+    ("name", "mask"), [("z.jpg", "z.jpg.png"), ("z.jpg", "z.png"), ("z.tif", "z.png")]
+)
+@pytest.mark.parametrize("subfolder", ["", "input", "images"])
+def test_masks_beside_the_photographs_are_used(colmap, photos, subfolder, name, mask):
+    Image.fromarray(pan(0)).save(photos / name)
+    shutil.copytree(photos, Path("capture", subfolder))
+    save_mask(f"capture/masks/{mask}", 10)
+    assert ignored_pixels("capture") == ignored_pixels(Path("capture", subfolder)) == 1200
+
+
+def test_a_mask_turns_with_its_photograph(colmap, photos):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    for path in photos.iterdir():
+        Image.fromarray(pan(0)).save(path, exif=exif)
+    save_mask(photos / "masks/4.png", 10)
+    mask = gn.load_dataset(estimate_poses(photos, "set")).given_masks[-1]
+    assert mask.shape == (160, 120) and not mask[:10].any() and mask[10:].all()
+
+
+def test_masks_change_without_new_poses(colmap, photos):
+    Image.fromarray(pan(0)).save(photos / "z.jpg")
+    assert ignored_pixels(photos) == 0
+    for columns in 10, 0, 20:
+        save_mask(photos / "masks/z.png", columns)
+        assert ignored_pixels(photos) == 120 * columns
+    shutil.rmtree(photos / "masks")
+    assert ignored_pixels(photos) == 0 and len(colmap.runs) == 1
+
+
+def test_a_mask_that_was_changed_in_the_dataset_stays(colmap, photos):
+    Image.fromarray(pan(0)).save(photos / "z.jpg")
+    save_mask(photos / "masks/z.png", 10)
+    estimate_poses(photos, "set")
+    save_mask("set/masks/z.jpg.png", 30)
+    assert ignored_pixels(photos) == 3600
+    save_mask(photos / "masks/z.png", 20)
+    with pytest.warns(gn.SplatWarning, match="masks of yours"):
+        assert ignored_pixels(photos) == 3600
+
+
+def test_a_bad_mask_leaves_the_dataset_as_it_was(colmap, photos):
+    Image.fromarray(pan(0)).save(photos / "z.jpg")
+    save_mask(photos / "masks/z.png", 10)
+    estimate_poses(photos, "set")
+    before = contents("set")
+    Image.new("L", (50, 50)).save(photos / "masks/z.png")
+    with pytest.raises(gn.SplatError, match=r"z\.png is 50x50"):
         estimate_poses(photos, "set")
-    shutil.copytree(photos / "masks", "set/masks")
-    assert estimate_poses(photos, "set").is_reused
-    assert not [each for each in recwarn if each.category is gn.SplatWarning]
+    assert contents("set") == before
+
+
+def test_masks_stay_as_they_are_in_a_dataset_made_round_them(colmap, photos):
+    Image.fromarray(pan(0)).save(photos / "z.jpg")
+    shutil.copytree(photos, "set/input")
+    save_mask("set/masks/z.png", 10)
+    before = contents("set/masks")
+    assert ignored_pixels("set/input") == 1200 and contents("set/masks") == before
 
 
 def test_colmap_is_not_shown_what_is_transparent(colmap, photos):
