@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import warnings
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Iterable, Iterator, NamedTuple, Union
@@ -63,11 +64,14 @@ class Footage:
 
     def masks(self) -> dict[Path, Path]:
         """By photograph. masks/ is in its folder, or beside that if it is input/ or images/."""
+        if self.is_video:
+            return {}
+        by_folder = defaultdict(list)
+        for path in self.files:
+            by_folder[path.parent.absolute()].append(path)
         masks = {}
-        for folder in dict.fromkeys(path.parent for path in self.files if not self.is_video):
-            photographs = [path for path in self.files if path.parent == folder]
-            place = folder.absolute()
-            root = place.parent if place.name.lower() in _SUBFOLDERS else place
+        for folder, photographs in by_folder.items():
+            root = folder.parent if folder.name.lower() in _SUBFOLDERS else folder
             found = masks_in(root, [path.name for path in photographs])
             masks.update({path: mask for path, mask in zip(photographs, found) if mask})
         return masks
