@@ -266,6 +266,13 @@ def camera_list(cameras: Iterable[Camera]) -> list[Camera]:
     return listed
 
 
+def check_image(camera: Camera, image: Array) -> None:
+    if image.shape != (camera.height, camera.width, 3) or image.dtype != np.uint8:
+        raise SplatError(
+            f"{camera} needs a uint8 RGB image of its own size, not {image.dtype} of {image.shape}."
+        )
+
+
 def _coefficients(distortion: ArrayLike, lens: str) -> tuple[float, ...] | None:
     """Padded to the shortest length that OpenCV takes, and None for a lens with no distortion."""
     given = np.array(distortion, object)

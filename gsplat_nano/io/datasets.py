@@ -12,7 +12,7 @@ from typing import Any, Callable, NamedTuple
 
 import numpy as np
 
-from ..camera import Camera
+from ..camera import Camera, check_image
 from ..errors import SplatError, SplatWarning
 from ..spec import PHOTOGRAPH_SIDE
 from ..support.arrays import Array, whole_number
@@ -57,14 +57,6 @@ class View(NamedTuple):
     @property
     def is_hidden(self) -> bool:
         return self.mask is not None and not self.mask.any()
-
-    def check_image(self) -> None:
-        camera, image = self.camera, self.image
-        if image.shape != (camera.height, camera.width, 3) or image.dtype != "uint8":
-            raise SplatError(
-                f"{camera} needs a uint8 RGB image of its own size, not {image.dtype} of "
-                f"{image.shape}."
-            )
 
     def changed(self, camera: Camera, change: Callable[[Array], Array]) -> View:
         """With the same change made to each of its pictures."""
@@ -130,7 +122,7 @@ class Dataset:
         """For each photograph, None, or a small boolean picture that is false on its surround."""
         for view in dataset_views(self):
             if view.camera.projection.is_curved:
-                view.check_image()
+                check_image(view.camera, view.image)
         return shown_masks(self.cameras, self.images)
 
     def split(self) -> tuple[Dataset, Dataset]:

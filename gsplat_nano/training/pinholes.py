@@ -10,7 +10,7 @@ import numpy as np
 
 from ..backends.cuda.constants import MAX_PANEL
 from ..backends.cuda.optimizer import Target
-from ..camera import Camera
+from ..camera import Camera, check_image
 from ..errors import SplatError
 from ..io.datasets import Dataset, dataset_views
 from ..io.photographs import resized, shrunk
@@ -29,8 +29,8 @@ def pinhole_views(dataset: Dataset) -> PinholeViews:
     by_lens: dict[object, tuple[Camera, list[Camera]]] = {}
     plans = []  # for each photograph, its camera and its views, with the camera at the origin
     for photograph, surround in zip(dataset_views(dataset), dataset.surrounds):
-        photograph.check_image()
         camera = photograph.camera
+        check_image(camera, photograph.image)
         key = camera.lens, astuple(camera.projection)
         if key not in by_lens:
             unposed = camera.with_pose(np.eye(4))

@@ -7,8 +7,7 @@ from typing import Any, Iterable, NamedTuple, Sequence
 
 import numpy as np
 
-from ...camera import Camera
-from ...errors import SplatError
+from ...camera import Camera, check_image
 from ...geometry.sh import coefficient_count, dc_of_color
 from ...scene import Scene
 from ...support.arrays import Array
@@ -66,10 +65,7 @@ class Optimizer:
     def _upload(self, view: int, camera: Camera, target: Target | Array) -> dict[str, int]:
         """Gives the addresses, by their fields in a STEP."""
         target = target if isinstance(target, Target) else Target(target)
-        if target.image.shape != (camera.height, camera.width, 3) or target.image.dtype != np.uint8:
-            raise SplatError(
-                f"{camera} needs a uint8 RGB image of its own size, not {target.image.shape}."
-            )
+        check_image(camera, target.image)
         addresses = {}
         for field, plane in zip(("photo", "alpha", "mask"), target):
             if plane is not None:
