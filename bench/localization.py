@@ -16,7 +16,7 @@ from tests.gpu import has_gpu
 SPLATS = 50_000
 DRAWN = "showroom", "garden"
 TUNED_ON = *DRAWN, "tumbler"
-REAL = "desk", "mouse", "fox"  # not tuned on, though the mouse has been looked at
+REAL = "desk", "mouse", "fox", "bonsai", "toy"  # not tuned on, though the mouse has been looked at
 # As splat-transform merged them, which blurs them far more than `simplify` on a GPU does.
 BLURRED = "showroom-50k", "garden-50k", "flowers-50k"
 

@@ -9,6 +9,7 @@ import pytest
 
 import gsplat_nano as gn
 from bench.frames import scene_named, views, with_sh
+from bench.playbot import playbot
 from bench.small_board import host_bytes
 from tests.agreement import assert_same_picture
 from tests.backends.scenes import camera, moving_scene, overlapping, panel_count
@@ -22,7 +23,18 @@ CALLS = (
     lambda renderer, cam, time: [renderer.render(cam, time, np.float32)],
     lambda renderer, cam, time: renderer.render_rgbd(cam, time),
     lambda renderer, cam, time: renderer.render_rgbd(cam, time, "expected"),
+    lambda renderer, cam, time: renderer.render_batch(cam, [cam.camera_to_world] * 3, time=time)[
+        :2
+    ],
 )
+LENSES = (
+    {"distortion": (-0.1, 0.02, 0.001, 0)},
+    {"lens": "fisheye"},
+    {"lens": "equirectangular"},
+    {"lens": "orthographic"},
+)
+LENS_SHARE = 0.05  # each new lens works out its pixels' rays on the CPU
+PACED_FRAMES = 100  # in a round
 
 
 def random_shot(rng, stages):
@@ -33,8 +45,19 @@ def random_shot(rng, stages):
     pose[:3, 3] += rng.normal(0, 0.1, 3)
     width, height = rng.integers(1, 2500 if rng.random() < 0.005 else 400, 2).tolist()
     focal = max(width, height) * rng.uniform(0.5, 2)
-    cam = gn.Camera(width, height, focal, focal).with_pose(pose)
+    lens = rng.choice(LENSES) if rng.random() < LENS_SHARE else {}
+    cam = gn.Camera(width, height, focal, focal, **lens).with_pose(pose)
     return stage, rng.choice(CALLS), cam, rng.random()
+
+
+def pace_and_track(scene, cameras, rng):
+    """These depend on the clock or on the order of sums, so only their memory is checked."""
+    with gn.Renderer(scene, "cuda", fps=3000) as renderer:
+        for cam in rng.choice(cameras, PACED_FRAMES):
+            renderer.render(cam)
+    with gn.Localizer(scene, backend="cuda") as localizer:
+        for cam in cameras[:4]:
+            localizer.track(localizer.renderer.render(cam), cam)
 
 
 def test_100_000_frames_repeat_exactly_in_flat_memory(cupy, report):
@@ -44,8 +67,9 @@ def test_100_000_frames_repeat_exactly_in_flat_memory(cupy, report):
         (scene_named("showroom-50k"), views("showroom", kind="eval"), 20_000_000),
         (with_sh(scene_named("flowers-50k")), views("flowers", kind="eval"), None),
         (moving_scene(20_000), [camera()], None),
+        ([scene_named("showroom-50k"), playbot()], views("showroom", kind="eval"), None),
     ]
-    rng = np.random.default_rng(0)
+    rng, prepared = np.random.default_rng(0), gn.prepare(scene_named("showroom"))
     shots = [random_shot(rng, stages) for _ in range(SHOTS)]
     digests, memory = {}, []
     for _ in range(ROUNDS):
@@ -54,6 +78,7 @@ def test_100_000_frames_repeat_exactly_in_flat_memory(cupy, report):
             stage, call, cam, time = shots[index]
             digest = [*map(zlib.crc32, call(renderers[stage], cam, time))]
             assert digests.setdefault(index, digest) == digest, shots[index]
+        pace_and_track(prepared, views("showroom", kind="eval"), rng)
         free, total = cupy.cuda.Device().mem_info
         memory.append((host_bytes(), total - free))
         for renderer in renderers:
