@@ -29,6 +29,7 @@ class Schedule(NamedTuple):
     sh_warmup_until: float  # the SH degree rises until then, so that geometry is learned first
     grow_until: float  # the budget is filled by then
     densify_until: float
+    decay_until: float = 0  # opacity decays until then, and the rest of the run restores detail
     splits_near_less: bool = False
 
     def with_area_penalty(self, penalty: float) -> Schedule:
@@ -57,6 +58,7 @@ class Schedule(NamedTuple):
             color_lr=first.color_lr * other_factor,
             sh_lr=first.sh_lr * other_factor,
             largest_scale=scene.radius,
+            opacity_decay=first.opacity_decay if done < self.decay_until else 0,
             floater_depth=_FLOATER_DEPTH * depths.nearest if done < self.densify_until else 0,
             split_depth=depths.median if self.splits_near_less else 0,
             sh_terms=coefficient_count(degree),
@@ -71,6 +73,7 @@ FROM_POINTS = Schedule(
         squared_weight=3,
         ssim_weight=0.3,
         opacity_penalty=0.1,
+        opacity_decay=0.1,
         centre_pixel_lr=0.25,
         centre_size_lr=0.04,
         rotation_lr=5e-3,
@@ -86,11 +89,12 @@ FROM_POINTS = Schedule(
     sh_warmup_until=0.35,
     grow_until=0.4,
     densify_until=0.8,
+    decay_until=0.55,
     splits_near_less=True,
 )
 
-# For going on from a scene that is fitted already. It needs its whole SH from the first step, and
-# its centres start at the learning rate at which FROM_POINTS leaves them.
+# For going on from a scene that is fitted already. It needs its whole SH from the first step, its
+# centres start at the learning rate at which FROM_POINTS leaves them, and its opacity has decayed.
 FROM_A_SCENE = FROM_POINTS._replace(
     first=FROM_POINTS.first._replace(
         centre_pixel_lr=FROM_POINTS.first.centre_pixel_lr * FROM_POINTS.centre_lr_decay,
@@ -98,6 +102,7 @@ FROM_A_SCENE = FROM_POINTS._replace(
     ),
     centre_lr_decay=1,
     sh_warmup_until=0,
+    decay_until=0,
 )
 
 # For distillation. Renders are exactly consistent, so the loss is mostly L2. The start is already

@@ -91,8 +91,9 @@ extern "C" __global__ void __launch_bounds__(OPTIMIZE_BLOCK, 3)
   const float3 move = adam.step(0, grad.centre + color_gradient.centre(), centre_lr);
   body.scale = grown(body.scale, adam.step(3, grad.log_scale, step.scale_lr), step.largest_scale);
   body.rotation = turned(body.rotation, adam.step(6, grad.rotation, step.rotation_lr));
-  const float odds = opacity / (1 - opacity) *
-                     __expf(adam.step(9, grad_logit, step.opacity_lr) - floater_fade(p.z, step));
+  const float fade = opacity_decay(step) + floater_fade(p.z, step);
+  const float odds =
+      opacity / (1 - opacity) * __expf(adam.step(9, grad_logit, step.opacity_lr) - fade);
   body.opacity = odds / (1 + odds);
   store(buffers, splat, centre + move, body);
 }

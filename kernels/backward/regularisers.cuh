@@ -20,6 +20,12 @@ __device__ inline float opacity_penalty_gradient(float opacity, float penalty) {
   return penalty * opacity;
 }
 
+// Opacity decay (Han et al. 2024). Adam's steps are the gradient's mean over its RMS, so a splat
+// only holds its own if the views agree that it is needed. Returns what to take off the logit.
+__device__ inline float opacity_decay(const Step& step) {
+  return step.opacity_lr * step.opacity_decay;
+}
+
 // Floaters gather just before the cameras. Returns what to take off the logit of the opacity.
 __device__ inline float floater_fade(float depth, const Step& step) {
   return depth < step.floater_depth ? step.floater_fade : 0;

@@ -103,6 +103,30 @@ def test_only_what_is_nearer_than_the_floater_depth_fades():
     np.testing.assert_allclose(logit(found.opacities) - logit(0.6), [-0.75, 0], atol=1e-3)
 
 
+def test_opacity_decays_by_a_share_of_its_learning_rate():
+    """The splat is as black as the photograph, so the error has no opinion."""
+    scene = splats([[0, 0, 3]], 0.3, 0.6, 0)
+    found = after([step(opacity_decay=0.2, opacity_lr=0.5)] * 3, scene)
+    assert logit(found.opacities[0]) - logit(0.6) == pytest.approx(-0.3, abs=1e-3)
+
+
+@pytest.mark.parametrize("do_views_agree", [True, False])
+def test_opacity_decay_fades_what_the_views_disagree_on(do_views_agree):
+    """Either way, the splat's opacity is the mean of those that the two photographs show."""
+    shown = (0.4, 0.4) if do_views_agree else (0, 0.8)
+    photos = [draw(splats([[0, 0, 3]], 0.3, opacity), CAMERA) for opacity in shown]
+    first = step(squared_weight=1, opacity_lr=0.1, opacity_decay=FROM_POINTS.first.opacity_decay)
+
+    def opacity_after(decay_until):
+        schedule = FROM_POINTS._replace(first=first, decay_until=decay_until)
+        start = splats([[0, 0, 3]], 0.3, 0.4)
+        return fit(start, [CAMERA] * 2, photos, splats=1, steps=200, schedule=schedule).opacities[0]
+
+    lost = opacity_after(0) - opacity_after(1)
+    assert abs(lost) < 0.01 if do_views_agree else lost > 0.03
+    assert opacity_after(FROM_POINTS.decay_until) == pytest.approx(0.4, abs=0.015)
+
+
 def test_fitting_with_a_price_on_area_gives_smaller_splats():
     def size(penalty):
         schedule = REFINING.with_area_penalty(penalty)

@@ -235,6 +235,7 @@ class Step(NamedTuple):
     color_lr: float = 0
     sh_lr: float = 0
     largest_scale: float = 0
+    opacity_decay: float = 0  # as a share of opacity_lr
     floater_depth: float = 0  # what is nearer than this fades
     floater_fade: float = 0
     split_depth: float = 0  # what is nearer than this is less likely to be split
