@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 
 import gsplat_nano as gn
+from gsplat_nano.backends.cuda.structs import SplatKind, record_structs
 from gsplat_nano.backends.pacing import Pacer
 from gsplat_nano.backends.reference.enlarge import enlarged
 from gsplat_nano.backends.request import Request
+from gsplat_nano.io.scenes.prepared import node_gpu_bytes
 from gsplat_nano.quality.metrics import psnr
 from tests.data import data_path, data_scene
 from tests.lenses.cameras import cameras
@@ -307,3 +309,22 @@ def test_an_unhurried_frame_is_full_and_leaves_the_pace_alone(paced, most_splats
     assert renderer.stats.splats < 1.3 * before.splats
     settled(renderer, camera)  # the last one's cover was the full frame's
     assert renderer.stats.splats == pytest.approx(before.splats, rel=0.1)
+
+
+@pytest.mark.parametrize(("radius", "beyond"), [(2e-9, 0.1), (5e8, 10)])
+def test_a_gpu_draws_any_radius_within_its_limits_and_refuses_others(
+    cuda, paced_on, radius, beyond
+):
+    def of_radius(radius):
+        return walls().transformed(gn.transform_matrix(scale=radius / walls().radius))
+
+    scene = of_radius(radius)
+    assert psnr(paced_on(cuda, scene, 1e6).render(CAMERA), exact(scene).render(CAMERA)) > 48
+    with pytest.raises(gn.SplatError, match="radius"):
+        paced_on(cuda, of_radius(radius * beyond), 1e6)
+
+
+@pytest.mark.parametrize("sh_degree", range(4))
+def test_the_loader_knows_what_a_node_takes_on_a_gpu(sh_degree):
+    records = record_structs(SplatKind(sh_degree, dynamic=False, is_cut=True))
+    assert node_gpu_bytes(sh_degree) == sum(struct.size for struct in records.values())

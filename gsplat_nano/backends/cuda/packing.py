@@ -6,6 +6,7 @@ from typing import Any, Mapping
 
 import numpy as np
 
+from ...errors import SplatError
 from ...hierarchy import Hierarchy
 from ...scene import Scene
 from ...support.arrays import Array, row_slices
@@ -18,6 +19,7 @@ from .structs import SplatKind
 _SPLATS_AT_ONCE = 64 * PREPROCESS_SPLATS
 _NODES_AT_ONCE = 256 * PREPROCESS_SPLATS
 _NULL = np.uint64(0)
+_LEAST_RADIUS, _MOST_RADIUS = 1e-9, 1e9  # of a scene whose nodes fit the codes of nodes.cuh
 
 
 def pack_splats(
@@ -42,6 +44,11 @@ def pack_nodes(
     """Fills a record for each node of the scene's hierarchy, in the order of its `children`."""
     hierarchy = scene.hierarchy
     assert hierarchy is not None
+    if scene.radius and not _LEAST_RADIUS <= scene.radius <= _MOST_RADIUS:
+        raise SplatError(
+            f"With fps, a GPU draws scenes whose radius is from {_LEAST_RADIUS:g} to "
+            f"{_MOST_RADIUS:g}, not {scene.radius:g}. Scale the scene with `transformed` first."
+        )
     places = np.empty(len(hierarchy.children), np.uint32)
     for rows in paged_slices(hierarchy.children, size=_NODES_AT_ONCE):
         places[hierarchy.children[rows]] = np.arange(rows.start, rows.stop, dtype=np.uint32)

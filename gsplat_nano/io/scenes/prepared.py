@@ -9,7 +9,6 @@ from typing import Iterator
 
 import numpy as np
 
-from ...geometry.sh import coefficient_count
 from ...hierarchy import Hierarchy
 from ...scene import Scene, splat_arrays
 from ...support import memory
@@ -19,14 +18,14 @@ from .assemble import adopt, assemble
 from .comments import parse
 from .stored import SHARE_OF_MEMORY, Batch, Levels, Stored, Tree, UnusableLevels
 
-# Bytes a node, and bytes for each of its SH coefficients. A board's GPU shares the memory.
-_ON_THE_GPU = (30, 6)
-_IN_THE_SCENE = (54, 12)
+# The bytes of a node, at each SH degree. A board's GPU shares the memory.
+_ON_THE_GPU = 36, 60, 92, 124
+_IN_THE_SCENE = 66, 102, 162, 246
 
 
 def node_gpu_bytes(sh_degree: int) -> int:
     """What `Renderer(fps=...)` holds for each splat and each inner node."""
-    return _node_bytes(_ON_THE_GPU, sh_degree)
+    return _ON_THE_GPU[sh_degree]
 
 
 def assemble_prepared(
@@ -38,7 +37,7 @@ def assemble_prepared(
     if is_as_stored and (scene := _mapped(stored, levels, source)):
         return scene, None
 
-    node_bytes = node_gpu_bytes(degree) + copies * _node_bytes(_IN_THE_SCENE, degree)
+    node_bytes = node_gpu_bytes(degree) + copies * _IN_THE_SCENE[degree]
     most_nodes = min(node_count, SHARE_OF_MEMORY * memory.free_bytes() / node_bytes)
     tree = levels.read_tree()
     height = trees.checked_height(tree, stored.count)
@@ -52,10 +51,6 @@ def assemble_prepared(
     scene = _every_row(stored, source, degree, copies)
     nodes = _every_row(inner, source, degree, copies) if inner.count else scene[:0]
     return _joined(scene, nodes, tree, height), stored.reduction
-
-
-def _node_bytes(costs: tuple[int, int], degree: int) -> int:
-    return costs[0] + costs[1] * coefficient_count(degree)
 
 
 def _mapped(stored: Stored, levels: Levels, source: str) -> Scene | None:

@@ -303,7 +303,7 @@ def test_a_scene_shows_its_levels():
     assert PREPARED.summary()["hierarchy"] == {
         "inner_nodes": len(tree.errors),
         "height": tree.height,
-        "gpu_memory_bytes": (36 + 3 * 6) * len(tree.children),
+        "gpu_memory_bytes": 60 * len(tree.children),
     }
 
 
