@@ -9,8 +9,9 @@ from typing import Iterator
 from ...errors import SplatError
 from ..sources import Address, resolve
 from ..sources.folder import Folder
-from .entries import absolute, read_json
+from .entries import absolute
 from .image_paths import find_images, path_inside
+from .nerfstudio import transforms_in
 from .search import dataset_root, is_colmap_file
 
 _FRAME_KEYS = ("file_path", "mask_path", "depth_file_path")
@@ -42,10 +43,7 @@ def listed_files(source: Path) -> Iterator[Path]:
 
 
 def _transforms(file: Path) -> dict | None:
-    """The content of a transforms.json, under any name."""
     if file.suffix.lower() == ".json" and file.is_file():
         with suppress(SplatError):
-            meta = read_json(resolve(file))
-            if isinstance(meta, dict) and isinstance(meta.get("frames"), list):
-                return meta
+            return transforms_in(resolve(file))
     return None

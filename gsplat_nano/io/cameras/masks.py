@@ -8,9 +8,8 @@ from pathlib import Path
 
 from ...errors import SplatWarning
 from ..sources import Source, resolve
-from .entries import read_json
 from .image_paths import find_images, sized_folders
-from .nerfstudio import listed_masks
+from .nerfstudio import listed_masks, transforms_in
 from .reading import CameraFile
 from .search import is_colmap_file
 from .splits import held_out_file
@@ -36,8 +35,8 @@ def mask_paths(dataset: CameraFile, photographs: list[Path]) -> list[Path | None
 
 
 def _listed(file: Source) -> dict[Path, Path | None]:
-    meta = None if is_colmap_file(file.address) else read_json(file)
-    return listed_masks(file, meta) if isinstance(meta, dict) and "frames" in meta else {}
+    meta = None if is_colmap_file(file.address) else transforms_in(file)
+    return listed_masks(file, meta) if meta else {}
 
 
 def _in_folder(camera_file: Source, photographs: list[Path]) -> list[Path | None]:

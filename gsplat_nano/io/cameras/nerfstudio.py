@@ -25,6 +25,7 @@ from .entries import (
     check_count,
     local_folder,
     read_each,
+    read_json,
     refuse_lens,
     rigid,
     with_times,
@@ -52,6 +53,12 @@ _NGP_KEYS = ("aabb_scale", "sharpness")
 
 # What nerfstudio did to COLMAP's axes before it began to record that.
 _UNRECORDED_TRANSFORM = [[0, 1, 0, 0], [1, 0, 0, 0], [0, 0, -1, 0]]
+
+
+def transforms_in(source: Source) -> Entry | None:
+    """The content of a JSON file if it is a transforms.json, under any name."""
+    meta = read_json(source)
+    return meta if isinstance(meta, dict) and isinstance(meta.get("frames"), list) else None
 
 
 def read_transforms(source: Source, meta: Entry) -> list[Camera]:

@@ -9,7 +9,7 @@ from ...camera import Camera
 from ...errors import SplatError
 from ..sources import Address
 from ..sources.folder import Folder
-from .entries import read_json
+from .nerfstudio import transforms_in
 from .reading import CameraFile, moved, read_cameras
 from .search import is_colmap_file
 
@@ -49,8 +49,7 @@ def _own_file(dataset: CameraFile) -> Split | None:
 
 def _listed_inside(dataset: CameraFile) -> Split | None:
     """nerfstudio's test_filenames, val_filenames and train_filenames."""
-    meta = read_json(dataset.file)
-    if not (isinstance(meta, dict) and "frames" in meta):
+    if not (meta := transforms_in(dataset.file)):
         return None
     keys = [key for key in (f"{part}_filenames" for part in _HELD_OUT) if meta.get(key)]
     if not keys:
