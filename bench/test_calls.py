@@ -21,7 +21,7 @@ mark("start")
 import gsplat_nano as gn; gn.load, gn.Renderer, gn.find_cameras; mark("imports")
 scene = gn.load(sys.argv[1]); mark("load")
 cam = gn.find_cameras(scene, 1)[0]; mark("find_view")
-from gsplat_nano.backends.cuda.device import Device; Device(); mark("start_CUDA"
+from gsplat_nano.backends.cuda.device import Device; Device(); mark("start_CUDA")
 renderer = gn.Renderer(scene, "cuda"); mark("Renderer")
 renderer.render(cam); mark("frame")
 print(json.dumps(marks))
