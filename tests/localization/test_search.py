@@ -28,7 +28,7 @@ def test_from_a_rough_guess(localizer, name):
     camera = placed(LENSES[name])
     image, guess = (
         photograph(camera),
-        moved(camera, {"panorama": 60, "orthographic": 35}.get(name, 22)),
+        moved(camera, {"panorama": 90, "orthographic": 35}.get(name, 22)),
     )
     assert not localizer.track(image, guess)
     assert_found(localizer.locate(image, guess), camera)
