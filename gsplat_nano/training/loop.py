@@ -20,7 +20,7 @@ from ..spec import MIN_ALPHA
 from ..support.arrays import Array
 from .corrections import Corrections
 from .densification import densify
-from .schedules import Schedule, ViewDepths
+from .schedules import Schedule
 from .start import depths_in_view
 
 Progress = Callable[[int], object]  # called with the number of steps since the last call
@@ -60,7 +60,7 @@ def fit(
     between_densifications = min(
         max(_STEPS_BETWEEN_DENSIFICATIONS, len(cameras)), steps // _FEWEST_DENSIFICATIONS + 1
     )
-    depths = [_view_depths(scene, camera) for camera in cameras]
+    nearest_depths = [_nearest_depth(scene, camera) for camera in cameras]
     corrections = Corrections(scene, cameras, photographs, steps) if photographs else None
     with closing(Optimizer(_padded_to_budget(scene, splats), cameras, targets)) as optimizer:
         try:
@@ -76,7 +76,7 @@ def fit(
                     densify(optimizer, max(1, rounds_left))
                 if corrections and corrections.is_due(count):
                     corrections.update(optimizer, done)
-                step = schedule.step_at(done, scene, depths[view])
+                step = schedule.step_at(done, scene, nearest_depths[view])
                 optimizer.step(view, step, bool(corrections and corrections.is_learning))
                 if progress:
                     progress(1)
@@ -85,9 +85,10 @@ def fit(
         return _learned(optimizer)
 
 
-def _view_depths(scene: Scene, camera: Camera) -> ViewDepths:
+def _nearest_depth(scene: Scene, camera: Camera) -> float:
+    """Of the splats in view, but for a few strays. Zero if there are none."""
     depths = depths_in_view(scene.means[:: len(scene) // 5000 + 1], camera)
-    return ViewDepths(*np.percentile(depths, [1, 50]).tolist()) if len(depths) else ViewDepths()
+    return float(np.percentile(depths, 1)) if len(depths) else 0
 
 
 def _padded_to_budget(scene: Scene, splats: int) -> Scene:

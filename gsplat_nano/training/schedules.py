@@ -9,14 +9,7 @@ from ..geometry.sh import coefficient_count
 from ..scene import Scene
 from ..spec import MAX_SH_DEGREE
 
-_FLOATER_DEPTH = 0.7  # of the nearest of the first splats
-
-
-class ViewDepths(NamedTuple):
-    """Of the first splats, in one view. Zero if it shows none."""
-
-    nearest: float = 0  # but for a few strays
-    median: float = 0
+_FLOATER_DEPTH = 0.6  # of the nearest of the first splats
 
 
 class Schedule(NamedTuple):
@@ -30,12 +23,11 @@ class Schedule(NamedTuple):
     grow_until: float  # the budget is filled by then
     densify_until: float
     decay_until: float = 0  # opacity decays until then, and the rest of the run restores detail
-    splits_near_less: bool = False
 
     def with_area_penalty(self, penalty: float) -> Schedule:
         return self._replace(first=self.first._replace(area_penalty=penalty))
 
-    def step_at(self, done: float, scene: Scene, depths: ViewDepths) -> Step:
+    def step_at(self, done: float, scene: Scene, nearest_depth: float) -> Step:
         first, cooldown_factor = (
             self.first,
             1 if done <= 1 - self.cooldown else (1 - done) / self.cooldown,
@@ -59,8 +51,7 @@ class Schedule(NamedTuple):
             sh_lr=first.sh_lr * other_factor,
             largest_scale=scene.radius,
             opacity_decay=first.opacity_decay if done < self.decay_until else 0,
-            floater_depth=_FLOATER_DEPTH * depths.nearest if done < self.densify_until else 0,
-            split_depth=depths.median if self.splits_near_less else 0,
+            floater_depth=_FLOATER_DEPTH * nearest_depth if done < self.densify_until else 0,
             sh_terms=coefficient_count(degree),
         )
 
@@ -73,24 +64,24 @@ FROM_POINTS = Schedule(
         squared_weight=3,
         ssim_weight=0.3,
         opacity_penalty=0.1,
-        opacity_decay=0.1,
+        opacity_decay=0.14,
+        error_emphasis=1,
         centre_pixel_lr=0.25,
         centre_size_lr=0.04,
-        rotation_lr=5e-3,
-        scale_lr=2e-2,
-        opacity_lr=3e-2,
+        rotation_lr=8e-3,
+        scale_lr=3e-2,
+        opacity_lr=3.5e-2,
         color_lr=1.3e-3,
-        sh_lr=8e-4,
+        sh_lr=1e-3,
         floater_fade=0.016,
     ),
     centre_lr_decay=0.14,
-    lr_decay=0.7,
+    lr_decay=0.8,
     cooldown=0.15,
-    sh_warmup_until=0.35,
-    grow_until=0.4,
+    sh_warmup_until=0.3,
+    grow_until=0.3,
     densify_until=0.8,
     decay_until=0.55,
-    splits_near_less=True,
 )
 
 # For going on from a scene that is fitted already. It needs its whole SH from the first step, its

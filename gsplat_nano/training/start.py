@@ -1,4 +1,4 @@
-"""Initialises the splats for training, from structure-from-motion points, by stereo, or a scene.
+"""Initialises the splats for training, from structure-from-motion points and stereo, or a scene.
 
 As in 3DGS (Kerbl et al. 2023), a new one is isotropic, and sized by its three nearest neighbours.
 """
@@ -6,7 +6,6 @@ As in 3DGS (Kerbl et al. 2023), a new one is isotropic, and sized by its three n
 from __future__ import annotations
 
 import warnings
-from functools import partial
 
 import numpy as np
 
@@ -14,29 +13,26 @@ from ..camera import Camera
 from ..errors import SplatError, SplatWarning
 from ..extras import describe_extras
 from ..geometry.sh import coefficient_count, dc_of_color
-from ..io.datasets import Dataset, dataset_views
-from ..io.photographs import resized, shrunk
+from ..io.datasets import Dataset
 from ..provenance import Provenance
 from ..scene import Scene
 from ..spec import MAX_SH_DEGREE
-from ..support.arrays import Array, evenly_spaced, lengths
-from .stereo import needs_splats, stereo_points
+from ..support.arrays import Array, lengths
+from .stereo import stereo_points
 
 _OPACITY = 0.1
 _NEIGHBOURS = 3
 # Sigma over the distance to the neighbours. Large splats also cover regions that have no points.
-_OVERLAP = 1.7
+_OVERLAP = 2
 _FEWEST_POINTS = 100  # fewer than this say little about where the scene is
 _MOST_POINTS = 20_000  # that are added by stereo, or looked at in a check
-_LEAST_COVERED = 0.5
-_CELLS, _COVERED_VIEWS = 8, 8
 
 
 def first_splats(dataset: Dataset, splats: int, swept_photographs: int = 16) -> Scene:
     """A faint, round splat at each point. They take at most half of the budget.
 
-    If the dataset's own points leave most of the pictures bare, or it has none, more are found by
-    stereo in `swept_photographs` of its photographs.
+    Structure from motion misses whole objects, such as plain or shiny ones. So stereo in
+    `swept_photographs` of the photographs adds to the dataset's own points.
     """
     from scipy.spatial import cKDTree
 
@@ -46,13 +42,12 @@ def first_splats(dataset: Dataset, splats: int, swept_photographs: int = 16) -> 
         points = colors = np.empty((0, 3))
     else:
         _warn_if_unseen(dataset, points, "the dataset's points")
-    most, is_bare = max(1, splats // 2), _covered_share(dataset, points) < _LEAST_COVERED
-    picked = rng.permutation(len(points))[:most]
-    points, colors = points[picked], colors[picked]
-    if is_bare and len(points) < most:
-        found, found_colors = stereo_points(dataset, extent, swept_photographs)
-        added = rng.permutation(len(found))[: min(most - len(points), _MOST_POINTS)]
-        points, colors = np.vstack([points, found[added]]), np.vstack([colors, found_colors[added]])
+    most = max(1, splats // 2)
+    found, found_colors = stereo_points(dataset, extent, swept_photographs)
+    added = rng.permutation(len(found))[: min(max(most - len(points), most // 2), _MOST_POINTS)]
+    picked = rng.permutation(len(points))[: most - len(added)]
+    points = np.vstack([points[picked], found[added]])
+    colors = np.vstack([colors[picked], found_colors[added]])
 
     if any(camera.projection.is_radial for camera in dataset.cameras):
         # Wide cameras stand inside the scene, and their axes need not point at anything.
@@ -112,20 +107,6 @@ def _warn_if_unseen(dataset: Dataset, points: Array, what: str) -> None:
             SplatWarning,
             stacklevel=4,
         )
-
-
-def _covered_share(dataset: Dataset, points: Array) -> float:
-    """Of the cells of a coarse grid that need splats all over, those that have points in them."""
-    is_covered: list[bool] = []
-    for view in evenly_spaced(dataset_views(dataset), _COVERED_VIEWS):
-        grid = view.camera.resized(_CELLS, _CELLS)
-        pixels = grid.project(points[:: len(points) // _MOST_POINTS + 1])
-        x, y = pixels[np.isfinite(pixels).all(axis=1)].T
-        counts, *_ = np.histogram2d(y, x, _CELLS, [(0, _CELLS)] * 2)
-        small = shrunk(view.camera, _CELLS**2)
-        is_needed = needs_splats(view.changed(small, partial(resized, camera=small)))
-        is_covered.extend(counts[resized(is_needed, grid)] > 0)
-    return float(np.mean(is_covered) if is_covered else len(points) > 0)
 
 
 def depths_in_view(points: Array, camera: Camera) -> Array:

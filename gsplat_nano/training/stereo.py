@@ -1,4 +1,4 @@
-"""Finds points for a dataset that has few or none, by plane-sweep stereo on thumbnails.
+"""Finds points on a dataset's surfaces, by plane-sweep stereo on thumbnails.
 
 Each pixel of a few photographs is tried at many depths, and takes the one at which its window
 correlates best with the nearby photographs. The lenses do the projecting, so any lens will do.
@@ -57,7 +57,7 @@ def stereo_points(dataset: Dataset, distance: float, photographs: int) -> tuple[
         for shown in view.mask, shown_pixels(large.projection, dataset.surrounds[index]):
             if shown is not None:
                 grey[~shown] = np.nan
-        return _Thumbnail(large, view.image, grey, np.isfinite(grey) & needs_splats(view))
+        return _Thumbnail(large, view.image, grey, np.isfinite(grey) & _needs_splats(view))
 
     def sweep(index: int) -> _Points:
         others = [thumbnail(each, _OVERSAMPLING) for each in _neighbours(dataset, index, distance)]
@@ -69,7 +69,7 @@ def stereo_points(dataset: Dataset, distance: float, photographs: int) -> tuple[
     return positions[kept], colors[kept]
 
 
-def needs_splats(view: View) -> Array:
+def _needs_splats(view: View) -> Array:
     """The pixels that an empty scene, which is drawn black, would get wrong."""
     is_solid = view.image.max(axis=2) > _BLACK if view.alpha is None else view.alpha > 127
     return is_solid if view.mask is None else is_solid & view.mask

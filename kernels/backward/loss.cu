@@ -126,7 +126,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
       {grad_mean, grad_square, grad_product}};
 }
 
-// Writes the gradient by red, green and blue, padded to one load, and sums that by the gains.
+// Writes the gradient by red, green and blue, and how much the pixel counts towards a split. Sums
+// the gradient by the gains.
 extern "C" __global__ void __launch_bounds__(BLOCK)
     loss_backward(const Frame* frame, const Step* step, const Values<3>* moment_gradients,
                   const Totals* counters, float4* gradients) {
@@ -134,7 +135,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
   if (blockIdx.x >= pictures.tiles()) return;
   const int left = pictures.left_of(blockIdx.x), top = pictures.top_of(blockIdx.x);
   const int column = left + threadIdx.x % LOSS_TILE, row = top + threadIdx.x / LOSS_TILE;
-  float gradient[3];
+  float gradient[3], squared_error = 1e-6f;
   Values<3> grad_gains = {};
 #pragma unroll
   for (int channel = 0; channel < 3; channel++) {
@@ -154,11 +155,13 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
         (step->l1_weight * sign + 2 * step->squared_weight * gap - step->ssim_weight * grad_ssim) *
         (1.0f / 3);
     if (sample.is_ignored) grad_drawn = 0;
+    squared_error += gap * gap;
     gradient[channel] = grad_drawn * pictures.gains[channel];
     grad_gains.of[channel] = grad_drawn * sample.unexposed;
   }
+  const float emphasis = __powf(squared_error, 0.5f * step->error_emphasis);
   if (pictures.has(column, row))
-    gradients[row * pictures.width + column] = {gradient[0], gradient[1], gradient[2], 0};
+    gradients[row * pictures.width + column] = {gradient[0], gradient[1], gradient[2], emphasis};
   if (!step->view_gradient || must_be_redrawn(*frame, *counters)) return;
   const float sum = block_sums(grad_gains);
   if (threadIdx.x < 3) atomicAdd(&step->view_gradient->gains.x + threadIdx.x, sum);

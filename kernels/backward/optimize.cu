@@ -78,7 +78,7 @@ extern "C" __global__ void __launch_bounds__(OPTIMIZE_BLOCK, 3)
             grad_logit * grad_logit <
         1e36f))
     return;
-  buffers.abs_gradients[splat] += sums.abs_gradient * split_weight(p.z, step);
+  buffers.abs_gradients[splat] += sums.abs_gradient;
 
   const Adam adam({buffers.moments, splat, splats}, ++buffers.step_counts[splat]);
   ColorGradient color_gradient(sums, ellipse, in_model_axes(p, draw));

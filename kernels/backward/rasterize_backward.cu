@@ -5,12 +5,13 @@
 
 struct PixelTrace {
   float3 gradient;  // of the loss, by the pixel's colour
+  float emphasis;   // how much the pixel counts towards a split
   float transmittance;
   float behind;  // the colour still to come, dotted with the gradient
 
   __device__ PixelTrace(const float* image, const float4* gradients, uint index, bool exists) {
     float4 loaded = exists ? gradients[index] : float4{0, 0, 0, 0};
-    gradient = {loaded.x, loaded.y, loaded.z}, transmittance = 1;
+    gradient = {loaded.x, loaded.y, loaded.z}, emphasis = loaded.w, transmittance = 1;
     const float* rgb = &image[exists ? 3 * index : 0];
     behind = shade({rgb[0] - MID_GREY, rgb[1] - MID_GREY, rgb[2] - MID_GREY});
   }
@@ -31,7 +32,7 @@ struct PixelTrace {
     sums.color.x += weight * gradient.x, sums.color.y += weight * gradient.y,
         sums.color.z += weight * gradient.z;
     sums.weight += weight;
-    sums.abs_gradient += fabsf(e.a * hu) + fabsf(e.b * hu + fabsf(e.c) * hv);
+    sums.abs_gradient += emphasis * (fabsf(e.a * hu) + fabsf(e.b * hu + fabsf(e.c) * hv));
   }
 };
 

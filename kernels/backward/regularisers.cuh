@@ -30,10 +30,3 @@ __device__ inline float opacity_decay(const Step& step) {
 __device__ inline float floater_fade(float depth, const Step& step) {
   return depth < step.floater_depth ? step.floater_fade : 0;
 }
-
-// A splat near a camera has a large gradient because it covers many pixels. Splitting it for that
-// makes more floaters.
-__device__ inline float split_weight(float depth, const Step& step) {
-  const float ratio = depth < step.split_depth ? depth / step.split_depth : 1;
-  return ratio * ratio;
-}

@@ -3,7 +3,7 @@
 extern "C" __global__ void __launch_bounds__(OPTIMIZE_BLOCK)
     split(const TrainingBuffers buffers, uint splats, const uint2* source_and_target, uint count) {
   // The children together look much as the parent did, and a little fainter.
-  constexpr float OFFSET = 0.6f, ALONG = 0.7f, ACROSS = 0.9f, FADE = 0.6f;
+  constexpr float OFFSET = 0.75f, ALONG = 0.7f, ACROSS = 0.9f, FADE = 0.7f;
   // Their gradients are smaller than the parent's, whose moments would hold their steps back.
   constexpr float MOMENTS_KEPT = 0.2f;
   const uint i = blockIdx.x * OPTIMIZE_BLOCK + threadIdx.x;

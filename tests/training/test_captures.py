@@ -163,9 +163,12 @@ def test_without_points_the_first_splats_lie_on_the_surface(lens):
     assert np.mean(np.abs(scene.means[:, 2] - 2) < 0.3) > 0.9
 
 
-@pytest.mark.parametrize(("reach", "count"), [(0.5, 5000), (4, 4000)])
-def test_points_are_added_only_if_the_datasets_leave_the_pictures_bare(reach, count):
-    points = np.random.default_rng(0).uniform((-reach, -reach, 2), (reach, reach, 2), (4000, 3))
+@pytest.mark.parametrize("count", [1000, 20_000])
+def test_stereo_finds_what_the_datasets_points_missed(count):
+    """They fill the pictures, but lie behind the wall."""
+    points = np.random.default_rng(0).uniform((-9, -9, 6), (9, 9, 6), (count, 3))
     wall = photographed_wall(gn.Camera(80, 60, 40, 40))
     dataset = replace(wall, points=points, point_colors=np.ones_like(points))
-    assert len(first_splats(dataset, 10_000)) == count
+    depths = first_splats(dataset, 10_000).means[:, 2]
+    assert np.count_nonzero(depths == 6) == min(count, 2500)
+    assert np.count_nonzero(np.abs(depths - 2) < 0.3) > 2000

@@ -179,10 +179,10 @@ def test_the_children_of_a_split_carry_on_from_the_parent():
         for _ in range(5):
             optimizer.step(0, adam.step(5, 0.1))
         optimizer.split(np.array([0]), np.array([1]))
-        adam.opacity, adam.mean, adam.square = 0.6 * adam.opacity, adam.mean / 5, adam.square / 25
+        adam.opacity, adam.mean, adam.square = 0.7 * adam.opacity, adam.mean / 5, adam.square / 25
         optimizer.step(0, adam.step(1, 0.5))
         children = optimizer.scene()
-    np.testing.assert_allclose(children.means, [[0, -0.24, 3], [0, 0.24, 3]], atol=1e-5)
+    np.testing.assert_allclose(children.means, [[0, -0.3, 3], [0, 0.3, 3]], atol=1e-5)
     np.testing.assert_allclose(children.scales, [[0.18, 0.28, 0.09]] * 2, rtol=1e-4)
     np.testing.assert_allclose(children.colors, [[0.9, 0.5, 0.1]] * 2, atol=1e-4)
     np.testing.assert_allclose(children.opacities, adam.opacity, atol=3e-4)
@@ -251,13 +251,17 @@ def test_pulls_add_up_until_they_are_taken():
     np.testing.assert_allclose(pulls, np.array([1, 3, 0]) * pulls[0], rtol=1e-4)
 
 
-def test_a_near_splat_counts_less_towards_a_split():
+@pytest.mark.parametrize("power", [0, 0.5, 1])
+def test_a_pull_counts_by_a_power_of_the_error(power):
+    """The L1 loss's gradient is the same for an error twice as large."""
     pulls = []
-    for split_depth in (2, 6):
-        with closing(Optimizer(BALL, [CAMERA], [BLACK])) as optimizer:
-            optimizer.step(0, step(squared_weight=1, split_depth=split_depth))
+    for level in (100, 200):
+        with closing(
+            Optimizer(splats(BALL.means, 0.3, 0.6, 0.003), [CAMERA], [BLACK + level])
+        ) as optimizer:
+            optimizer.step(0, step(l1_weight=1, error_emphasis=power))
             pulls.append(optimizer.take_abs_gradients()[0][0])
-    assert pulls[0] == pytest.approx(4 * pulls[1], rel=1e-3)
+    assert pulls[1] == pytest.approx(2**power * pulls[0], rel=0.01)
 
 
 def pulls_after_a_step(optimizer):

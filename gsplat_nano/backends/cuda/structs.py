@@ -238,7 +238,7 @@ class Step(NamedTuple):
     opacity_decay: float = 0  # as a share of opacity_lr
     floater_depth: float = 0  # what is nearer than this fades
     floater_fade: float = 0
-    split_depth: float = 0  # what is nearer than this is less likely to be split
+    error_emphasis: float = 0  # in `abs_gradient`, a pixel counts by this power of its error
     least_weight: float = 0  # a splat that shows in fewer pixels than this is left alone
     sh_terms: float = 0  # how many are being learned so far
 
