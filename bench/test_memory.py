@@ -10,7 +10,7 @@ import gsplat_nano as gn
 from bench.frames import scene_named, views, with_sh
 from bench.small_board import FREE_BYTES
 from tests.data import REPOSITORY
-from tests.viewer.client import connected, view
+from tests.viewer.client import connected, heed_ctrl_c, view
 
 # 200 pictures of the demo scene at 854x480.
 TRAINING = """
@@ -28,7 +28,9 @@ print(1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, peak[0])
 
 def python(*arguments):
     command = [sys.executable, *arguments]
-    return subprocess.Popen(command, cwd=REPOSITORY, stdout=subprocess.PIPE, text=True)
+    return subprocess.Popen(
+        command, cwd=REPOSITORY, stdout=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c
+    )
 
 
 def last_numbers(process):

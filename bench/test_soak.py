@@ -34,6 +34,7 @@ LENSES = (
     {"lens": "orthographic"},
 )
 LENS_SHARE = 0.05  # each new lens works out its pixels' rays on the CPU
+TIGHT_BUDGET = 32_000_000  # on an H100, a little more than a panorama of 50,000 splats needs
 PACED_FRAMES = 100  # in a round
 
 
@@ -64,7 +65,7 @@ def test_100_000_frames_repeat_exactly_in_flat_memory(cupy, report):
     stages = [
         (scene_named("garden"), views("garden", kind="eval"), None),
         (scene_named("showroom-50k"), views("showroom", kind="eval"), None),
-        (scene_named("showroom-50k"), views("showroom", kind="eval"), 20_000_000),
+        (scene_named("showroom-50k"), views("showroom", kind="eval"), TIGHT_BUDGET),
         (with_sh(scene_named("flowers-50k")), views("flowers", kind="eval"), None),
         (moving_scene(20_000), [camera()], None),
         ([scene_named("showroom-50k"), playbot()], views("showroom", kind="eval"), None),

@@ -13,7 +13,7 @@ from tests.agreement import psnr
 from tests.cli.test_render import run
 from tests.data import REPOSITORY
 from tests.io.cameras import files
-from tests.viewer.client import PATIENCE, connected, pixels, view, viewers_renderer
+from tests.viewer.client import PATIENCE, connected, heed_ctrl_c, pixels, view, viewers_renderer
 from tests.views.shapes import cloud
 
 
@@ -33,9 +33,7 @@ def viewing(*arguments):
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: signal.signal(
-            signal.SIGINT, signal.SIG_DFL
-        ),  # background jobs ignore it
+        preexec_fn=heed_ctrl_c,
     ) as process:
         try:
             yield process, process.stdout.readline().split()[1]

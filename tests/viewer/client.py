@@ -2,6 +2,7 @@
 
 import io
 import json
+import signal
 from contextlib import closing, contextmanager
 
 import numpy as np
@@ -43,6 +44,11 @@ def pixels(file):
 def view(camera, serial=0, **fields):
     defaults = {"scene": 0, "mode": "color", "time": 0, "camera": camera_fields(camera)}
     return {"serial": serial, **defaults, **fields}
+
+
+def heed_ctrl_c():
+    """A `preexec_fn` for a viewer's process. The children of a background job ignore SIGINT."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 class Client:
