@@ -5,7 +5,7 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.5.1"
+__version__ = "0.5.2"
 
 # Each name is imported at first use, because the board's CPU is slow. Type checkers and editors
 # read the first branch instead. tests/test_public_api.py keeps the two in step.

@@ -1,8 +1,9 @@
 """Densification within a fixed budget of splats.
 
 Each transparent splat is replaced by splitting one of those with the largest absolute screen-space
-gradient (as in AbsGS, Ye et al. 2024). 3DGS-MCMC (Kheradmand et al. 2024) also relocates
-transparent splats within a budget, but it samples their destinations by opacity.
+gradient (as in AbsGS, Ye et al. 2024), in which a step may count the pixels by their error.
+3DGS-MCMC (Kheradmand et al. 2024) also relocates transparent splats within a budget, but it
+samples their destinations by opacity.
 """
 
 from __future__ import annotations
