@@ -17,7 +17,7 @@ from ..io.datasets import Dataset
 from ..provenance import Provenance
 from ..scene import Scene
 from ..spec import MAX_SH_DEGREE
-from ..support.arrays import Array, lengths
+from ..support.arrays import Array, evenly_spaced, lengths
 from .stereo import stereo_points
 
 _OPACITY = 0.1
@@ -26,6 +26,8 @@ _NEIGHBOURS = 3
 _OVERLAP = 2
 _FEWEST_POINTS = 100  # fewer than this say little about where the scene is
 _MOST_POINTS = 20_000  # that are added by stereo, or looked at in a check
+_MOST_DISTANCE = 1.5  # that stereo expects, over the points' median depth
+_SAMPLED_VIEWS = 16
 
 
 def first_splats(dataset: Dataset, splats: int, swept_photographs: int = 16) -> Scene:
@@ -43,7 +45,9 @@ def first_splats(dataset: Dataset, splats: int, swept_photographs: int = 16) -> 
     else:
         _warn_if_unseen(dataset, points, "the dataset's points")
     most = max(1, splats // 2)
-    found, found_colors = stereo_points(dataset, extent, swept_photographs)
+    # On a long walk or flight, the cameras spread much further than they see.
+    distance = min(extent, _MOST_DISTANCE * _median_depth(dataset, points))
+    found, found_colors = stereo_points(dataset, distance, swept_photographs)
     added = rng.permutation(len(found))[: min(max(most - len(points), most // 2), _MOST_POINTS)]
     picked = rng.permutation(len(points))[: most - len(added)]
     points = np.vstack([points[picked], found[added]])
@@ -107,6 +111,14 @@ def _warn_if_unseen(dataset: Dataset, points: Array, what: str) -> None:
             SplatWarning,
             stacklevel=4,
         )
+
+
+def _median_depth(dataset: Dataset, points: Array) -> float:
+    """Infinite if no point is in view."""
+    cameras = evenly_spaced(dataset.cameras, _SAMPLED_VIEWS)
+    sample = points[:: len(points) // _MOST_POINTS + 1]
+    depths = np.concatenate([depths_in_view(sample, camera) for camera in cameras])
+    return float(np.median(depths)) if len(depths) else np.inf
 
 
 def depths_in_view(points: Array, camera: Camera) -> Array:

@@ -145,12 +145,12 @@ def test_alpha_and_mask_go_through_each_lens(lens):
     assert 0.2 < np.mean([target.mask.mean() for target in targets]) < 0.8
 
 
-def photographed_wall(lens):
+def photographed_wall(lens, eyes=None):
     """It has a pattern and lies at z = 2. The cameras face it as they move along it."""
     rng = np.random.default_rng(0)
     pattern, views, images = rng.integers(0, 256, (64, 64, 3), np.uint8), [], []
     rays = lens.projection.rays(lens.projection.pixel_centres())
-    for eye in rng.uniform((-1.5, -1.5, 0), (1.5, 1.5, 0), (12, 3)):
+    for eye in rng.uniform((-1.5, -1.5, 0), (1.5, 1.5, 0), (12, 3)) if eyes is None else eyes:
         x, y = np.floor(3 * (eye[:2, None] + 2 * rays[:2] / rays[2].clip(0.2))).astype(int) % 64
         views.append(lens.with_pose(pose(eye, (0, 0, 0))))
         images.append(pattern[y, x].reshape(lens.height, lens.width, 3))
@@ -172,3 +172,12 @@ def test_stereo_finds_what_the_datasets_points_missed(count):
     depths = first_splats(dataset, 10_000).means[:, 2]
     assert np.count_nonzero(depths == 6) == min(count, 2500)
     assert np.count_nonzero(np.abs(depths - 2) < 0.3) > 2000
+
+
+def test_on_a_long_walk_stereo_looks_as_far_as_the_points_are():
+    """The cameras' spread is then no guide to the depth."""
+    eyes = np.linspace((-40, 0, 0), (40, 0, 0), 160)
+    points = np.random.default_rng(0).uniform((-42, -2, 2), (42, 2, 2), (500, 3))
+    wall = photographed_wall(gn.Camera(80, 60, 40, 40), eyes)
+    scene = first_splats(replace(wall, points=points, point_colors=np.ones_like(points)), 10_000)
+    assert np.mean(np.abs(scene.means[:, 2] - 2) < 0.3) > 0.9
