@@ -18,7 +18,7 @@ from ..provenance import Provenance
 from ..scene import Scene
 from ..spec import MAX_SH_DEGREE
 from ..support.arrays import Array, evenly_spaced, lengths
-from .stereo import stereo_points
+from .stereo import scouted_depth, stereo_points
 
 _OPACITY = 0.1
 _NEIGHBOURS = 3
@@ -28,13 +28,14 @@ _FEWEST_POINTS = 100  # fewer than this say little about where the scene is
 _MOST_POINTS = 20_000  # that are added by stereo, or looked at in a check
 _MOST_DISTANCE = 1.5  # that stereo expects, over the points' median depth
 _SAMPLED_VIEWS = 16
+_FEWEST_SWEPT = 16  # photographs
 
 
-def first_splats(dataset: Dataset, splats: int, swept_photographs: int = 16) -> Scene:
+def first_splats(dataset: Dataset, splats: int, most_swept: int = 1000) -> Scene:
     """A faint, round splat at each point. They take at most half of the budget.
 
     Structure from motion misses whole objects, such as plain or shiny ones. So stereo in
-    `swept_photographs` of the photographs adds to the dataset's own points.
+    up to `most_swept` of the photographs adds to the dataset's own points.
     """
     from scipy.spatial import cKDTree
 
@@ -42,12 +43,15 @@ def first_splats(dataset: Dataset, splats: int, swept_photographs: int = 16) -> 
     points, colors = dataset.points, dataset.point_colors
     if points is None or colors is None or len(points) < _FEWEST_POINTS:
         points = colors = np.empty((0, 3))
+        depth = scouted_depth(dataset, extent, most_swept)
     else:
         _warn_if_unseen(dataset, points, "the dataset's points")
+        depth = _median_depth(dataset, points)
     most = max(1, splats // 2)
     # On a long walk or flight, the cameras spread much further than they see.
-    distance = min(extent, _MOST_DISTANCE * _median_depth(dataset, points))
-    found, found_colors = stereo_points(dataset, distance, swept_photographs)
+    distance = min(extent, _MOST_DISTANCE * depth)
+    swept = min(max(_FEWEST_SWEPT, _places_visited(dataset, distance)), most_swept)
+    found, found_colors = stereo_points(dataset, distance, swept)
     added = rng.permutation(len(found))[: min(max(most - len(points), most // 2), _MOST_POINTS)]
     picked = rng.permutation(len(points))[: most - len(added)]
     points = np.vstack([points[picked], found[added]])
@@ -119,6 +123,12 @@ def _median_depth(dataset: Dataset, points: Array) -> float:
     sample = points[:: len(points) // _MOST_POINTS + 1]
     depths = np.concatenate([depths_in_view(sample, camera) for camera in cameras])
     return float(np.median(depths)) if len(depths) else np.inf
+
+
+def _places_visited(dataset: Dataset, side: float) -> int:
+    """The cubes that hold a camera. Each needs splats: a view that sees none learns nothing."""
+    eyes = np.array([camera.position for camera in dataset.cameras])
+    return len(np.unique(np.floor((eyes - eyes.mean(axis=0)) / side), axis=0))
 
 
 def depths_in_view(points: Array, camera: Camera) -> Array:

@@ -27,12 +27,20 @@ _BLACK = 4  # of 255
 _NOISE = 2  # levels of 255; a window that varies less than this correlates with nothing
 _BEST_BASELINE = 0.2  # as a share of the viewing distance, like the depths
 _DEPTHS = 1 / np.linspace(1 / 0.3, 1 / 10, 48)
+_KEPT_THUMBNAILS = 80  # each takes 0.6 MB
+_SCOUTED_PHOTOGRAPHS = 3
+_SCOUTED_DISTANCES = 1 / 3 ** np.arange(5)  # as shares of the furthest
+_NEARLY_BEST = 0.9
 
 
 class _Points(NamedTuple):
     positions: Array
     colors: Array
+    depths: Array  # in the photograph that each is from
     scores: Array  # the mean correlation: 1 is certain, and 0 is a guess
+
+    def only(self, kept: Array) -> _Points:
+        return _Points(*(column[kept] for column in self))
 
 
 class _Thumbnail(NamedTuple):
@@ -44,9 +52,23 @@ class _Thumbnail(NamedTuple):
 
 def stereo_points(dataset: Dataset, distance: float, photographs: int) -> tuple[Array, Array]:
     """Positions and colours, from that many photographs. `distance` is about that of the scene."""
+    found = _surest_points(dataset, distance, photographs)
+    return found.positions, found.colors
+
+
+def scouted_depth(dataset: Dataset, furthest: float, most_photographs: int) -> float:
+    """The scene's median depth in a few photographs. It may be far short of `furthest`."""
+    photographs = min(_SCOUTED_PHOTOGRAPHS, most_photographs)
+    tries = [_surest_points(dataset, furthest * each, photographs) for each in _SCOUTED_DISTANCES]
+    scores = np.array([np.median(each.scores) for each in tries])
+    # A shorter baseline correlates a little better, even when it is too short to show depth.
+    return float(np.median(tries[np.argmax(scores >= _NEARLY_BEST * scores.max())].depths))
+
+
+def _surest_points(dataset: Dataset, distance: float, photographs: int) -> _Points:
     views = dataset_views(dataset)
 
-    @lru_cache(maxsize=None)
+    @lru_cache(maxsize=_KEPT_THUMBNAILS)
     def thumbnail(index: int, oversampling: int = 1) -> _Thumbnail:
         view = views[index]
         small = shrunk(view.camera, _SIDE)
@@ -64,9 +86,8 @@ def stereo_points(dataset: Dataset, distance: float, photographs: int) -> tuple[
         return _swept(thumbnail(index), others, distance)
 
     swept = evenly_spaced(range(len(dataset)), photographs)
-    positions, colors, scores = map(np.concatenate, zip(*map_in_threads(sweep, zip(swept))))
-    kept = scores >= np.quantile(scores, 1 - _KEPT_SHARE)
-    return positions[kept], colors[kept]
+    found = _Points(*map(np.concatenate, zip(*map_in_threads(sweep, zip(swept)))))
+    return found.only(found.scores >= np.quantile(found.scores, 1 - _KEPT_SHARE))
 
 
 def _needs_splats(view: View) -> Array:
@@ -99,9 +120,10 @@ def _swept(own: _Thumbnail, others: list[_Thumbnail], distance: float) -> _Point
     # Where the photographs have no opinion, the depth is near the usual one.
     guesses = np.random.default_rng(0).normal(0.1, 0.4, own.grey.size)
     best = (scores - 0.02 * np.abs(np.log(_DEPTHS)[:, None] - guesses)).argmax(axis=0)
-    positions = camera.position + distance * _DEPTHS[best, None] * rays
-    kept = own.is_solid.ravel() if own.is_solid.any() else np.ones(len(rays), bool)
-    return _Points(positions[kept], own.colors.reshape(-1, 3)[kept] / 255, scores.max(axis=0)[kept])
+    depths = distance * _DEPTHS[best]
+    positions = camera.position + depths[:, None] * rays
+    found = _Points(positions, own.colors.reshape(-1, 3) / 255, depths, scores.max(axis=0))
+    return found.only(own.is_solid.ravel()) if own.is_solid.any() else found
 
 
 def _seen_by(thumbnail: _Thumbnail, eye: Array, rays: Array, depths: Array) -> Array:

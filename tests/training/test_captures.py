@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 import gsplat_nano as gn
 from gsplat_nano.backends.cuda.optimizer import Optimizer
 from gsplat_nano.training.pinholes import pinhole_views
-from gsplat_nano.training.start import first_splats
+from gsplat_nano.training.start import depths_in_view, first_splats
 from gsplat_nano.views.geometry import cap_directions
 from tests.backends.scenes import pose, splats
 from tests.io.cameras import files
@@ -174,10 +174,13 @@ def test_stereo_finds_what_the_datasets_points_missed(count):
     assert np.count_nonzero(np.abs(depths - 2) < 0.3) > 2000
 
 
-def test_on_a_long_walk_stereo_looks_as_far_as_the_points_are():
+@pytest.mark.parametrize("count", [0, 500])
+def test_on_a_long_walk_the_first_splats_cover_the_surface(count):
     """The cameras' spread is then no guide to the depth."""
-    eyes = np.linspace((-40, 0, 0), (40, 0, 0), 160)
-    points = np.random.default_rng(0).uniform((-42, -2, 2), (42, 2, 2), (500, 3))
+    eyes = np.linspace((-60, 0, 0), (60, 0, 0), 240)
+    points = np.random.default_rng(0).uniform((-62, -2, 2), (62, 2, 2), (count, 3))
     wall = photographed_wall(gn.Camera(80, 60, 40, 40), eyes)
     scene = first_splats(replace(wall, points=points, point_colors=np.ones_like(points)), 10_000)
-    assert np.mean(np.abs(scene.means[:, 2] - 2) < 0.3) > 0.9
+    on_wall = scene.means[np.abs(scene.means[:, 2] - 2) < 0.3]
+    assert len(on_wall) > 0.9 * len(scene)
+    assert min(len(depths_in_view(on_wall, camera)) for camera in wall.cameras) > 20

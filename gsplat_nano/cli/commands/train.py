@@ -101,7 +101,7 @@ def train(
     fitted, held_out = dataset.split() if is_judged else (dataset, None)
     if held_out:
         held_out = without_hidden(held_out)  # which may raise, so not after the training
-    check_writable(first_splats(fitted, min(splats, _CHECKED_SPLATS), swept_photographs=1), output)
+    check_writable(first_splats(fitted, min(splats, _CHECKED_SPLATS), most_swept=1), output)
     started, is_finished = time.perf_counter(), True
     try:
         with progress(steps, "step") as bar:
