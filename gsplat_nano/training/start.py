@@ -18,7 +18,7 @@ from ..provenance import Provenance
 from ..scene import Scene
 from ..spec import MAX_SH_DEGREE
 from ..support.arrays import Array, evenly_spaced, lengths
-from .stereo import scouted_depth, stereo_points
+from .stereo import Stereo
 
 _OPACITY = 0.1
 _NEIGHBOURS = 3
@@ -40,10 +40,10 @@ def first_splats(dataset: Dataset, splats: int, most_swept: int = 1000) -> Scene
     from scipy.spatial import cKDTree
 
     rng, extent = np.random.default_rng(0), _viewing_distance(dataset)
-    points, colors = dataset.points, dataset.point_colors
+    points, colors, stereo = dataset.points, dataset.point_colors, Stereo(dataset)
     if points is None or colors is None or len(points) < _FEWEST_POINTS:
         points = colors = np.empty((0, 3))
-        depth = scouted_depth(dataset, extent, most_swept)
+        depth = stereo.scouted_depth(extent, most_swept)
     else:
         _warn_if_unseen(dataset, points, "the dataset's points")
         depth = _median_depth(dataset, points)
@@ -51,7 +51,7 @@ def first_splats(dataset: Dataset, splats: int, most_swept: int = 1000) -> Scene
     # On a long walk or flight, the cameras spread much further than they see.
     distance = min(extent, _MOST_DISTANCE * depth)
     swept = min(max(_FEWEST_SWEPT, _places_visited(dataset, distance)), most_swept)
-    found, found_colors = stereo_points(dataset, distance, swept)
+    found, found_colors, *_ = stereo.points(distance, swept)
     added = rng.permutation(len(found))[: min(max(most - len(points), most // 2), _MOST_POINTS)]
     picked = rng.permutation(len(points))[: most - len(added)]
     points = np.vstack([points[picked], found[added]])

@@ -7,7 +7,7 @@ correlates best with the nearby photographs. The lenses do the projecting, so an
 from __future__ import annotations
 
 from functools import lru_cache, partial
-from typing import Callable, NamedTuple
+from typing import Callable, NamedTuple, Sequence
 
 import numpy as np
 
@@ -33,14 +33,14 @@ _SCOUTED_DISTANCES = 1 / 3 ** np.arange(5)  # as shares of the furthest
 _NEARLY_BEST = 0.9
 
 
-class _Points(NamedTuple):
+class Points(NamedTuple):
     positions: Array
     colors: Array
     depths: Array  # in the photograph that each is from
     scores: Array  # the mean correlation: 1 is certain, and 0 is a guess
 
-    def only(self, kept: Array) -> _Points:
-        return _Points(*(column[kept] for column in self))
+    def only(self, kept: Array) -> Points:
+        return Points(*(column[kept] for column in self))
 
 
 class _Thumbnail(NamedTuple):
@@ -50,44 +50,48 @@ class _Thumbnail(NamedTuple):
     is_solid: Array
 
 
-def stereo_points(dataset: Dataset, distance: float, photographs: int) -> tuple[Array, Array]:
-    """Positions and colours, from that many photographs. `distance` is about that of the scene."""
-    found = _surest_points(dataset, distance, photographs)
-    return found.positions, found.colors
+class Stereo:
+    """Sweeps of one dataset, which share their thumbnails."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self._dataset = dataset
+        thumbnail = partial(_thumbnail, dataset, dataset_views(dataset))
+        self._thumbnail = lru_cache(maxsize=_KEPT_THUMBNAILS)(thumbnail)
+
+    def points(self, distance: float, photographs: int) -> Points:
+        """The surest, from that many photographs. `distance` is about that of the scene."""
+
+        def sweep(index: int) -> Points:
+            neighbours = _neighbours(self._dataset, index, distance)
+            others = [self._thumbnail(each, _OVERSAMPLING) for each in neighbours]
+            return _swept(self._thumbnail(index, 1), others, distance)
+
+        swept = evenly_spaced(range(len(self._dataset)), photographs)
+        found = Points(*map(np.concatenate, zip(*map_in_threads(sweep, zip(swept)))))
+        return found.only(found.scores >= np.quantile(found.scores, 1 - _KEPT_SHARE))
+
+    def scouted_depth(self, furthest: float, most_photographs: int) -> float:
+        """The scene's median depth in a few photographs. It may be far short of `furthest`."""
+        photographs = min(_SCOUTED_PHOTOGRAPHS, most_photographs)
+        tries = [self.points(furthest * each, photographs) for each in _SCOUTED_DISTANCES]
+        scores = np.array([np.median(each.scores) for each in tries])
+        # A shorter baseline correlates a little better, even when it is too short to show depth.
+        return float(np.median(tries[np.argmax(scores >= _NEARLY_BEST * scores.max())].depths))
 
 
-def scouted_depth(dataset: Dataset, furthest: float, most_photographs: int) -> float:
-    """The scene's median depth in a few photographs. It may be far short of `furthest`."""
-    photographs = min(_SCOUTED_PHOTOGRAPHS, most_photographs)
-    tries = [_surest_points(dataset, furthest * each, photographs) for each in _SCOUTED_DISTANCES]
-    scores = np.array([np.median(each.scores) for each in tries])
-    # A shorter baseline correlates a little better, even when it is too short to show depth.
-    return float(np.median(tries[np.argmax(scores >= _NEARLY_BEST * scores.max())].depths))
-
-
-def _surest_points(dataset: Dataset, distance: float, photographs: int) -> _Points:
-    views = dataset_views(dataset)
-
-    @lru_cache(maxsize=_KEPT_THUMBNAILS)
-    def thumbnail(index: int, oversampling: int = 1) -> _Thumbnail:
-        view = views[index]
-        small = shrunk(view.camera, _SIDE)
-        large = small.resized(oversampling * small.width, oversampling * small.height)
-        for camera in small, large:
-            view = view.changed(camera, partial(resized, camera=camera))
-        grey = view.image.mean(axis=2, dtype=np.float32)
-        for shown in view.mask, shown_pixels(large.projection, dataset.surrounds[index]):
-            if shown is not None:
-                grey[~shown] = np.nan
-        return _Thumbnail(large, view.image, grey, np.isfinite(grey) & _needs_splats(view))
-
-    def sweep(index: int) -> _Points:
-        others = [thumbnail(each, _OVERSAMPLING) for each in _neighbours(dataset, index, distance)]
-        return _swept(thumbnail(index), others, distance)
-
-    swept = evenly_spaced(range(len(dataset)), photographs)
-    found = _Points(*map(np.concatenate, zip(*map_in_threads(sweep, zip(swept)))))
-    return found.only(found.scores >= np.quantile(found.scores, 1 - _KEPT_SHARE))
+def _thumbnail(
+    dataset: Dataset, views: Sequence[View], index: int, oversampling: int
+) -> _Thumbnail:
+    view = views[index]
+    small = shrunk(view.camera, _SIDE)
+    large = small.resized(oversampling * small.width, oversampling * small.height)
+    for camera in small, large:
+        view = view.changed(camera, partial(resized, camera=camera))
+    grey = view.image.mean(axis=2, dtype=np.float32)
+    for shown in view.mask, shown_pixels(large.projection, dataset.surrounds[index]):
+        if shown is not None:
+            grey[~shown] = np.nan
+    return _Thumbnail(large, view.image, grey, np.isfinite(grey) & _needs_splats(view))
 
 
 def _needs_splats(view: View) -> Array:
@@ -108,7 +112,7 @@ def _neighbours(dataset: Dataset, index: int, distance: float) -> list[int]:
     return [each for each in np.argsort(costs).tolist() if each != index][:_NEIGHBOURS]
 
 
-def _swept(own: _Thumbnail, others: list[_Thumbnail], distance: float) -> _Points:
+def _swept(own: _Thumbnail, others: list[_Thumbnail], distance: float) -> Points:
     camera, lens = own.camera, own.camera.projection
     rays = np.nan_to_num(lens.unproject(lens.pixel_centres(), np.ones(own.grey.size)))
     rays = (camera.camera_to_world[:3, :3] @ rays).T
@@ -122,7 +126,7 @@ def _swept(own: _Thumbnail, others: list[_Thumbnail], distance: float) -> _Point
     best = (scores - 0.02 * np.abs(np.log(_DEPTHS)[:, None] - guesses)).argmax(axis=0)
     depths = distance * _DEPTHS[best]
     positions = camera.position + depths[:, None] * rays
-    found = _Points(positions, own.colors.reshape(-1, 3) / 255, depths, scores.max(axis=0))
+    found = Points(positions, own.colors.reshape(-1, 3) / 255, depths, scores.max(axis=0))
     return found.only(own.is_solid.ravel()) if own.is_solid.any() else found
 
 
