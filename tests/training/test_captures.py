@@ -170,6 +170,7 @@ def test_stereo_finds_what_the_datasets_points_missed(count):
     wall = photographed_wall(gn.Camera(80, 60, 40, 40))
     dataset = replace(wall, points=points, point_colors=np.ones_like(points))
     depths = first_splats(dataset, 10_000).means[:, 2]
+    assert len(depths) == 5000
     assert np.count_nonzero(depths == 6) == min(count, 2500)
     assert np.count_nonzero(np.abs(depths - 2) < 0.3) > 2000
 

@@ -257,11 +257,11 @@ def test_a_pull_counts_by_a_power_of_the_error(power):
     pulls = []
     for level in (100, 200):
         with closing(
-            Optimizer(splats(BALL.means, 0.3, 0.6, 0.003), [CAMERA], [BLACK + level])
+            Optimizer(splats(BALL.means, 0.3, 0.6, 0.0005), [CAMERA], [BLACK + level])
         ) as optimizer:
             optimizer.step(0, step(l1_weight=1, error_emphasis=power))
             pulls.append(optimizer.take_abs_gradients()[0][0])
-    assert pulls[1] == pytest.approx(2**power * pulls[0], rel=0.01)
+    assert pulls[1] == pytest.approx(2**power * pulls[0], rel=1e-3)
 
 
 def pulls_after_a_step(optimizer):
